@@ -1,0 +1,19 @@
+# The two libraries that users link. Each folder adds its own sources to one of them.
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# Makes the shared library `target`, which users know as smlease::`name`.
+function(smlease_add_library target name)
+  add_library(${target} SHARED)
+  add_library(smlease::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
+  set_property(GLOBAL APPEND PROPERTY SMLEASE_LIBRARIES ${target})
+endfunction()
+
+smlease_add_library(smlease_partition partition)
+smlease_add_library(smlease smlease)
+target_link_libraries(smlease PUBLIC smlease_partition)

@@ -1,0 +1,1 @@
+target_sources(smlease_partition PRIVATE error.cpp)

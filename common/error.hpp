@@ -1,0 +1,48 @@
+#pragma once
+
+#include <exception>
+#include <stdexcept>
+#include <string>
+
+namespace smlease {
+
+/// The base of everything that smlease throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The call or its input was wrong. Nothing has changed.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// More cores, SMs, devices or memory were asked for than can be had. Nothing has changed.
+class ResourceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device or its driver failed.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A task failed, was cancelled, or was skipped because a task that it depends on failed.
+class TaskError : public Error {
+ public:
+  TaskError(const std::string& task, std::exception_ptr cause);
+
+  /// What the task's body or its device threw.
+  [[nodiscard]] const std::exception_ptr& cause() const noexcept { return cause_; }
+
+ private:
+  std::exception_ptr cause_;
+};
+
+/// The message of `error`, which must not be null.
+[[nodiscard]] std::string describe(const std::exception_ptr& error);
+
+}  // namespace smlease

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <smlease/drivers/machine.hpp>
+#include <smlease/partition/sm_lease.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+namespace smlease {
+
+/// A place in some memory. In an OpenCL memory `base` is a `cl_mem`; elsewhere it is a pointer.
+struct Address {
+  void* base = nullptr;
+  std::size_t offset = 0;  ///< In bytes.
+};
+
+enum class Direction : std::uint8_t { to_device, to_host, on_device };
+
+/// `rows` runs of `width` bytes, which start a pitch apart. The pitches count only when there are several rows.
+struct Copy {
+  Direction direction = Direction::to_device;
+  Address to{};
+  Address from{};
+  std::size_t width = 0;
+  std::size_t rows = 1;
+  std::size_t to_pitch = 0;
+  std::size_t from_pitch = 0;
+};
+
+/// A point in a queue. A queue's marks never decrease, and mark 0 is reached from the start.
+using Mark = std::uint64_t;
+
+/// Work for a device, done in order. One thread uses a queue at a time. Failures are thrown as `DeviceError`.
+class Queue {
+ public:
+  Queue() = default;
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  /// Drops what is parked and waits for what the device has been given.
+  virtual ~Queue() = default;
+
+  /// Both sides must stay valid and untouched until a later mark has been reached.
+  virtual void copy(const Copy& copy) = 0;
+
+  /// The point after everything that has been queued so far.
+  [[nodiscard]] virtual Mark mark() = 0;
+
+  /// The latest mark that the device has passed. Never waits. Work may need these calls in order to proceed.
+  [[nodiscard]] virtual Mark reached() = 0;
+
+  /// At least `bytes` of device memory for the current task, valid for the work that it queues.
+  [[nodiscard]] virtual Address scratch(std::size_t bytes) = 0;
+
+  /// Starts a task: earlier scratch memory may be handed out again, and the task's kernels that are not marked are
+  /// confined to `library_sms`, a result of `SmLease::library_sms`.
+  virtual void begin_task(const SmSet& library_sms) = 0;
+
+  /// Whether the current task has queued kernels that a resize cannot call back.
+  [[nodiscard]] virtual bool used_library() const = 0;
+
+  /// Whether the current task failed because it asked for a library stream and `library_sms` was empty.
+  [[nodiscard]] virtual bool lacked_library() const = 0;
+};
+
+struct QueueOptions {
+  SmLease* lease = nullptr;  ///< From the same device; must outlive the queue. Without one, a CUDA queue only copies.
+  bool urgent = false;       ///< The queue's kernels go before those of other queues.
+  /// Called over and over while a call on the queue has to wait for a marked kernel. It may throw to end the wait.
+  std::function<void()> while_waiting{};
+};
+
+/// A processor with a memory of its own. Every member may be called from any thread.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual const DeviceInfo& info() const = 0;
+
+  /// The base of `bytes` of pooled memory, or null when the device is full. Does not wait for running kernels.
+  [[nodiscard]] virtual void* allocate(std::size_t bytes) = 0;
+
+  /// Returns memory that no queued work uses to the pool.
+  virtual void release(void* base, std::size_t bytes) noexcept = 0;
+
+  /// Queues and leases must not outlive their device.
+  [[nodiscard]] virtual std::unique_ptr<Queue> make_queue(const QueueOptions& options) = 0;
+
+  /// Only for devices with SMs. May wait for running kernels, so that later resizes never have to.
+  [[nodiscard]] virtual std::unique_ptr<SmLease> make_lease(const SmSet& sms) = 0;
+};
+
+}  // namespace smlease

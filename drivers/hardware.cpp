@@ -1,0 +1,1 @@
+#include <smlease/drivers/hardware.hpp>

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <smlease/partition/index_set.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace smlease {
+
+enum class DeviceKind : std::uint8_t { cpu, cuda, opencl };
+inline constexpr std::size_t kDeviceKinds = 3;
+
+[[nodiscard]] constexpr std::string_view to_string(DeviceKind kind) {
+  return kind == DeviceKind::cpu ? "cpu" : kind == DeviceKind::cuda ? "cuda" : "opencl";
+}
+
+/// One hardware thread that the process may use.
+struct Core {
+  int id = 0;  ///< The operating system's number.
+  int numa_node = 0;
+  int cache = 0;  ///< Equal for cores that share their last-level cache.
+};
+
+struct DeviceInfo {
+  DeviceKind kind = DeviceKind::cpu;
+  std::string name{};
+  std::string driver{};  ///< The driver's or platform's name and version.
+  std::size_t memory_bytes = 0;
+  int sm_count = 0;             ///< Zero unless the kind is `cuda`.
+  std::vector<SmSet> groups{};  ///< The driver's green-context groups: consecutive ranges that cover all SMs.
+};
+
+/// A machine as data.
+struct Machine {
+  std::string cpu_name{};
+  std::size_t memory_bytes = 0;
+  std::vector<Core> cores{};  ///< Neighbours in this list are neighbours in the hardware.
+  std::vector<DeviceInfo> gpus{};
+  std::vector<DeviceInfo> opencl{};
+};
+
+}  // namespace smlease
