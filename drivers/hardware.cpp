@@ -1,1 +1,49 @@
 #include <smlease/drivers/hardware.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/drivers/cpu/host_device.hpp>
+#include <smlease/drivers/cpu/quota.hpp>
+#include <smlease/drivers/cpu/topology.hpp>
+#include <smlease/drivers/cuda/discovery.hpp>
+#include <smlease/drivers/opencl/discovery.hpp>
+
+#include <fmt/core.h>
+
+#include <string_view>
+#include <utility>
+
+namespace smlease {
+namespace {
+
+using Devices = std::vector<std::shared_ptr<Device>>;
+
+// A driver that nobody wants is not started, as that takes longer than everything else here.
+Devices choose(std::optional<int> count, std::string_view what, const std::function<Devices()>& open) {
+  if (!count) return open();
+  if (*count < 0) throw UsageError(fmt::format("the number of {} is {}, and cannot be negative", what, *count));
+  if (*count == 0) return {};
+  Devices devices = open();
+  if (std::cmp_less(devices.size(), *count)) {
+    throw ResourceError(fmt::format("{} {} were asked for, but this machine has {}", *count, what, devices.size()));
+  }
+  devices.resize(*count);
+  return devices;
+}
+
+}  // namespace
+
+Hardware open_hardware(const HardwareOptions& options) {
+  const Topology topology = Topology::local();
+  Hardware hardware{.machine = topology.machine(options.cpus, cpu_quota())};
+  hardware.pin = [topology](const CpuSet& cores) { topology.pin(cores); };
+  hardware.host = make_host_device(hardware.machine);
+  hardware.gpus = choose(options.gpus, "CUDA GPUs", [&] { return open_cuda_devices(options); });
+  const bool has_cuda = options.gpus.has_value() || !hardware.gpus.empty();
+  hardware.opencl = choose(options.opencl, "OpenCL devices",
+                           [&] { return open_opencl_devices(options.opencl_on_cuda_gpus || !has_cuda); });
+  for (const auto& device : hardware.gpus) hardware.machine.gpus.push_back(device->info());
+  for (const auto& device : hardware.opencl) hardware.machine.opencl.push_back(device->info());
+  return hardware;
+}
+
+}  // namespace smlease

@@ -15,9 +15,9 @@ struct HardwareOptions {
   std::optional<int> cpus{};    ///< How many cores to use. By default, all within the affinity mask and the CPU quota.
   std::optional<int> gpus{};    ///< How many CUDA GPUs to use. By default, all.
   std::optional<int> opencl{};  ///< How many OpenCL devices to use. By default, all.
-  bool opencl_on_cuda_gpus = false;          ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
-  std::size_t green_budget = 256U << 20U;    ///< Bytes of each GPU's memory for green contexts made ahead.
-  bool checking = false;                     ///< Report marked kernels that break their contract instead of hanging.
+  bool opencl_on_cuda_gpus = false;        ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
+  std::size_t green_budget = 256U << 20U;  ///< Bytes of each GPU's memory for green contexts made ahead.
+  bool checking = false;                   ///< Report marked kernels that break their contract instead of hanging.
 };
 
 /// A machine and the drivers that operate it.
@@ -26,6 +26,7 @@ struct Hardware {
   std::vector<std::shared_ptr<Device>> gpus{};    ///< In the order of `machine.gpus`.
   std::vector<std::shared_ptr<Device>> opencl{};  ///< In the order of `machine.opencl`.
   std::function<void(const CpuSet&)> pin{};       ///< Holds the calling thread to some cores.
+  std::shared_ptr<Device> host{};                 ///< The host's memory. Its queues copy within the call.
 };
 
 /// Finds this machine's hardware. A missing GPU or OpenCL driver gives no devices of that kind. Asking for more than

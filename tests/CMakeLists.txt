@@ -15,6 +15,7 @@ function(smlease_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120 ${properties})
 endfunction()
 
+add_subdirectory(support)
 foreach(folder IN LISTS SMLEASE_LAYERS ITEMS package)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace smlease {
+
+/// How many cores' worth of time the process's control groups (v1 or v2) allow it, rounded up, if they set a limit.
+/// `root` goes before every path that is read.
+[[nodiscard]] std::optional<int> cpu_quota(const std::string& root = "");
+
+}  // namespace smlease

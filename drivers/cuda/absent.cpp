@@ -1,0 +1,8 @@
+// Takes the place of the CUDA driver in a build without CUDA.
+#include <smlease/drivers/cuda/discovery.hpp>
+
+namespace smlease {
+
+std::vector<std::shared_ptr<Device>> open_cuda_devices(const HardwareOptions& /*options*/) { return {}; }
+
+}  // namespace smlease

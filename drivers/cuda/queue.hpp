@@ -1,0 +1,40 @@
+#pragma once
+
+#include <smlease/drivers/device.hpp>
+
+// As in CUDA's own headers, which only those who call CUDA themselves need.
+using cudaStream_t = struct CUstream_st*;
+using cublasHandle_t = struct cublasContext*;
+
+namespace smlease {
+
+struct KernelCall;
+
+/// How a queue keeps the handle of a CUDA library, such as cuSOLVER. A library is known by the address of this
+/// description, which must outlive the queue.
+struct CudaLibrary {
+  void* (*create)() = nullptr;                               ///< Throws if it fails.
+  void (*set_stream)(void* handle, cudaStream_t) = nullptr;  ///< Throws if it fails.
+  void (*destroy)(void* handle) = nullptr;
+};
+
+/// A queue of a CUDA GPU. Marked kernels, copies and the work put on `stream()` take effect in program order.
+/// `begin_task` makes the GPU the calling thread's current device.
+class CudaQueue : public Queue {
+ public:
+  /// Queues a kernel. A marked one runs on the queue's lease; any other goes to `stream()`. Once the task has been
+  /// given the stream, this waits until a marked kernel has finished, as nothing else could order later work after it.
+  virtual void launch(const KernelCall& call) = 0;
+
+  /// The stream for other kernels, confined to the task's library SMs and valid until the task ends. Waits for earlier
+  /// marked kernels. Without library SMs it throws `ResourceError`, which names the lease sizes that work.
+  [[nodiscard]] virtual cudaStream_t stream() = 0;
+
+  /// A handle that is set to `stream()`, with a workspace that no other queue uses. Valid until the task ends.
+  [[nodiscard]] virtual cublasHandle_t cublas() = 0;
+
+  /// This queue's handle of `library`, set to `stream()`. Valid until the task ends.
+  [[nodiscard]] virtual void* handle(const CudaLibrary& library) = 0;
+};
+
+}  // namespace smlease

@@ -1,0 +1,8 @@
+// Takes the place of the OpenCL driver in a build without OpenCL.
+#include <smlease/drivers/opencl/discovery.hpp>
+
+namespace smlease {
+
+std::vector<std::shared_ptr<Device>> open_opencl_devices(bool /*with_cuda_gpus*/) { return {}; }
+
+}  // namespace smlease

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <smlease/drivers/device.hpp>
+#include <smlease/drivers/opencl/program.hpp>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+// As in <CL/cl.h>, which only those who call OpenCL themselves need.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+using cl_command_queue = struct _cl_command_queue*;
+using cl_context = struct _cl_context*;
+using cl_device_id = struct _cl_device_id*;
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace smlease {
+
+/// A number of work-items in one, two or three dimensions: `n`, `{x, y}` or `{x, y, z}`.
+struct WorkSize {
+  WorkSize() = default;
+  template <std::integral... Size>
+    requires(sizeof...(Size) <= 3)
+  WorkSize(Size... size) : sizes{static_cast<std::size_t>(size)...}, dimensions(sizeof...(Size)) {}
+
+  std::array<std::size_t, 3> sizes{};
+  unsigned dimensions = 0;
+};
+
+struct OpenClLaunch {
+  WorkSize global{};  ///< All work-items. With a zero in it, nothing runs.
+  WorkSize local{};   ///< Those of one work-group; must divide `global`. By default the driver chooses.
+};
+
+/// The argument for a `__local` pointer.
+struct LocalMemory {
+  std::size_t bytes = 0;
+};
+
+/// One argument of a kernel, of any type. A value is referred to, not copied.
+struct OpenClArgument {
+  enum class Kind : std::uint8_t { value, buffer, local };
+
+  template <class T>
+  [[nodiscard]] static OpenClArgument of(const T& argument) {
+    if constexpr (std::same_as<T, Address>) {
+      return {.kind = Kind::buffer, .data = argument.base, .bytes = argument.offset};
+    } else if constexpr (requires { Address{argument.address()}; }) {
+      return of(argument.address());
+    } else if constexpr (std::same_as<T, LocalMemory>) {
+      return {.kind = Kind::local, .bytes = argument.bytes};
+    } else {
+      static_assert(!std::is_pointer_v<std::decay_t<T>>, "an OpenCL kernel takes a view or an Address, not a pointer");
+      static_assert(std::is_trivially_copyable_v<T>, "an OpenCL kernel's argument is copied byte by byte");
+      return {.kind = Kind::value, .data = &argument, .bytes = sizeof(T)};
+    }
+  }
+
+  Kind kind = Kind::value;
+  const void* data = nullptr;  ///< The value's place, or the buffer itself.
+  std::size_t bytes = 0;       ///< The size, or for a buffer the offset.
+};
+
+/// A queue of an OpenCL device.
+class OpenClQueue : public Queue {
+ public:
+  /// Queues a kernel of `program`. An `Address`, or anything with an `address()` such as a view, is the argument for a
+  /// `__global` pointer; OpenCL has no pointers into a buffer, so its offset must be zero. Other arguments go by value
+  /// and must have the size of their parameters. A program that does not build throws `UsageError` with the log.
+  template <class... Arguments>
+  void launch(const OpenClProgram& program, std::string_view kernel, const OpenClLaunch& shape,
+              const Arguments&... arguments) {
+    const std::array<OpenClArgument, sizeof...(Arguments)> untyped{OpenClArgument::of(arguments)...};
+    launch_untyped(program, kernel, shape, untyped);
+  }
+
+  virtual void launch_untyped(const OpenClProgram& program, std::string_view kernel, const OpenClLaunch& shape,
+                              std::span<const OpenClArgument> arguments) = 0;
+
+  /// The in-order queue itself. Marks cover what the current task puts there.
+  [[nodiscard]] virtual cl_command_queue native() = 0;
+  [[nodiscard]] virtual cl_context native_context() const = 0;
+  [[nodiscard]] virtual cl_device_id native_device() const = 0;
+};
+
+}  // namespace smlease

@@ -1,0 +1,333 @@
+#include "support/fake_device.hpp"
+
+#include <smlease/common/error.hpp>
+#include <smlease/drivers/cpu/host_device.hpp>
+#include <smlease/drivers/host_copy.hpp>
+#include <smlease/drivers/scratch.hpp>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <deque>
+#include <list>
+#include <map>
+#include <mutex>
+#include <random>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace smlease::testing {
+namespace {
+
+constexpr int kGroupSize = 8;
+
+DeviceInfo describe_device(const FakeDeviceOptions& options) {
+  DeviceInfo info{.kind = options.kind,
+                  .name = "fake " + std::string(to_string(options.kind)) + " device",
+                  .driver = "fake",
+                  .memory_bytes = options.memory,
+                  .sm_count = options.kind == DeviceKind::cuda ? options.sms : 0};
+  for (int first = 0; first < info.sm_count; first = info.groups.back().back() + 1) {
+    const bool last = first + 2 * kGroupSize > info.sm_count;
+    info.groups.push_back(SmSet::range(first, last ? info.sm_count : first + kGroupSize));
+  }
+  return info;
+}
+
+}  // namespace
+
+struct FakeDevice::State {
+  explicit State(const FakeDeviceOptions& options)
+      : info(describe_device(options)), random(options.seed), lags(0, options.max_lag) {}
+
+  int draw_lag() {
+    const std::scoped_lock lock(mutex);
+    return lags(random);
+  }
+
+  void check_health() const {
+    if (faulted) throw DeviceError("the fake device has faulted");
+  }
+
+  // Throws if this is an operation that was to fail.
+  void attempt(Operation operation) {
+    check_health();
+    const std::scoped_lock lock(mutex);
+    int& left = until_failure.at(static_cast<std::size_t>(operation));
+    if (left > 0 && --left == 0) {
+      if (operation == Operation::synchronisation) faulted = true;
+      throw DeviceError("an injected failure of the fake device");
+    }
+    if (operation == Operation::launch) ++counts.launches;
+  }
+
+  void run(const Copy& copy) {
+    const std::scoped_lock lock(mutex);
+    check_side(copy.to, extent(copy, copy.to_pitch), copy.direction != Direction::to_host);
+    check_side(copy.from, extent(copy, copy.from_pitch), copy.direction != Direction::to_device);
+    copy_on_host(copy);
+    ++counts.copies;
+    counts.copied_bytes += copy.width * copy.rows;
+  }
+
+  void check_side(const Address& address, std::size_t bytes, bool on_device) const {
+    if (bytes == 0) return;
+    const auto block = blocks.find(address.base);
+    const bool valid =
+        on_device ? block != blocks.end() && address.offset + bytes <= block->second.size() : block == blocks.end();
+    if (!valid) throw DeviceError("a copy lies outside the memory that its direction names");
+  }
+
+  const DeviceInfo info;
+  std::atomic<bool> held = false;
+  std::atomic<bool> faulted = false;
+  std::mutex mutex;  // Guards all below.
+  std::minstd_rand random;
+  std::uniform_int_distribution<int> lags;
+  std::array<int, 4> until_failure{};
+  std::map<void*, std::vector<std::byte>> blocks;
+  FakeCounts counts;
+};
+
+class FakeDevice::Lease final : public SmLease {
+ public:
+  Lease(State& device, const SmSet& sms) : device_(&device) { resize(sms); }
+
+  [[nodiscard]] SmSet sms() const override {
+    const std::scoped_lock lock(mutex_);
+    return sms_;
+  }
+
+  Epoch resize(const SmSet& sms) override {
+    if (!SmSet::range(0, device_->info.sm_count).contains(sms)) {
+      throw UsageError("the fake device has no SMs " + sms.to_string());
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!sms.contains(sms_)) lag_ = device_->draw_lag();
+    sms_ = sms;
+    return epoch_++;
+  }
+
+  bool vacated(Epoch epoch) override {
+    const std::scoped_lock lock(mutex_);
+    if (epoch <= vacated_) return true;
+    if (lag_ > 0) {
+      --lag_;
+      return false;
+    }
+    if (!std::ranges::all_of(running_, [&](const SmSet& used) { return sms_.contains(used); })) return false;
+    vacated_ = epoch;
+    return true;
+  }
+
+  [[nodiscard]] SmSet library_sms(const SmSet& sms) const override {
+    SmSet whole;
+    for (const SmSet& group : device_->info.groups) {
+      if (sms.contains(group)) whole = whole | group;
+    }
+    return whole;
+  }
+
+  [[nodiscard]] LeaseCounters counters() const override { return {}; }
+
+  // Runs a marked kernel, unless the lease is empty.
+  bool run(const std::function<void(const SmSet&)>& work) {
+    std::unique_lock lock(mutex_);
+    if (sms_.empty()) return false;
+    const auto used = running_.insert(running_.end(), sms_);
+    lock.unlock();
+    const std::shared_ptr<void> leave(nullptr, [&](void* /*none*/) {
+      lock.lock();
+      running_.erase(used);
+    });
+    work(*used);
+    return true;
+  }
+
+ private:
+  State* device_;
+  mutable std::mutex mutex_;
+  SmSet sms_;
+  std::list<SmSet> running_;
+  Epoch epoch_ = 0;
+  Epoch vacated_ = 0;
+  int lag_ = 0;
+};
+
+class FakeDevice::LaggingQueue final : public FakeQueue {
+ public:
+  LaggingQueue(FakeDevice& device, const QueueOptions& options)
+      : device_(device.state_.get()),
+        lease_(dynamic_cast<Lease*>(options.lease)),
+        while_waiting_(options.while_waiting),
+        scratch_(device) {}
+  LaggingQueue(const LaggingQueue&) = delete;
+  LaggingQueue& operator=(const LaggingQueue&) = delete;
+
+  ~LaggingQueue() override {
+    try {
+      while (!device_->faulted && !steps_.empty() && steps_.front().run()) steps_.pop_front();
+    } catch (...) {
+      device_->faulted = true;
+    }
+  }
+
+  void copy(const Copy& copy) override {
+    push(Operation::copy, [this, copy = simplified(copy)] { device_->run(copy); });
+  }
+
+  void enqueue(std::function<void()> work) override { push(Operation::launch, std::move(work)); }
+
+  void enqueue_marked(std::function<void(const SmSet&)> work) override {
+    if (lease_ == nullptr) throw UsageError("a queue without a lease cannot launch marked kernels");
+    push_step(Operation::launch, [this, work = std::move(work)] { return lease_->run(work); });
+    last_marked_ = queued_;
+    if (used_library_) wait_for_marked();
+  }
+
+  void enqueue_library(std::function<void(const SmSet&)> work) override {
+    if (library_sms_.empty()) {
+      lacked_library_ = true;
+      throw ResourceError("the lease holds no whole group of SMs, which library kernels need");
+    }
+    wait_for_marked();
+    used_library_ = true;
+    push(Operation::launch, [sms = library_sms_, work = std::move(work)] { work(sms); });
+  }
+
+  Mark mark() override { return queued_; }
+
+  Mark reached() override {
+    if (steps_.empty()) return queued_;
+    device_->attempt(Operation::synchronisation);
+    try {
+      while (!steps_.empty() && !device_->held && steps_.front().lag-- <= 0 && steps_.front().run()) steps_.pop_front();
+    } catch (...) {
+      device_->faulted = true;
+      throw DeviceError("work on the fake device failed: " + describe(std::current_exception()));
+    }
+    return queued_ - steps_.size();
+  }
+
+  Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
+
+  void begin_task(const SmSet& library_sms) override {
+    scratch_.begin_task();
+    library_sms_ = library_sms;
+    used_library_ = lacked_library_ = false;
+  }
+
+  [[nodiscard]] bool used_library() const override { return used_library_; }
+  [[nodiscard]] bool lacked_library() const override { return lacked_library_; }
+
+ private:
+  struct Step {
+    std::function<bool()> run;  // False while parked.
+    std::int64_t lag;
+  };
+
+  void push(Operation operation, std::function<void()> work) {
+    push_step(operation, [work = std::move(work)] {
+      work();
+      return true;
+    });
+  }
+
+  void push_step(Operation operation, std::function<bool()> run) {
+    device_->attempt(operation);
+    steps_.push_back({.run = std::move(run), .lag = device_->draw_lag()});
+    ++queued_;
+  }
+
+  void wait_for_marked() {
+    while (queued_ - steps_.size() < last_marked_ && reached() < last_marked_) {
+      if (while_waiting_) while_waiting_();
+      std::this_thread::yield();
+    }
+  }
+
+  State* device_;
+  Lease* lease_;
+  std::function<void()> while_waiting_;
+  Scratch scratch_;
+  std::deque<Step> steps_;
+  Mark queued_ = 0;
+  Mark last_marked_ = 0;
+  SmSet library_sms_;
+  bool used_library_ = false;
+  bool lacked_library_ = false;
+};
+
+FakeDevice::FakeDevice(const FakeDeviceOptions& options) : state_(std::make_unique<State>(options)) {}
+FakeDevice::~FakeDevice() = default;
+
+void FakeDevice::hold() { state_->held = true; }
+void FakeDevice::resume() { state_->held = false; }
+void FakeDevice::fault() { state_->faulted = true; }
+
+void FakeDevice::fail(Operation operation, int nth) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->until_failure.at(static_cast<std::size_t>(operation)) = nth;
+}
+
+FakeCounts FakeDevice::counts() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->counts;
+}
+
+const DeviceInfo& FakeDevice::info() const { return state_->info; }
+
+void* FakeDevice::allocate(std::size_t bytes) {
+  state_->attempt(Operation::allocation);
+  const std::scoped_lock lock(state_->mutex);
+  FakeCounts& counts = state_->counts;
+  if (bytes > state_->info.memory_bytes - counts.live_bytes) return nullptr;
+  std::vector<std::byte> block(std::max<std::size_t>(bytes, 1), kPoison);
+  void* base = block.data();
+  state_->blocks.emplace(base, std::move(block));
+  ++counts.allocations;
+  ++counts.live_allocations;
+  counts.live_bytes += bytes;
+  counts.peak_bytes = std::max(counts.peak_bytes, counts.live_bytes);
+  return base;
+}
+
+void FakeDevice::release(void* base, std::size_t bytes) noexcept {
+  const std::scoped_lock lock(state_->mutex);
+  if (state_->blocks.erase(base) == 0) state_->faulted = true;
+  --state_->counts.live_allocations;
+  state_->counts.live_bytes -= bytes;
+}
+
+std::unique_ptr<Queue> FakeDevice::make_queue(const QueueOptions& options) {
+  return std::make_unique<LaggingQueue>(*this, options);
+}
+
+std::unique_ptr<SmLease> FakeDevice::make_lease(const SmSet& sms) {
+  if (state_->info.sm_count == 0) throw UsageError("this fake device has no SMs to lease");
+  return std::make_unique<Lease>(*state_, sms);
+}
+
+Hardware fake_hardware(const FakeHardwareOptions& options) {
+  Hardware hardware{.machine = {.cpu_name = "fake CPU", .memory_bytes = std::size_t{16} << 30U},
+                    .pin = [](const CpuSet& /*cores*/) {}};
+  hardware.host = make_host_device(hardware.machine);
+  for (int id = 0; id < options.cores; ++id) hardware.machine.cores.push_back({.id = id});
+
+  unsigned seed = options.seed;
+  const auto make = [&](DeviceKind kind) {
+    return std::make_shared<FakeDevice>(FakeDeviceOptions{
+        .kind = kind, .sms = options.sms, .memory = options.memory, .seed = seed++, .max_lag = options.max_lag});
+  };
+  for (int i = 0; i < options.gpus; ++i) {
+    hardware.machine.gpus.push_back(hardware.gpus.emplace_back(make(DeviceKind::cuda))->info());
+  }
+  for (int i = 0; i < options.opencl; ++i) {
+    hardware.machine.opencl.push_back(hardware.opencl.emplace_back(make(DeviceKind::opencl))->info());
+  }
+  return hardware;
+}
+
+}  // namespace smlease::testing
