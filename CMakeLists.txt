@@ -4,6 +4,7 @@ project(smlease VERSION 0.1.0 DESCRIPTION "Leases of CPU cores, OpenCL devices a
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(BuildSettings)
 include(Targets)
+include(KernelGuard)
 
 foreach(layer IN LISTS SMLEASE_LAYERS ITEMS examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <smlease/partition/index_set.hpp>
+#include <smlease/partition/kernel_call.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace smlease {
+
+namespace detail {
+struct GpuState;
+}
+
+struct GpuOptions {
+  /// Device memory for green contexts, at about 6 MiB each. They are made when leases are, at about 1 ms each.
+  std::size_t green_budget_bytes = std::size_t{384} << 20;
+  /// Reports marked kernels that break the rules of docs/marking-a-kernel.md, and stops the device.
+  bool checking = false;
+  /// In checking mode, how long a running launch may go without starting a virtual block.
+  std::chrono::milliseconds patience{5000};
+};
+
+struct StreamDeleter {
+  void operator()(CUstream_st* stream) const noexcept;
+};
+/// Owns a stream, which must not outlive its `Gpu`. `get()` is a `cudaStream_t`.
+using GpuStream = std::unique_ptr<CUstream_st, StreamDeleter>;
+
+/// One GPU, driven through its primary context, which the CUDA runtime uses too. Every member may be called from any
+/// thread and leaves that thread's current context as it was.
+class Gpu {
+ public:
+  /// Zero on a machine without a GPU or a driver.
+  [[nodiscard]] static int count();
+
+  /// Waits for kernels that are running on the device.
+  explicit Gpu(int ordinal = 0, const GpuOptions& options = {});
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  ~Gpu();
+
+  [[nodiscard]] int ordinal() const;
+  [[nodiscard]] const std::string& name() const;
+  [[nodiscard]] std::size_t memory_bytes() const;
+  [[nodiscard]] CUctx_st* context() const;
+
+  [[nodiscard]] int sm_count() const;
+  [[nodiscard]] SmSet sms() const { return SmSet::range(0, sm_count()); }
+
+  /// The driver's green-context groups: consecutive ranges of logical SMs, with any remainder last.
+  [[nodiscard]] const std::vector<SmSet>& groups() const;
+
+  /// The `%smid` of a logical SM, and the reverse. Both throw `UsageError` for a number that names no SM.
+  [[nodiscard]] int hardware_id(int sm) const;
+  [[nodiscard]] int logical_sm(int hardware_id) const;
+
+  /// The sizes, ascending, of the leases that consist of neighbouring whole groups.
+  [[nodiscard]] std::vector<int> library_sizes() const;
+
+  /// The largest part of `sms` that a green context made so far, or the whole device, covers exactly. May be empty.
+  [[nodiscard]] SmSet library_sms(const SmSet& sms) const;
+
+  /// A non-blocking stream whose kernels stay on `library_sms(sms)`. Does not wait for the device. If that set is
+  /// empty, throws a `UsageError` that names the sizes that work.
+  [[nodiscard]] GpuStream make_stream(const SmSet& sms, bool urgent = false) const;
+
+  /// The value for `cublasSetSmCountTarget` on `make_stream(sms)`: zero where cuBLAS needs none or fails with one.
+  [[nodiscard]] int cublas_sm_target(const SmSet& sms) const;
+
+  /// Launches an untransformed kernel. Marked ones go to a `Lane`.
+  void launch(const KernelCall& call, CUstream_st* stream) const;
+
+ private:
+  friend class GpuLease;
+  std::unique_ptr<detail::GpuState> state_;
+};
+
+}  // namespace smlease

@@ -1,0 +1,53 @@
+// The macros that mark a kernel; docs/marking-a-kernel.md has the rules.
+//
+//   __global__ void scale(SMLEASE_KERNEL_ARGS, int n, float* x) {
+//     SMLEASE_BEGIN
+//     const int i = blockIdx.x * blockDim.x + threadIdx.x;
+//     if (i < n) x[i] *= 2;
+//     SMLEASE_END
+//   }
+//
+// With SMLEASE_UNTRANSFORMED defined the same source is the native kernel. SMLEASE_VARIANT names the form that is
+// being compiled, for use as a namespace when one program holds both.
+#pragma once
+
+#include <smlease/partition/protocol.hpp>
+
+#ifdef SMLEASE_UNTRANSFORMED
+
+#define SMLEASE_VARIANT untransformed
+#define SMLEASE_KERNEL_ARGS ::smlease::detail::Untransformed
+#define SMLEASE_BEGIN {
+#define SMLEASE_END }
+#define SMLEASE_YIELD static_cast<void>(0)
+
+#else
+
+#include <smlease/partition/cuda/device/worker.cuh>
+
+#define SMLEASE_VARIANT marked
+#define SMLEASE_KERNEL_ARGS const ::smlease::detail::Attempt smlease_attempt
+
+// The body becomes a lambda whose parameters and using-declarations hide the built-ins of the same names.
+#define SMLEASE_BEGIN                                                                 \
+  ::smlease::detail::work(smlease_attempt, [=]([[maybe_unused]] const uint3 blockIdx,                           \
+                                               [[maybe_unused]] const dim3 gridDim,                             \
+                                               [[maybe_unused]] ::smlease::detail::YieldPoint& smlease_yield) mutable { \
+    using ::smlease::detail::barriers::__syncthreads;                                                           \
+    using ::smlease::detail::barriers::__syncthreads_and;                                                       \
+    using ::smlease::detail::barriers::__syncthreads_count;                                                     \
+    using ::smlease::detail::barriers::__syncthreads_or;                                                        \
+    {
+#define SMLEASE_END                                 \
+  }                                                 \
+  [[maybe_unused]] smlease_end_of_the_kernel_body:; \
+  });
+
+/// A barrier at which a block that has had no effect on global memory yet may be dropped, to be run again from its
+/// start. It jumps rather than returns so that it does not compile inside a nested function.
+#define SMLEASE_YIELD                                              \
+  do {                                                             \
+    if (smlease_yield.drop()) goto smlease_end_of_the_kernel_body; \
+  } while (false)
+
+#endif

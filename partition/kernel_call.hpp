@@ -1,0 +1,120 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+// CUDA's handles, so that this header and those that build on it need no CUDA header.
+struct CUctx_st;
+struct CUkern_st;
+struct CUstream_st;
+
+namespace smlease {
+
+/// Sizes in up to three dimensions, from integers of any type.
+struct Extent {
+  constexpr Extent() = default;
+  template <std::integral X, std::integral Y = int, std::integral Z = int>
+  constexpr Extent(X along_x, Y along_y = 1, Z along_z = 1)  // NOLINT(google-explicit-constructor)
+      : x(widen(along_x)), y(widen(along_y)), z(widen(along_z)) {}
+  /// From CUDA's `dim3`.
+  template <class Dim3>
+    requires std::same_as<decltype(Dim3::z), unsigned>
+  constexpr Extent(const Dim3& sizes) : Extent(sizes.x, sizes.y, sizes.z) {}  // NOLINT(google-explicit-constructor)
+
+  [[nodiscard]] constexpr std::int64_t volume() const { return x * y * z; }
+
+  std::int64_t x = 1;
+  std::int64_t y = 1;
+  std::int64_t z = 1;
+
+ private:
+  static constexpr std::int64_t widen(std::integral auto size) {
+    constexpr auto most = std::numeric_limits<std::int64_t>::max();
+    return std::cmp_greater(+size, most) ? most : static_cast<std::int64_t>(size);
+  }
+};
+
+/// What goes between `<<<` and `>>>`. A grid of no blocks is allowed and does nothing.
+struct LaunchShape {
+  Extent grid{};
+  Extent block{};
+  std::size_t shared_bytes = 0;
+};
+
+/// Names a kernel without loading it.
+struct Kernel {
+  /// The address of a `__global__` function; or, when `resolve` is null, a `CUkernel`.
+  const void* entry = nullptr;
+  /// `cudaGetKernel` of the CUDA runtime that the function was linked with.
+  int (*resolve)(CUkern_st** kernel, const void* entry) = nullptr;
+  bool marked = true;  ///< False for the form compiled with `SMLEASE_UNTRANSFORMED`.
+};
+
+/// A kernel with its shape and copies of its arguments, not counting `SMLEASE_KERNEL_ARGS`. `bind` makes one.
+class KernelCall {
+ public:
+  KernelCall() = default;
+  /// Throws `UsageError` if CUDA allows no such shape.
+  KernelCall(const Kernel& kernel, const LaunchShape& shape);
+
+  /// Adds the next argument. Allocates only once the arguments outgrow about 200 bytes.
+  void append(std::span<const std::byte> argument);
+
+  [[nodiscard]] const Kernel& kernel() const { return kernel_; }
+  [[nodiscard]] const LaunchShape& shape() const { return shape_; }
+
+  /// Adds the address of each argument to `addresses`, as `cuLaunchKernel` wants them.
+  void list_arguments(std::vector<void*>& addresses) const;
+
+ private:
+  Kernel kernel_;
+  LaunchShape shape_;
+  // Each argument is stored behind its size, in `few_` while all fit and in `many_` from then on.
+  std::size_t used_ = 0;
+  std::array<std::byte, 240> few_{};
+  std::vector<std::byte> many_;
+};
+
+namespace detail {
+
+struct Attempt;        // `SMLEASE_KERNEL_ARGS` of a marked kernel
+struct Untransformed;  // the same of its untransformed form
+
+// Binds to the caller's CUDA runtime. The label spares callers that runtime's header, whose types cannot be declared.
+int cuda_get_kernel(CUkern_st** kernel, const void* entry) __asm__("cudaGetKernel");
+
+template <class Parameter>
+void append_as(KernelCall& call, const std::type_identity_t<Parameter>& argument) {
+  static_assert(std::is_trivially_copyable_v<Parameter>,
+                "a kernel's parameters must be trivially copyable: a launch keeps them as bytes");
+  call.append(std::as_bytes(std::span{&argument, 1}));
+}
+
+}  // namespace detail
+
+/// Checks the arguments against the kernel's parameters when compiling, and the shape when called. Calls no driver.
+template <class First, class... Parameters, class... Arguments>
+[[nodiscard]] KernelCall bind(void (*kernel)(First, Parameters...), const LaunchShape& shape,
+                              Arguments&&... arguments) {
+  constexpr bool marked = std::is_same_v<First, detail::Attempt>;
+  static_assert(marked || std::is_same_v<First, detail::Untransformed>,
+                "the kernel's first parameter must be SMLEASE_KERNEL_ARGS");
+  static_assert(sizeof...(Parameters) == sizeof...(Arguments),
+                "the number of arguments differs from the number of the kernel's parameters");
+  KernelCall call({reinterpret_cast<const void*>(kernel), detail::cuda_get_kernel, marked}, shape);
+  if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
+    static_assert((std::is_convertible_v<Arguments, Parameters> && ...),
+                  "an argument does not convert to the type of the kernel's parameter");
+    (detail::append_as<Parameters>(call, std::forward<Arguments>(arguments)), ...);
+  }
+  return call;
+}
+
+}  // namespace smlease

@@ -1,0 +1,85 @@
+// What the host and the blocks of a marked kernel tell each other; docs/elastic-launch.md explains the protocol.
+// NVRTC compiles this file too, so it includes nothing and uses plain arrays.
+#pragma once
+
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+namespace smlease::detail {
+
+using U32 = unsigned;
+using U64 = unsigned long long;
+
+constexpr int kMostSmIds = 256;
+constexpr int kSmsPerWord = 32;
+constexpr int kLeaseWords = kMostSmIds / kSmsPerWord;
+constexpr long long kMostVirtualBlocks = (1LL << 44) - 1;
+constexpr int kSlots = 256;
+/// Four times the blocks that a GPU can hold, of which each can hand back one chunk.
+constexpr U32 kReturnedChunks = 4 * 32 * kMostSmIds;
+
+/// A lease in device memory.
+struct LeaseBoard {
+  /// The low half has a bit for each `%smid`, and the high half the epoch of the resize that wrote it.
+  struct alignas(128) Word {
+    U64 value;
+  };
+  Word words[kLeaseWords];
+  U32 resident[kMostSmIds];  ///< The lease's physical blocks on each SM.
+};
+
+/// A lease in host memory that the device writes.
+struct LeaseMailbox {
+  U32 left_at[kMostSmIds];   ///< The epoch that the last block to leave a revoked SM had seen.
+  U32 resident[kMostSmIds];  ///< Where copies of `LeaseBoard::resident` arrive.
+};
+
+/// The progress of one launch, shared by all its attempts.
+struct alignas(64) Slot {
+  U64 tickets;               ///< Virtual blocks drawn; runs past their number.
+  U64 finished;              ///< Virtual blocks run by workers that have left.
+  alignas(32) int returned;  ///< Chunks waiting in `LaneBoard::returned`.
+  U32 pushed;
+  U32 popped;
+};
+
+/// A lane in device memory. All zeros is the state before the first launch.
+struct LaneBoard {
+  alignas(128) U64 finished;  ///< The number of the last launch that has finished.
+  alignas(128) U64 dropped_blocks;
+  U64 dropped_nanoseconds;
+  Slot slots[kSlots];
+  U64 returned[kReturnedChunks];  ///< A ring that the oldest unfinished launch owns. Zero is an empty place.
+};
+
+/// A lane in host memory that the device writes.
+struct LaneMailbox {
+  U64 finished[kSlots];  ///< The number of the last launch that finished in each slot.
+  U64 mixed_barrier;     ///< Checking mode: the launch that broke the rule on barriers.
+};
+
+/// The first parameter of a marked kernel: one try at running what is left of a launch.
+struct Attempt {
+  LeaseBoard* lease;
+  LeaseMailbox* lease_mailbox;
+  LaneBoard* lane;
+  LaneMailbox* lane_mailbox;
+  U64 sequence;
+  U64 blocks;           ///< Virtual blocks; an empty grid counts as one.
+  U64 previous_blocks;  ///< The same of the launch before.
+  U32 grid[3];
+  U32 threads;
+  U32 workers;       ///< How many blocks the lease can hold.
+  U32 chunk_cycles;  ///< How long a chunk should last.
+  U32 epoch;
+  U32 mask[kLeaseWords];  ///< The lease at `epoch`, in case the device's copy lags behind.
+  unsigned short slot;
+  unsigned short previous_slot;
+  unsigned short next_slot;  ///< Cleared by whoever finishes this launch.
+  bool one_each;             ///< There is a physical block on the lease for each virtual one.
+  bool checking;
+};
+
+/// The first parameter of a kernel compiled with `SMLEASE_UNTRANSFORMED`.
+struct Untransformed {};
+
+}  // namespace smlease::detail
+// NOLINTEND(modernize-avoid-c-arrays)
