@@ -7,4 +7,9 @@ target_link_libraries(smlease PRIVATE PkgConfig::hwloc)
 
 target_sources(smlease PRIVATE cuda/absent.cpp)
 
-target_sources(smlease PRIVATE opencl/absent.cpp)
+if(SMLEASE_WITH_OPENCL)
+  target_sources(smlease PRIVATE opencl/command_queue.cpp opencl/device.cpp opencl/environment.cpp opencl/kernel.cpp)
+  target_link_libraries(smlease PRIVATE OpenCL::OpenCL)
+else()
+  target_sources(smlease PRIVATE opencl/absent.cpp)
+endif()

@@ -1,0 +1,150 @@
+#include <smlease/drivers/opencl/command_queue.hpp>
+
+#include <smlease/drivers/host_copy.hpp>
+#include <smlease/drivers/opencl/kernel.hpp>
+#include <smlease/drivers/opencl/queue.hpp>
+#include <smlease/drivers/scratch.hpp>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <map>
+#include <utility>
+
+namespace smlease::detail {
+namespace {
+
+cl_mem buffer_of(const Address& address) { return static_cast<cl_mem>(address.base); }
+
+cl_int enqueue_run(cl_command_queue queue, const Copy& copy, cl_event* event) {
+  if (copy.direction == Direction::to_device) {
+    return clEnqueueWriteBuffer(queue, buffer_of(copy.to), CL_FALSE, copy.to.offset, copy.width, to_pointer(copy.from),
+                                0, nullptr, event);
+  }
+  if (copy.direction == Direction::to_host) {
+    return clEnqueueReadBuffer(queue, buffer_of(copy.from), CL_FALSE, copy.from.offset, copy.width, to_pointer(copy.to),
+                               0, nullptr, event);
+  }
+  return clEnqueueCopyBuffer(queue, buffer_of(copy.from), buffer_of(copy.to), copy.from.offset, copy.to.offset,
+                             copy.width, 0, nullptr, event);
+}
+
+cl_int enqueue_rows(cl_command_queue queue, const Copy& copy, cl_event* event) {
+  using Triple = std::array<std::size_t, 3>;
+  const Triple start{};
+  const Triple to{copy.to.offset % copy.to_pitch, copy.to.offset / copy.to_pitch, 0};
+  const Triple from{copy.from.offset % copy.from_pitch, copy.from.offset / copy.from_pitch, 0};
+  const Triple region{copy.width, copy.rows, 1};
+  if (copy.direction == Direction::to_device) {
+    return clEnqueueWriteBufferRect(queue, buffer_of(copy.to), CL_FALSE, to.data(), start.data(), region.data(),
+                                    copy.to_pitch, 0, copy.from_pitch, 0, to_pointer(copy.from), 0, nullptr, event);
+  }
+  if (copy.direction == Direction::to_host) {
+    return clEnqueueReadBufferRect(queue, buffer_of(copy.from), CL_FALSE, from.data(), start.data(), region.data(),
+                                   copy.from_pitch, 0, copy.to_pitch, 0, to_pointer(copy.to), 0, nullptr, event);
+  }
+  return clEnqueueCopyBufferRect(queue, buffer_of(copy.from), buffer_of(copy.to), from.data(), to.data(), region.data(),
+                                 copy.from_pitch, 0, copy.to_pitch, 0, 0, nullptr, event);
+}
+
+// A mark is the event of the last command before it. A marker would be a command of its own, and cost as much.
+class CommandQueue final : public OpenClQueue {
+ public:
+  CommandQueue(Device& device, OpenClEnvironment& environment) : environment_(&environment), scratch_(device) {
+    cl_int status = CL_SUCCESS;
+    queue_ = cl::CommandQueue(environment.context(), environment.device(), cl::QueueProperties::None, &status);
+    check_opencl(status, "create a queue");
+  }
+  CommandQueue(const CommandQueue&) = delete;
+  CommandQueue& operator=(const CommandQueue&) = delete;
+  ~CommandQueue() override { queue_.finish(); }
+
+  void copy(const Copy& copy) override {
+    const Copy plain = simplified(copy);
+    if (plain.width == 0) return;
+    cl::Event event;
+    check_opencl((plain.rows == 1 ? enqueue_run : enqueue_rows)(queue_(), plain, &event()), "queue a copy");
+    last_ = std::move(event);
+  }
+
+  void launch_untyped(const OpenClProgram& program, std::string_view name, const OpenClLaunch& shape,
+                      std::span<const OpenClArgument> arguments) override {
+    OpenClKernel& kernel = find_kernel(program, name);
+    if (std::ranges::count(std::span(shape.global.sizes).first(shape.global.dimensions), 0U) != 0) return;
+    kernel.set_arguments(arguments);
+    last_ = kernel.enqueue(queue_, shape);
+  }
+
+  Mark mark() override {
+    if (unseen_commands_) {
+      cl::Event marker;
+      check_opencl(queue_.enqueueMarkerWithWaitList(nullptr, &marker), "queue a marker");
+      last_ = std::move(marker);
+      unseen_commands_ = native_in_use_;
+    }
+    if (last_() != nullptr) marks_.push_back(std::exchange(last_, {}));
+    return reached_ + marks_.size();
+  }
+
+  Mark reached() override {
+    if (flushed_ < reached_ + marks_.size()) {
+      check_opencl(queue_.flush(), "flush a queue");
+      flushed_ = reached_ + marks_.size();
+    }
+    for (; !marks_.empty() && has_ended(marks_.front()); marks_.pop_front()) ++reached_;
+    return reached_;
+  }
+
+  Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
+
+  void begin_task(const SmSet& /*library_sms*/) override {
+    scratch_.begin_task();
+    native_in_use_ = false;
+  }
+
+  [[nodiscard]] bool used_library() const override { return false; }
+  [[nodiscard]] bool lacked_library() const override { return false; }
+
+  cl_command_queue native() override {
+    native_in_use_ = unseen_commands_ = true;
+    return queue_();
+  }
+
+  [[nodiscard]] cl_context native_context() const override { return environment_->context()(); }
+  [[nodiscard]] cl_device_id native_device() const override { return environment_->device()(); }
+
+ private:
+  using Kernels = std::map<std::string, OpenClKernel, std::less<>>;
+
+  static bool has_ended(const cl::Event& event) {
+    cl_int progress = CL_QUEUED;
+    check_opencl(event.getInfo(CL_EVENT_COMMAND_EXECUTION_STATUS, &progress), "query an event");
+    if (progress < 0) check_opencl(progress, "run a command");
+    return progress == CL_COMPLETE;
+  }
+
+  OpenClKernel& find_kernel(const OpenClProgram& program, std::string_view name) {
+    Kernels& kernels = kernels_[program];
+    if (const auto found = kernels.find(name); found != kernels.end()) return found->second;
+    return kernels.try_emplace(std::string(name), environment_->built(program), std::string(name)).first->second;
+  }
+
+  OpenClEnvironment* environment_;
+  Scratch scratch_;
+  cl::CommandQueue queue_;
+  std::unordered_map<OpenClProgram, Kernels, OpenClProgram::Hash> kernels_;
+  cl::Event last_;               // Of the last command, unless it has become a mark.
+  std::deque<cl::Event> marks_;  // Those after `reached_`.
+  Mark reached_ = 0;
+  Mark flushed_ = 0;
+  bool native_in_use_ = false;
+  bool unseen_commands_ = false;  // A task may have queued commands of its own since the last mark.
+};
+
+}  // namespace
+
+std::unique_ptr<Queue> make_command_queue(Device& device, OpenClEnvironment& environment) {
+  return std::make_unique<CommandQueue>(device, environment);
+}
+
+}  // namespace smlease::detail

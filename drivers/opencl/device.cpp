@@ -1,0 +1,86 @@
+#include <smlease/drivers/memory_pool.hpp>
+#include <smlease/drivers/opencl/command_queue.hpp>
+#include <smlease/drivers/opencl/discovery.hpp>
+#include <smlease/drivers/opencl/environment.hpp>
+
+#include <mutex>
+#include <optional>
+#include <utility>
+
+namespace smlease {
+namespace {
+
+constexpr cl_uint kNvidia = 0x10DE;
+
+// The memory of a CPU device is the host's, so most of it must not lie idle in a pool.
+constexpr std::size_t kIdleShare = 8;
+
+class OpenClDevice final : public Device {
+ public:
+  OpenClDevice(const cl::Platform& platform, cl::Device device)
+      : device_(std::move(device)),
+        info_{.kind = DeviceKind::opencl,
+              .name = device_.getInfo<CL_DEVICE_NAME>(),
+              .driver = platform.getInfo<CL_PLATFORM_NAME>() + " " + device_.getInfo<CL_DRIVER_VERSION>(),
+              .memory_bytes = device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()},
+        pool_({.allocate = [this](std::size_t bytes) { return create_buffer(bytes); },
+               .free = [](void* buffer) { clReleaseMemObject(static_cast<cl_mem>(buffer)); },
+               .capacity = info_.memory_bytes,
+               .idle_limit = info_.memory_bytes / kIdleShare}) {}
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+  void* allocate(std::size_t bytes) override { return pool_.allocate(bytes); }
+  void release(void* base, std::size_t bytes) noexcept override { pool_.release(base, bytes); }
+
+  std::unique_ptr<Queue> make_queue(const QueueOptions& /*options*/) override {
+    return detail::make_command_queue(*this, environment());
+  }
+
+  std::unique_ptr<SmLease> make_lease(const SmSet& /*sms*/) override {
+    throw UsageError("an OpenCL device cannot be held to SMs");
+  }
+
+ private:
+  detail::OpenClEnvironment& environment() {
+    const std::scoped_lock lock(mutex_);
+    return environment_ ? *environment_ : environment_.emplace(device_);
+  }
+
+  void* create_buffer(std::size_t bytes) {
+    cl_int status = CL_SUCCESS;
+    cl_mem buffer = clCreateBuffer(environment().context()(), CL_MEM_READ_WRITE, bytes, nullptr, &status);
+    const bool too_large = status == CL_INVALID_BUFFER_SIZE || status == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
+                           status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
+    if (!too_large) detail::check_opencl(status, "create a buffer");
+    return buffer;
+  }
+
+  cl::Device device_;
+  DeviceInfo info_;
+  std::mutex mutex_;
+  std::optional<detail::OpenClEnvironment> environment_;
+  MemoryPool pool_;
+};
+
+}  // namespace
+
+std::vector<std::shared_ptr<Device>> open_opencl_devices(bool with_cuda_gpus) {
+  // A missing or broken driver leaves these lists empty, which is all that needs to be known.
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);
+  std::vector<std::shared_ptr<Device>> opened;
+  for (const cl::Platform& platform : platforms) {
+    std::vector<cl::Device> devices;
+    platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+    for (const cl::Device& device : devices) {
+      const bool usable =
+          device.getInfo<CL_DEVICE_AVAILABLE>() != 0 && device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != 0;
+      if (usable && (with_cuda_gpus || device.getInfo<CL_DEVICE_VENDOR_ID>() != kNvidia)) {
+        opened.push_back(std::make_shared<OpenClDevice>(platform, device));
+      }
+    }
+  }
+  return opened;
+}
+
+}  // namespace smlease
