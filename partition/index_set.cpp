@@ -1,5 +1,7 @@
 #include <smlease/partition/index_set.hpp>
 
+#include <smlease/common/error.hpp>
+
 #include <fmt/core.h>
 
 namespace smlease::detail {
@@ -14,6 +16,12 @@ std::string format_ranges(const std::vector<int>& ascending) {
     first = last + 1;
   }
   return text.empty() ? "none" : text;
+}
+
+void check_index(int index) {
+  constexpr int kLargest = 1 << 20;
+  if (index < 0 || index > kLargest)
+    throw UsageError(fmt::format("{} is not the number of a core, SM or device", index));
 }
 
 }  // namespace smlease::detail
