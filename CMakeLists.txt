@@ -12,6 +12,8 @@ foreach(layer IN LISTS SMLEASE_LAYERS ITEMS examples)
   endif()
 endforeach()
 
+include(Install)
+
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

@@ -1,5 +1,4 @@
 # Options, languages and compiler flags.
-include(CheckLanguage)
 include(CMakeDependentOption)
 include(GNUInstallDirs)
 
@@ -7,10 +6,15 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-check_language(CUDA)
+if(CMAKE_CUDA_COMPILER AND NOT DEFINED CUDAToolkit_ROOT)
+  cmake_path(GET CMAKE_CUDA_COMPILER PARENT_PATH CUDAToolkit_ROOT)
+endif()
+find_package(CUDAToolkit 12.5 QUIET)
 find_package(OpenCL QUIET)
-cmake_dependent_option(SMLEASE_WITH_CUDA "Build the CUDA parts" ON CMAKE_CUDA_COMPILER OFF)
-cmake_dependent_option(SMLEASE_WITH_OPENCL "Build the OpenCL parts" ON OpenCL_FOUND OFF)
+find_path(SMLEASE_OPENCL_BINDINGS CL/opencl.hpp HINTS ${OpenCL_INCLUDE_DIRS})
+cmake_dependent_option(SMLEASE_WITH_CUDA "Build the CUDA parts" ON CUDAToolkit_FOUND OFF)
+cmake_dependent_option(SMLEASE_WITH_OPENCL "Build the OpenCL parts" ON "OpenCL_FOUND;SMLEASE_OPENCL_BINDINGS" OFF)
+message(STATUS "smlease: CUDA (12.5 or later) ${SMLEASE_WITH_CUDA}, OpenCL ${SMLEASE_WITH_OPENCL}")
 option(SMLEASE_WERROR "Treat warnings as errors" OFF)
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 if(BUILD_TESTING)
@@ -29,12 +33,22 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-fno-semantic-interposition>")
 
 if(SMLEASE_WITH_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler" FORCE)
+  endif()
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES 90)
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    RESULT_VARIABLE failed OUTPUT_VARIABLE local_gpus ERROR_QUIET)
+    string(REPLACE "." "" local_gpus "${local_gpus}")
+    string(REGEX MATCHALL "[0-9]+" CMAKE_CUDA_ARCHITECTURES "${local_gpus}")
+    list(REMOVE_DUPLICATES CMAKE_CUDA_ARCHITECTURES)
+    if(failed OR NOT CMAKE_CUDA_ARCHITECTURES)
+      # Machine code for Hopper, and PTX that the driver compiles for anything else from Ampere on.
+      set(CMAKE_CUDA_ARCHITECTURES 80-virtual 90-real)
+    endif()
   endif()
   set(CMAKE_CUDA_STANDARD 20)
   enable_language(CUDA)
-  find_package(CUDAToolkit 12.5 REQUIRED)
 endif()
 
 # Headers sit beside their sources. These links give them the names they have once installed.
@@ -43,3 +57,8 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/smlease)
 foreach(entry IN LISTS SMLEASE_LAYERS ITEMS smlease.hpp)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${PROJECT_BINARY_DIR}/include/smlease/${entry} SYMBOLIC)
 endforeach()
+
+# Installed programs and libraries find each other wherever the prefix is moved, and CUDA where the build found it.
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR} OUTPUT_VARIABLE bin_to_lib)
+list(APPEND CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${bin_to_lib})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

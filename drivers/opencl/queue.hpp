@@ -12,11 +12,9 @@
 #include <type_traits>
 
 // As in <CL/cl.h>, which only those who call OpenCL themselves need.
-// NOLINTBEGIN(bugprone-reserved-identifier)
 using cl_command_queue = struct _cl_command_queue*;
 using cl_context = struct _cl_context*;
 using cl_device_id = struct _cl_device_id*;
-// NOLINTEND(bugprone-reserved-identifier)
 
 namespace smlease {
 

@@ -1,0 +1,26 @@
+# What `cmake --install` gives: the command, the libraries, their headers, and the package for `find_package`.
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/smlease)
+set(header_dir ${CMAKE_INSTALL_INCLUDEDIR}/smlease)
+
+get_property(libraries GLOBAL PROPERTY SMLEASE_LIBRARIES)
+install(TARGETS ${libraries} EXPORT smlease)
+install(EXPORT smlease NAMESPACE smlease:: FILE smleaseTargets.cmake DESTINATION ${package_dir})
+if(TARGET smlease_command)
+  install(TARGETS smlease_command)
+endif()
+
+install(FILES smlease.hpp DESTINATION ${header_dir} OPTIONAL)
+foreach(layer IN LISTS SMLEASE_LAYERS)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer})
+    install(DIRECTORY ${layer} DESTINATION ${header_dir} FILES_MATCHING PATTERN *.hpp PATTERN *.cuh
+            PATTERN benchmarks EXCLUDE)
+  endif()
+endforeach()
+
+configure_package_config_file(cmake/smleaseConfig.cmake.in smleaseConfig.cmake INSTALL_DESTINATION ${package_dir})
+write_basic_package_version_file(smleaseConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/smleaseConfig.cmake ${PROJECT_BINARY_DIR}/smleaseConfigVersion.cmake
+        DESTINATION ${package_dir})
+install(DIRECTORY cmake/ DESTINATION ${package_dir} FILES_MATCHING PATTERN *Guard*)

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# use_installed.sh CMAKE BUILD_DIR [CMAKE_ARGS]: installs a build, moves the prefix, and uses what is in it.
+set -euo pipefail
+cmake=$1
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+"$cmake" --install "$2" --prefix "$work/first"
+mv "$work/first" "$work/prefix"
+cp -r "$(dirname "$0")/consumer" "$work/source"
+
+"$cmake" -S "$work/source" -B "$work/build" -DCMAKE_PREFIX_PATH="$work/prefix" "${@:3}"
+"$cmake" --build "$work/build"
+"$work/build/consumer"
