@@ -16,6 +16,12 @@ constexpr int kSlots = 256;
 /// Four times the blocks that a GPU can hold, of which each can hand back one chunk.
 constexpr U32 kReturnedChunks = 4 * 32 * kMostSmIds;
 
+/// Virtual blocks given up at yield points, and how long they had run.
+struct Drops {
+  U64 blocks;
+  U64 cycles;
+};
+
 /// A lease in device memory.
 struct LeaseBoard {
   /// The low half has a bit for each `%smid`, and the high half the epoch of the resize that wrote it.
@@ -24,6 +30,7 @@ struct LeaseBoard {
   };
   Word words[kLeaseWords];
   U32 resident[kMostSmIds];  ///< The lease's physical blocks on each SM.
+  Drops drops;
 };
 
 /// A lease in host memory that the device writes.
@@ -33,10 +40,10 @@ struct LeaseMailbox {
 };
 
 /// The progress of one launch, shared by all its attempts.
-struct alignas(64) Slot {
-  U64 tickets;               ///< Virtual blocks drawn; runs past their number.
-  U64 finished;              ///< Virtual blocks run by workers that have left.
-  alignas(32) int returned;  ///< Chunks waiting in `LaneBoard::returned`.
+struct Slot {
+  alignas(128) U64 tickets;   ///< Virtual blocks drawn; runs past their number.
+  U64 finished;               ///< Virtual blocks run by workers that have left.
+  alignas(128) int returned;  ///< Chunks waiting in `LaneBoard::returned`.
   U32 pushed;
   U32 popped;
 };
@@ -44,8 +51,6 @@ struct alignas(64) Slot {
 /// A lane in device memory. All zeros is the state before the first launch.
 struct LaneBoard {
   alignas(128) U64 finished;  ///< The number of the last launch that has finished.
-  alignas(128) U64 dropped_blocks;
-  U64 dropped_nanoseconds;
   Slot slots[kSlots];
   U64 returned[kReturnedChunks];  ///< A ring that the oldest unfinished launch owns. Zero is an empty place.
 };
@@ -65,7 +70,8 @@ struct Attempt {
   U64 sequence;
   U64 blocks;           ///< Virtual blocks; an empty grid counts as one.
   U64 previous_blocks;  ///< The same of the launch before.
-  U32 grid[3];
+  double per_grid_x;    ///< 1 / grid[0].
+  U32 grid[3];          ///< All zero for an empty grid.
   U32 threads;
   U32 workers;       ///< How many blocks the lease can hold.
   U32 chunk_cycles;  ///< How long a chunk should last.

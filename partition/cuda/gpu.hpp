@@ -43,10 +43,10 @@ class Gpu {
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
 
-  [[nodiscard]] int ordinal() const;
+  [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] std::size_t memory_bytes() const;
-  [[nodiscard]] CUctx_st* context() const;
+  [[nodiscard]] CUctx_st* context() const { return primary_.get(); }
 
   [[nodiscard]] int sm_count() const;
   [[nodiscard]] SmSet sms() const { return SmSet::range(0, sm_count()); }
@@ -76,6 +76,8 @@ class Gpu {
 
  private:
   friend class GpuLease;
+  int ordinal_;
+  std::shared_ptr<CUctx_st> primary_;
   std::unique_ptr<detail::GpuState> state_;
 };
 

@@ -28,15 +28,18 @@
 #define SMLEASE_VARIANT marked
 #define SMLEASE_KERNEL_ARGS const ::smlease::detail::Attempt smlease_attempt
 
-// The body becomes a lambda whose parameters and using-declarations hide the built-ins of the same names.
-#define SMLEASE_BEGIN                                                                 \
-  ::smlease::detail::work(smlease_attempt, [=]([[maybe_unused]] const uint3 blockIdx,                           \
-                                               [[maybe_unused]] const dim3 gridDim,                             \
-                                               [[maybe_unused]] ::smlease::detail::YieldPoint& smlease_yield) mutable { \
-    using ::smlease::detail::barriers::__syncthreads;                                                           \
-    using ::smlease::detail::barriers::__syncthreads_and;                                                       \
-    using ::smlease::detail::barriers::__syncthreads_count;                                                     \
-    using ::smlease::detail::barriers::__syncthreads_or;                                                        \
+// The body becomes a lambda whose parameters and using-declarations hide the built-ins of the same names. Registers
+// named like the physical grid's make ptxas reject any read of it that is inlined here, and tell the PTX scan that
+// the kernel is marked.
+#define SMLEASE_BEGIN                                                                    \
+  asm volatile(".reg .pred %ctaid, %nctaid; .reg .pred smlease_marked;");                \
+  ::smlease::detail::work(smlease_attempt, [=](const uint3 blockIdx, const dim3 gridDim, \
+      ::smlease::detail::YieldPoint& smlease_yield) mutable { \
+    using ::smlease::detail::barriers::__syncthreads; \
+    using ::smlease::detail::barriers::__syncthreads_and; \
+    using ::smlease::detail::barriers::__syncthreads_count; \
+    using ::smlease::detail::barriers::__syncthreads_or; \
+    ::smlease::detail::may_be_unused(blockIdx, gridDim, smlease_yield); \
     {
 #define SMLEASE_END                                 \
   }                                                 \

@@ -1,16 +1,13 @@
 #pragma once
 
 #include <smlease/partition/cuda/gpu_lease.hpp>
+#include <smlease/partition/dispatcher.hpp>
 #include <smlease/partition/kernel_call.hpp>
 
-#include <cstdint>
 #include <memory>
 #include <utility>
 
 namespace smlease {
-
-/// Numbers the launches of a lane from 1.
-using Sequence = std::uint64_t;
 
 struct LaneOptions {
   bool urgent = false;  ///< The lane's blocks get free places on an SM before those of other lanes and streams.

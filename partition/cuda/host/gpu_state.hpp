@@ -1,0 +1,40 @@
+#pragma once
+
+#include <smlease/partition/cuda/host/board_pool.hpp>
+#include <smlease/partition/cuda/host/green_pool.hpp>
+#include <smlease/partition/cuda/host/kernel_cache.hpp>
+#include <smlease/partition/cuda/host/service_kernels.hpp>
+
+#include <string>
+#include <vector>
+
+namespace smlease::detail {
+
+/// What the leases and lanes of one GPU share. It is made and destroyed with `context` current.
+struct GpuState {
+  GpuState(CUdevice cuda_device, CUcontext primary_context, const GpuOptions& gpu_options);
+
+  /// Copies from a board, after what has been written to it. Does not wait for kernels.
+  template <class Value>
+  [[nodiscard]] Value read(CUdeviceptr address) const {
+    const ContextScope scope(context);
+    Value value{};
+    SMLEASE_CU(cuMemcpyDtoHAsync, &value, address, sizeof value, control.get());
+    SMLEASE_CU(cuStreamSynchronize, control.get());
+    return value;
+  }
+
+  CUcontext context;
+  GpuOptions options;
+  std::string name;
+  std::size_t memory_bytes = 0;
+  double cycles_per_second = 0;
+  GreenPool green;
+  GpuStream control;  ///< For copies and writes, which need no free SM.
+  BoardPool boards;
+  KernelCache kernels;
+  ServiceKernels service;
+  std::vector<int> hardware_ids;  ///< By logical SM.
+};
+
+}  // namespace smlease::detail

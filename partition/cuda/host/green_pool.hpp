@@ -1,0 +1,77 @@
+#pragma once
+
+#include <smlease/partition/cuda/driver_api.hpp>
+#include <smlease/partition/cuda/gpu.hpp>
+#include <smlease/partition/protocol.hpp>
+
+#include <bitset>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+namespace smlease::detail {
+
+/// Logical SMs, for quick comparisons.
+using SmBits = std::bitset<kMostSmIds>;
+[[nodiscard]] SmBits to_bits(const SmSet& sms);
+
+/// The partitions that streams can be confined to: the whole device, which is number 0, and green contexts over whole
+/// groups. Every member may be called from any thread, with the primary context current if it makes something.
+class GreenPool {
+ public:
+  struct Partition {
+    int number = 0;
+    int sms = 0;
+  };
+
+  GreenPool(CUdevice device, std::size_t budget_bytes);
+
+  [[nodiscard]] const std::vector<SmSet>& groups() const { return groups_; }
+  [[nodiscard]] int sm_count() const { return groups_.back().back() + 1; }
+  /// Whether `sms` is just the SMs that were left over when the device was split into groups.
+  [[nodiscard]] bool is_remainder(const SmSet& sms) const { return has_remainder_ && sms == groups_.back(); }
+
+  /// The `%smid` of each logical SM, from a function that lists those that a stream of so many SMs runs on.
+  [[nodiscard]] std::vector<int> hardware_ids(const std::function<std::vector<int>(CUstream, int)>& probe) const;
+
+  /// Makes the contexts that suit `lease` and then, the first time, those that resizes are likely to need.
+  /// Waits for running kernels if any is missing, without holding up the other members.
+  void prepare(const SmSet& lease);
+
+  [[nodiscard]] Partition smallest_around(const SmBits& sms) const;
+  /// -1 if there is none.
+  [[nodiscard]] int largest_within(const SmBits& sms) const;
+  [[nodiscard]] SmSet sms_of(int partition) const;
+  [[nodiscard]] GpuStream make_stream(int partition, bool urgent) const;
+
+ private:
+  struct Destroyer {
+    void operator()(CUgreenCtx context) const noexcept { SMLEASE_CU_ENTRY(cuGreenCtxDestroy)(context); }
+  };
+  struct Entry {
+    SmSet sms;
+    SmBits bits;
+    std::unique_ptr<CUgreenCtx_st, Destroyer> context;
+  };
+
+  /// `sms` must consist of whole groups.
+  [[nodiscard]] Entry make_entry(const SmSet& sms) const;
+  [[nodiscard]] GpuStream stream_on(CUgreenCtx context, bool urgent) const;
+  [[nodiscard]] SmSet union_of(const std::function<bool(int group)>& chosen) const;
+  [[nodiscard]] std::vector<SmSet> likely_partitions() const;
+  void add(const SmSet& sms, std::size_t most_contexts);
+
+  CUdevice device_;
+  std::size_t most_contexts_;
+  int urgent_priority_ = 0;
+  bool has_remainder_ = false;
+  std::vector<CUdevResource> resources_;
+  std::vector<SmSet> groups_;
+
+  std::mutex making_;
+  bool stocked_ = false;
+  mutable std::mutex mutex_;  ///< Changing `entries_` takes both mutexes, and reading it either.
+  std::vector<Entry> entries_;
+};
+
+}  // namespace smlease::detail

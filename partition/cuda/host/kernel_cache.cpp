@@ -1,0 +1,86 @@
+#include <smlease/common/error.hpp>
+#include <smlease/partition/cuda/host/kernel_cache.hpp>
+
+#include <fmt/core.h>
+
+namespace smlease::detail {
+namespace {
+
+CUkernel resolve(const Kernel& kernel) {
+  if (kernel.resolve == nullptr) return static_cast<CUkernel>(const_cast<void*>(kernel.entry));
+  CUkernel handle = nullptr;
+  if (const int error = kernel.resolve(&handle, kernel.entry); error != 0) {
+    throw UsageError(fmt::format(
+        "cudaGetKernel failed with error {}: the function is not a kernel, or was not built for this GPU", error));
+  }
+  return handle;
+}
+
+int attribute_of(CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  SMLEASE_CU(cuFuncGetAttribute, &value, attribute, function);
+  return value;
+}
+
+}  // namespace
+
+LoadedKernel KernelCache::find(const KernelCall& call) {
+  const std::tuple key{call.kernel().entry, call.shape().block.volume(), call.shape().shared_bytes};
+  std::unique_lock lock(mutex_);
+  if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
+  lock.unlock();
+  const LoadedKernel kernel = load(call);
+  lock.lock();
+  return loaded_.try_emplace(key, kernel).first->second;
+}
+
+LoadedKernel KernelCache::load(const KernelCall& call) {
+  const std::lock_guard lock(loading_);
+  const ContextScope scope(context_);
+  LoadedKernel kernel{.handle = resolve(call.kernel())};
+  CUfunction function = nullptr;
+  const char* name = nullptr;
+  SMLEASE_CU(cuKernelGetFunction, &function, kernel.handle);
+  SMLEASE_CU(cuKernelGetName, &name, kernel.handle);
+
+  const auto threads = static_cast<int>(call.shape().block.volume());
+  if (const int most = attribute_of(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK); threads > most) {
+    throw UsageError(fmt::format(
+        "kernel {} cannot run blocks of {} threads: its __launch_bounds__ or its {} registers a thread allow {}", name,
+        threads, attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS), most));
+  }
+
+  int most_shared = 0;
+  SMLEASE_CU(cuDeviceGetAttribute, &most_shared, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device_);
+  most_shared -= attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  const std::size_t shared = call.shape().shared_bytes;
+  if (std::cmp_greater(shared, most_shared)) {
+    throw UsageError(fmt::format("kernel {} cannot have {} bytes of dynamic shared memory: {} are left on this GPU",
+                                 name, shared, most_shared));
+  }
+  if (std::cmp_greater(shared, attribute_of(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))) {
+    SMLEASE_CU(cuKernelSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most_shared, kernel.handle,
+               device_);
+  }
+
+  SMLEASE_CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &kernel.blocks_per_sm, function, threads, shared);
+  if (kernel.blocks_per_sm == 0) {
+    throw UsageError(
+        fmt::format("no block of kernel {} fits an SM with {} threads and {} bytes of dynamic shared memory", name,
+                    threads, shared));
+  }
+  return kernel;
+}
+
+void launch_kernel(CUkernel kernel, const KernelCall& call, const Extent& grid, void* first, CUstream stream,
+                   std::vector<void*>& arguments) {
+  arguments.assign(1, first);
+  call.list_arguments(arguments);
+  const auto narrow = [](auto size) { return static_cast<unsigned>(size); };
+  const Extent& block = call.shape().block;
+  SMLEASE_CU(cuLaunchKernel, reinterpret_cast<CUfunction>(kernel), narrow(grid.x), narrow(grid.y), narrow(grid.z),
+             narrow(block.x), narrow(block.y), narrow(block.z), narrow(call.shape().shared_bytes), stream,
+             arguments.data(), nullptr);
+}
+
+}  // namespace smlease::detail

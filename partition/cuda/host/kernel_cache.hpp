@@ -1,0 +1,41 @@
+#pragma once
+
+#include <smlease/partition/cuda/driver_api.hpp>
+#include <smlease/partition/kernel_call.hpp>
+
+#include <map>
+#include <mutex>
+#include <tuple>
+#include <vector>
+
+namespace smlease::detail {
+
+/// A kernel that is ready for one block size and amount of shared memory.
+struct LoadedKernel {
+  CUkernel handle = nullptr;
+  int blocks_per_sm = 0;
+};
+
+/// Loads each kernel on first use. May be used from any thread.
+class KernelCache {
+ public:
+  KernelCache(CUdevice device, CUcontext context) : device_(device), context_(context) {}
+
+  /// Throws `UsageError` if the device cannot run the kernel in that shape.
+  [[nodiscard]] LoadedKernel find(const KernelCall& call);
+
+ private:
+  [[nodiscard]] LoadedKernel load(const KernelCall& call);
+
+  CUdevice device_;
+  CUcontext context_;
+  std::mutex loading_;  ///< Apart from `mutex_` because loading can wait for the device.
+  std::mutex mutex_;
+  std::map<std::tuple<const void*, std::int64_t, std::size_t>, LoadedKernel> loaded_;
+};
+
+/// Launches `call` on `grid`, with `first` as its `SMLEASE_KERNEL_ARGS`. `arguments` is space that can be reused.
+void launch_kernel(CUkernel kernel, const KernelCall& call, const Extent& grid, void* first, CUstream stream,
+                   std::vector<void*>& arguments);
+
+}  // namespace smlease::detail

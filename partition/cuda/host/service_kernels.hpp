@@ -1,0 +1,32 @@
+#pragma once
+
+#include <smlease/partition/cuda/driver_api.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace smlease::detail {
+
+/// The kernels of service_kernels.cu, loaded into the current context.
+class ServiceKernels {
+ public:
+  ServiceKernels();
+
+  /// The `%smid`s, ascending, of the `sm_count` SMs that `stream` runs on. `seen` is mapped host memory for
+  /// `kMostSmIds + 1` values.
+  [[nodiscard]] std::vector<int> probe(CUstream stream, int sm_count, unsigned* seen) const;
+
+  /// Makes the context fail, once a block finds a place on some SM.
+  void stop_device(CUstream stream) const;
+
+ private:
+  struct Unloader {
+    void operator()(CUmodule module) const noexcept { SMLEASE_CU_ENTRY(cuModuleUnload)(module); }
+  };
+
+  std::unique_ptr<CUmod_st, Unloader> module_;
+  CUfunction mark_sms_ = nullptr;
+  CUfunction stop_device_ = nullptr;
+};
+
+}  // namespace smlease::detail

@@ -1,0 +1,259 @@
+#include <smlease/common/error.hpp>
+#include <smlease/partition/cuda/host/lease_state.hpp>
+#include <smlease/partition/cuda/host/watchdog.hpp>
+#include <smlease/partition/cuda/lane.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <thread>
+
+namespace smlease {
+
+using namespace detail;
+
+namespace {
+
+/// Bounds the wait for a revoked SM, and is long enough to make a draw's trip to memory negligible.
+constexpr double kChunkSeconds = 7e-6;
+
+/// What it takes to issue a launch again.
+struct Launch {
+  Launch(const KernelCall& bound, LoadedKernel loaded) : call(bound), kernel(loaded) {}
+
+  [[nodiscard]] std::int64_t blocks() const { return std::max<std::int64_t>(call.shape().grid.volume(), 1); }
+
+  KernelCall call;
+  LoadedKernel kernel;
+  std::int64_t previous_blocks = 0;
+  std::vector<GpuEvent> follows;
+};
+
+template <class Board>
+Board* on_device(const SharedBoard& memory) {
+  return reinterpret_cast<Board*>(memory->board);  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace
+
+/// Carries out the dispatcher's orders on CUDA.
+class Lane::State final : LanePort {
+ public:
+  State(LeaseState& lease, const LaneOptions& options)
+      : lease_(lease),
+        gpu_(lease.gpu()),
+        options_(options),
+        memory_(gpu_.boards.acquire(sizeof(LaneBoard))),
+        snapshot_(lease.snapshot()),
+        dispatcher_(*this),
+        watchdog_(gpu_, memory_->board) {}
+
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() override {
+    const ContextScope scope(gpu_.context);
+    if (drain_leaves_attempts()) {
+      for (const GpuStream& stream : streams_) SMLEASE_CU_ENTRY(cuStreamSynchronize)(stream.get());
+    }
+    if (!launches_.empty()) lease_.count_active_lane(-1);
+    gpu_.boards.retire(std::move(streams_), {memory_, lease_.memory()});
+  }
+
+  [[nodiscard]] Sequence launched() const { return dispatcher_.launched(); }
+
+  Sequence launch(const KernelCall& call) {
+    if (failure_) std::rethrow_exception(failure_);
+    if (!call.kernel().marked) throw UsageError("a lane runs only marked kernels, and this one is untransformed");
+    Launch& launch = launches_.emplace_back(call, gpu_.kernels.find(call));
+    launch.previous_blocks = std::exchange(last_blocks_, launch.blocks());
+    launch.follows.swap(follows_);
+    if (launches_.size() == 1) lease_.count_active_lane(1);
+    const Sequence sequence = dispatcher_.add();
+    poll();
+    return sequence;
+  }
+
+  void follow(CUstream stream) {
+    const ContextScope scope(gpu_.context);
+    if (spare_events_.empty()) spare_events_.push_back(make_event());
+    SMLEASE_CU(cuEventRecord, spare_events_.back().get(), stream);
+    follows_.push_back(std::move(spare_events_.back()));
+    spare_events_.pop_back();
+  }
+
+  Sequence poll() {
+    if (failure_) std::rethrow_exception(failure_);
+    if (launches_.empty()) return forgotten_;
+    try {
+      dispatcher_.poll();
+      if (gpu_.options.checking && dispatcher_.has_started() && snapshot_.view.sms > 0) {
+        watchdog_.watch(dispatcher_, snapshot_.view.epoch);
+      }
+    } catch (const DeviceError&) {
+      fail();
+    }
+    forget_finished();
+    return forgotten_;
+  }
+
+ private:
+  [[nodiscard]] LaneMailbox& mailbox() const { return *static_cast<LaneMailbox*>(memory_->mailbox); }
+  [[nodiscard]] const Launch& launch_at(Sequence sequence) const { return launches_[sequence - forgotten_ - 1]; }
+
+  void forget_finished() {
+    for (; forgotten_ < dispatcher_.finished(); ++forgotten_) {
+      std::ranges::move(launches_.front().follows, std::back_inserter(spare_events_));
+      launches_.pop_front();
+    }
+    if (launches_.empty()) lease_.count_active_lane(-1);
+  }
+
+  /// Rethrows the current exception, or a more telling one, now and at every later call.
+  [[noreturn]] void fail() {
+    failure_ = std::current_exception();
+    if (const U64 sequence = std::atomic_ref(mailbox().mixed_barrier).load(); sequence != 0) {
+      failure_ = std::make_exception_ptr(DeviceError(fmt::format(
+          "in marked launch {} some threads returned while others went on to a barrier in another function, and the "
+          "device was stopped. Let those threads run on, or call __syncthreads() in the kernel's body",
+          sequence)));
+    }
+    std::rethrow_exception(failure_);
+  }
+
+  /// Finishes what it can, and returns whether attempts on the device could still run a virtual block.
+  [[nodiscard]] bool drain_leaves_attempts() noexcept {
+    try {
+      while (poll() < launched() && lease().sms > 0) std::this_thread::yield();
+    } catch (const std::exception&) {
+      if (gpu_.options.checking) return false;  // The kernel may never end.
+    }
+    return dispatcher_.has_started();
+  }
+
+  Clock::time_point now() override { return Clock::now(); }
+
+  const LeaseView& lease() override {
+    if (lease_.epoch() != snapshot_.view.epoch) snapshot_ = lease_.snapshot();
+    return snapshot_.view;
+  }
+
+  bool has_finished(Sequence sequence, int slot) override {
+    return std::atomic_ref(mailbox().finished[slot]).load(std::memory_order_acquire) == sequence;
+  }
+
+  void open_stream(int stream, int cover) override {
+    const ContextScope scope(gpu_.context);
+    GpuStream made = gpu_.green.make_stream(cover, options_.urgent);
+    if (stream == std::ssize(streams_)) streams_.emplace_back();
+    streams_[stream] = std::move(made);
+  }
+
+  bool is_idle(int stream) override {
+    const ContextScope scope(gpu_.context);
+    return smlease::is_idle(streams_[stream].get());
+  }
+
+  std::optional<bool> is_underfilled(Sequence sequence, Clock::time_point asked) override {
+    const std::optional<int> workers = lease_.workers_since(asked);
+    if (!workers) return std::nullopt;
+    const Launch& launch = launch_at(sequence);
+    const std::int64_t wanted = std::min<std::int64_t>(launch.blocks(), places_for(launch));
+    return *workers < wanted - wanted / 32;
+  }
+
+  void issue(const AttemptOrder& order) override {
+    const Launch& launch = launch_at(order.sequence);
+    const std::int64_t blocks = physical_blocks(launch, order.kind);
+    Attempt attempt = describe(launch, order);
+    attempt.one_each = snapshot_.view.exact && blocks == launch.blocks();
+
+    const ContextScope scope(gpu_.context);
+    CUstream stream = streams_[order.stream].get();
+    for (const GpuEvent& event : launch.follows) SMLEASE_CU(cuStreamWaitEvent, stream, event.get(), 0);
+    launch_kernel(launch.kernel.handle, launch.call, blocks, &attempt, stream, arguments_);
+    lease_.count(order.kind);
+  }
+
+  [[nodiscard]] int places_for(const Launch& launch) const { return snapshot_.view.sms * launch.kernel.blocks_per_sm; }
+
+  [[nodiscard]] std::int64_t physical_blocks(const Launch& launch, AttemptOrder::Kind kind) const {
+    const LeaseView& view = snapshot_.view;
+    std::int64_t per_sm = launch.kernel.blocks_per_sm;
+    // A first attempt counts on the hardware to spread a small grid evenly.
+    if (kind == AttemptOrder::Kind::first) per_sm = std::min(per_sm, (launch.blocks() + view.sms - 1) / view.sms);
+    const std::int64_t blocks =
+        view.exact ? std::min(launch.blocks(), per_sm * view.sms) : per_sm * snapshot_.cover_sms;
+    // The watchdog's kernel needs a place too.
+    return gpu_.options.checking && blocks == std::int64_t{launch.kernel.blocks_per_sm} * gpu_.green.sm_count()
+               ? std::max<std::int64_t>(blocks - 1, 1)
+               : blocks;
+  }
+
+  [[nodiscard]] Attempt describe(const Launch& launch, const AttemptOrder& order) const {
+    const LaunchShape& shape = launch.call.shape();
+    const Extent grid = shape.grid.volume() == 0 ? Extent(0, 0, 0) : shape.grid;
+    Attempt attempt{
+        .lease = on_device<LeaseBoard>(lease_.memory()),
+        .lease_mailbox = static_cast<LeaseMailbox*>(lease_.memory()->mailbox),
+        .lane = on_device<LaneBoard>(memory_),
+        .lane_mailbox = &mailbox(),
+        .sequence = order.sequence,
+        .blocks = static_cast<U64>(launch.blocks()),
+        .previous_blocks = static_cast<U64>(launch.previous_blocks),
+        .per_grid_x = 1 / std::max(static_cast<double>(grid.x), 1.0),
+        .grid = {static_cast<U32>(grid.x), static_cast<U32>(grid.y), static_cast<U32>(grid.z)},
+        .threads = static_cast<U32>(shape.block.volume()),
+        .workers = static_cast<U32>(places_for(launch)),
+        .chunk_cycles = static_cast<U32>(kChunkSeconds * gpu_.cycles_per_second),
+        .epoch = static_cast<U32>(snapshot_.view.epoch),
+        .mask = {},
+        .slot = static_cast<unsigned short>(order.slot),
+        .previous_slot = static_cast<unsigned short>(order.previous_slot),
+        .next_slot = static_cast<unsigned short>(order.next_slot),
+        .one_each = false,
+        .checking = gpu_.options.checking,
+    };
+    std::ranges::copy(snapshot_.mask, attempt.mask);
+    return attempt;
+  }
+
+  LeaseState& lease_;
+  GpuState& gpu_;
+  LaneOptions options_;
+  SharedBoard memory_;
+  LeaseSnapshot snapshot_;
+  Dispatcher dispatcher_;
+  Watchdog watchdog_;
+  std::exception_ptr failure_;
+
+  std::deque<Launch> launches_;  ///< Those after `forgotten_`.
+  Sequence forgotten_ = 0;
+  std::int64_t last_blocks_ = 0;
+  std::vector<GpuStream> streams_;
+  std::vector<GpuEvent> follows_;  ///< For the next launch.
+  std::vector<GpuEvent> spare_events_;
+  std::vector<void*> arguments_;
+};
+
+Lane::Lane(GpuLease& lease, const LaneOptions& options) {
+  const ContextScope scope(lease.gpu().context());
+  state_ = std::make_unique<State>(*lease.state_, options);
+}
+
+Lane::~Lane() = default;
+
+Sequence Lane::launch(const KernelCall& call) { return state_->launch(call); }
+void Lane::follow(CUstream stream) { state_->follow(stream); }
+Sequence Lane::launched() const { return state_->launched(); }
+Sequence Lane::poll() { return state_->poll(); }
+
+void Lane::wait(Sequence sequence) {
+  if (sequence > launched()) {
+    throw UsageError(fmt::format("cannot wait for launch {}: the lane has had {}", sequence, launched()));
+  }
+  while (poll() < sequence) std::this_thread::yield();
+}
+
+}  // namespace smlease
