@@ -5,7 +5,13 @@ target_sources(smlease PRIVATE hardware.cpp host_copy.cpp memory_pool.cpp scratc
                                cpu/host_device.cpp cpu/quota.cpp cpu/topology.cpp opencl/program.cpp)
 target_link_libraries(smlease PRIVATE PkgConfig::hwloc)
 
-target_sources(smlease PRIVATE cuda/absent.cpp)
+if(SMLEASE_WITH_CUDA)
+  target_sources(smlease PRIVATE cuda/copy.cpp cuda/device.cpp cuda/gpu_queue.cpp cuda/libraries.cpp cuda/staging.cpp
+                                 cuda/timeline.cpp)
+  target_link_libraries(smlease PRIVATE CUDA::toolkit ${CMAKE_DL_LIBS})
+else()
+  target_sources(smlease PRIVATE cuda/absent.cpp)
+endif()
 
 if(SMLEASE_WITH_OPENCL)
   target_sources(smlease PRIVATE opencl/command_queue.cpp opencl/device.cpp opencl/environment.cpp opencl/kernel.cpp)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/drivers/device.hpp>
+#include <smlease/partition/kernel_call.hpp>
 
 // As in CUDA's own headers, which only those who call CUDA themselves need.
 using cudaStream_t = struct CUstream_st*;
@@ -8,10 +9,8 @@ using cublasHandle_t = struct cublasContext*;
 
 namespace smlease {
 
-struct KernelCall;
-
 /// How a queue keeps the handle of a CUDA library, such as cuSOLVER. A library is known by the address of this
-/// description, which must outlive the queue.
+/// description, which must outlive the device.
 struct CudaLibrary {
   void* (*create)() = nullptr;                               ///< Throws if it fails.
   void (*set_stream)(void* handle, cudaStream_t) = nullptr;  ///< Throws if it fails.

@@ -1,0 +1,87 @@
+#include <smlease/drivers/cuda/device.hpp>
+
+#include <smlease/drivers/cuda/discovery.hpp>
+#include <smlease/drivers/cuda/gpu_queue.hpp>
+#include <smlease/partition/cuda/driver_api.hpp>
+#include <smlease/partition/cuda/gpu_lease.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace smlease {
+namespace detail {
+namespace {
+
+// Below this, staging costs less than the calls that pin and unpin.
+constexpr std::size_t kSmallestPin = 1U << 20U;
+
+DeviceInfo describe_gpu(const Gpu& gpu) {
+  int version = 0;
+  SMLEASE_CU(cuDriverGetVersion, &version);
+  return {.kind = DeviceKind::cuda,
+          .name = gpu.name(),
+          .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
+          .memory_bytes = gpu.memory_bytes(),
+          .sm_count = gpu.sm_count(),
+          .groups = gpu.groups()};
+}
+
+// Freeing waits for running kernels, so idle blocks are kept without limit.
+template <class Pointer>
+MemoryPool::Source memory_source(const Gpu& gpu, CUresult (*allocate)(Pointer*, std::size_t),
+                                 CUresult (*free)(Pointer)) {
+  return {.allocate = [=, context = gpu.context()](std::size_t bytes) -> void* {
+            const ContextScope scope(context);
+            Pointer block{};
+            const CUresult result = allocate(&block, bytes);
+            if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+            check_cuda(result, "allocating memory");
+            return reinterpret_cast<void*>(block);
+          },
+          .free =
+              [=, context = gpu.context()](void* block) {
+                const ContextScope scope(context);
+                free(reinterpret_cast<Pointer>(block));
+              },
+          .capacity = gpu.memory_bytes(),
+          .idle_limit = gpu.memory_bytes()};
+}
+
+}  // namespace
+
+CudaDevice::CudaDevice(int ordinal, const GpuOptions& options)
+    : gpu_(ordinal, options),
+      info_(describe_gpu(gpu_)),
+      memory_(memory_source(gpu_, SMLEASE_CU_ENTRY(cuMemAlloc), SMLEASE_CU_ENTRY(cuMemFree))),
+      pinned_memory_(memory_source(gpu_, SMLEASE_CU_ENTRY(cuMemAllocHost), SMLEASE_CU_ENTRY(cuMemFreeHost))),
+      handles_(gpu_.context()) {}
+
+std::shared_ptr<void> CudaDevice::pin(void* host, std::size_t bytes) {
+  if (bytes < kSmallestPin) return nullptr;
+  const ContextScope scope(gpu_.context());
+  if (SMLEASE_CU_ENTRY(cuMemHostRegister)(host, bytes, CU_MEMHOSTREGISTER_PORTABLE) != CUDA_SUCCESS) return nullptr;
+  return {host, [device = shared_from_this()](void* pinned) {
+            const ContextScope scope(device->gpu_.context());
+            SMLEASE_CU_ENTRY(cuMemHostUnregister)(pinned);
+          }};
+}
+
+std::unique_ptr<Queue> CudaDevice::make_queue(const QueueOptions& options) {
+  return std::make_unique<GpuQueue>(*this, options);
+}
+
+std::unique_ptr<SmLease> CudaDevice::make_lease(const SmSet& sms) { return std::make_unique<GpuLease>(gpu_, sms); }
+
+}  // namespace detail
+
+std::vector<std::shared_ptr<Device>> open_cuda_devices(const HardwareOptions& options) {
+  const GpuOptions gpu_options{.green_budget_bytes = options.green_budget, .checking = options.checking};
+  const int present = Gpu::count();
+  std::vector<std::shared_ptr<Device>> devices(std::min(present, options.gpus.value_or(present)));
+  int ordinal = 0;
+  for (auto& device : devices) device = std::make_shared<detail::CudaDevice>(ordinal++, gpu_options);
+  return devices;
+}
+
+}  // namespace smlease

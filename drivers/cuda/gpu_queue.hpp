@@ -1,0 +1,63 @@
+#pragma once
+
+#include <smlease/drivers/cuda/device.hpp>
+#include <smlease/drivers/cuda/queue.hpp>
+#include <smlease/drivers/cuda/timeline.hpp>
+#include <smlease/drivers/scratch.hpp>
+
+#include <list>
+#include <map>
+
+namespace smlease::detail {
+
+/// What each task gets of a GPU: a stream on its library SMs, library handles and scratch. `Timeline` keeps the order.
+class GpuQueue final : public CudaQueue {
+ public:
+  GpuQueue(CudaDevice& device, const QueueOptions& options);
+  GpuQueue(const GpuQueue&) = delete;
+  GpuQueue& operator=(const GpuQueue&) = delete;
+  ~GpuQueue() override;
+
+  void copy(const Copy& copy) override;
+  [[nodiscard]] Mark mark() override;
+  [[nodiscard]] Mark reached() override;
+  [[nodiscard]] Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
+  void begin_task(const SmSet& library_sms) override;
+  [[nodiscard]] bool used_library() const override { return task_.stream != nullptr; }
+  [[nodiscard]] bool lacked_library() const override { return task_.lacked_library; }
+
+  void launch(const KernelCall& call) override;
+  [[nodiscard]] cudaStream_t stream() override;
+  [[nodiscard]] cublasHandle_t cublas() override;
+  [[nodiscard]] void* handle(const CudaLibrary& library) override;
+
+ private:
+  struct Stream {
+    SmSet sms;
+    GpuStream owner;
+    int cublas_sm_target = 0;
+  };
+
+  struct TaskState {
+    const Stream* stream = nullptr;
+    cublasHandle_t cublas = nullptr;
+    bool holds_stream = false;  // The task may put work there at any time, unseen.
+    bool lacked_library = false;
+  };
+
+  const Stream& stream_on(const SmSet& sms);
+  CUstream library_stream();
+
+  CudaDevice* device_;
+  CUcontext context_;
+  bool urgent_;
+  std::list<Stream> streams_;
+  Scratch scratch_;
+  Timeline timeline_;
+  std::map<const CudaLibrary*, void*> handles_;
+  void* cublas_workspace_ = nullptr;
+  SmSet library_sms_;
+  TaskState task_;
+};
+
+}  // namespace smlease::detail

@@ -1,0 +1,111 @@
+#include <smlease/drivers/cuda/timeline.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/drivers/cuda/copy.hpp>
+#include <smlease/drivers/host_copy.hpp>
+
+#include <thread>
+#include <utility>
+
+namespace smlease::detail {
+
+Timeline::Timeline(GpuLease* lease, const QueueOptions& options, MemoryPool& pinned,
+                   std::function<CUstream()> first_stream)
+    : lease_(lease), while_waiting_(options.while_waiting), first_stream_(std::move(first_stream)), staging_(pinned) {
+  if (lease != nullptr) lane_ = std::make_unique<Lane>(*lease, LaneOptions{.urgent = options.urgent});
+}
+
+void Timeline::copy(const Copy& copy) {
+  HeldCopy held{.copy = simplified(copy), .number = queued_ + 1};
+  if (held.copy.width == 0) return;
+  if (stream_ == nullptr) stream_ = first_stream_();
+  held.direct = is_direct(held.copy);
+  if (!held_.empty() || !enqueue(held)) held_.push_back(held);
+  ++queued_;
+}
+
+void Timeline::launch_marked(const KernelCall& call) {
+  if (!lane_) throw UsageError("a queue without a lease cannot launch marked kernels");
+  if (call.shape().grid.volume() == 0) return;
+  while (!held_.empty()) keep_waiting();
+  if (stream_is_ahead()) lane_->follow(stream_);
+  launched_ = lane_->launch(call);
+  last_on_lane_ = ++queued_;
+}
+
+void Timeline::settle() {
+  while (!held_.empty() || !lane_finished()) keep_waiting();
+}
+
+void Timeline::use_stream(CUstream stream) {
+  settle();
+  if (stream != stream_ && stream_is_ahead()) events_.order(stream_, stream);
+  stream_ = stream;
+}
+
+Mark Timeline::mark() {
+  if (!held_.empty()) {
+    held_.back().marked = true;
+  } else if (queued_ > (checkpoints_.empty() ? reached_ : checkpoints_.back().mark)) {
+    add_checkpoint(queued_);
+  }
+  return queued_;
+}
+
+Mark Timeline::reached() {
+  lane_finished();
+  staging_.poll();
+  for (; !held_.empty() && enqueue(held_.front()); held_.pop_front()) {
+    if (held_.front().marked) add_checkpoint(held_.front().number);
+  }
+  for (; !checkpoints_.empty(); checkpoints_.pop_front()) {
+    Checkpoint& next = checkpoints_.front();
+    if (next.launch > finished_ || next.staged > staging_.completed() || !events_.passed(next.event)) break;
+    reached_ = next.mark;
+  }
+  return reached_;
+}
+
+void Timeline::close() noexcept {
+  try {
+    while (!lane_finished() && !lease_->sms().empty()) std::this_thread::yield();
+    if (finished_ < launched_) held_.clear();
+    lane_.reset();
+    finished_ = launched_;
+    while (!held_.empty() || staging_.completed() < staging_.enqueued()) static_cast<void>(reached());
+  } catch (const Error&) {
+    // Whoever waited for this work has been told of the failure, or nobody did.
+    lane_.reset();
+  }
+  if (stream_ != nullptr) SMLEASE_CU_ENTRY(cuStreamSynchronize)(stream_);
+}
+
+bool Timeline::lane_finished() {
+  if (finished_ < launched_) finished_ = lane_->poll();
+  return finished_ == launched_;
+}
+
+// Takes a copy a step further, if it may go, and says whether all of it is on the stream now.
+bool Timeline::enqueue(HeldCopy& held) {
+  const std::size_t bytes = held.copy.width * held.copy.rows;
+  if (held.done == bytes) return true;
+  if (!lane_finished()) return false;
+  if (held.direct) enqueue_copy(held.copy, stream_);
+  held.done += held.direct ? bytes : staging_.enqueue_piece(held.copy, held.done, stream_);
+  last_on_stream_ = held.number;
+  return held.done == bytes;
+}
+
+void Timeline::add_checkpoint(Mark mark) {
+  checkpoints_.push_back({.mark = mark,
+                          .launch = launched_,
+                          .staged = staging_.enqueued(),
+                          .event = last_on_stream_ > last_on_lane_ ? events_.record(stream_) : nullptr});
+}
+
+void Timeline::keep_waiting() {
+  static_cast<void>(reached());
+  if (while_waiting_) while_waiting_();
+}
+
+}  // namespace smlease::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <smlease/drivers/cuda/event_pool.hpp>
+#include <smlease/drivers/cuda/staging.hpp>
+#include <smlease/drivers/device.hpp>
+#include <smlease/partition/cuda/lane.hpp>
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+#include <memory>
+
+namespace smlease::detail {
+
+/// Keeps one order over a lane's marked launches, the work on streams, and copies, and says how far they have got.
+///
+/// A marked launch can follow a stream on the device. The reverse needs the host, which alone knows that a launch
+/// has finished: until then copies are held here, and other work waits in `settle`. The GPU's context must be current.
+class Timeline {
+ public:
+  /// `first_stream` is asked if a copy comes before any `use_stream`. Streams must outlive the timeline.
+  Timeline(GpuLease* lease, const QueueOptions& options, MemoryPool& pinned, std::function<CUstream()> first_stream);
+
+  /// Never waits.
+  void copy(const Copy& copy);
+
+  /// Waits only while copies are held.
+  void launch_marked(const KernelCall& call);
+
+  /// Waits until whatever is put on the stream next would come after all that has been queued.
+  void settle();
+
+  /// Settles, and makes `stream` the one that work goes on.
+  void use_stream(CUstream stream);
+
+  /// Counts what has been put on the stream since it was last counted. Nothing can have been if a wait to settle was
+  /// broken off.
+  void count_stream_work() {
+    if (held_.empty() && finished_ == launched_) last_on_stream_ = ++queued_;
+  }
+
+  [[nodiscard]] Mark mark();
+  [[nodiscard]] Mark reached();
+  [[nodiscard]] bool idle() const { return reached_ == queued_; }
+
+  /// Drops what is parked, and waits for the rest.
+  void close() noexcept;
+
+ private:
+  struct HeldCopy {
+    Copy copy;
+    Mark number = 0;
+    bool direct = false;
+    bool marked = false;   // Its number has been given out as a mark.
+    std::size_t done = 0;  // In bytes.
+  };
+
+  // A mark, and all that must have ended for it to be reached.
+  struct Checkpoint {
+    Mark mark = 0;
+    Sequence launch = 0;
+    Staging::Position staged = 0;
+    GpuEvent event;
+  };
+
+  [[nodiscard]] bool stream_is_ahead() const { return last_on_stream_ > std::max(last_on_lane_, reached_); }
+  bool lane_finished();
+  bool enqueue(HeldCopy& held);
+  void add_checkpoint(Mark mark);
+  void keep_waiting();
+
+  GpuLease* lease_;
+  std::unique_ptr<Lane> lane_;
+  std::function<void()> while_waiting_;
+  std::function<CUstream()> first_stream_;  // Not called ahead: each stream takes one of few hardware queues.
+  CUstream stream_ = nullptr;
+  EventPool events_;
+  Staging staging_;
+  std::deque<HeldCopy> held_;
+  std::deque<Checkpoint> checkpoints_;
+
+  // Operations are numbered from 1, and a mark is the number of the one before it.
+  Mark queued_ = 0;
+  Mark last_on_stream_ = 0;
+  Mark last_on_lane_ = 0;
+  Mark reached_ = 0;
+  Sequence launched_ = 0;
+  Sequence finished_ = 0;
+};
+
+}  // namespace smlease::detail
