@@ -49,6 +49,7 @@ if(SMLEASE_WITH_CUDA)
   endif()
   set(CMAKE_CUDA_STANDARD 20)
   enable_language(CUDA)
+  include(Cuda20)
 endif()
 
 # Headers sit beside their sources. These links give them the names they have once installed.

@@ -22,5 +22,5 @@ endforeach()
 configure_package_config_file(cmake/smleaseConfig.cmake.in smleaseConfig.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(smleaseConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/smleaseConfig.cmake ${PROJECT_BINARY_DIR}/smleaseConfigVersion.cmake
-        DESTINATION ${package_dir})
+              cmake/Cuda20.cmake DESTINATION ${package_dir})
 install(DIRECTORY cmake/ DESTINATION ${package_dir} FILES_MATCHING PATTERN *Guard*)

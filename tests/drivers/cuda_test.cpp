@@ -191,7 +191,7 @@ TEST_F(Cuda, MemoryQueuesAndCopiesDoNotWaitForARunningKernel) {
   }
   EXPECT_TRUE(sink == source);
   EXPECT_LT(queue_->reached(), kernel);
-  std::atomic_ref(*gate) = 1;
+  std::atomic_ref<int>{*gate}.store(1);
 }
 
 TEST_F(Cuda, PinningLeavesNeighboursOnTheSamePageUsable) {

@@ -12,3 +12,4 @@ cp -r "$(dirname "$0")/consumer" "$work/source"
 "$cmake" -S "$work/source" -B "$work/build" -DCMAKE_PREFIX_PATH="$work/prefix" "${@:3}"
 "$cmake" --build "$work/build"
 "$work/build/consumer"
+if [[ $* == *CMAKE_CUDA_COMPILER* ]]; then "$work/build/marked_kernel"; fi
