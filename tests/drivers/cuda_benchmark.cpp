@@ -12,7 +12,7 @@ namespace smlease::testing {
 namespace {
 
 void measure_tasks(CudaQueue& queue, const SmSet& sms, cudaStream_t stream) {
-  constexpr int kTasks = 20'000;
+  constexpr int kTasks = 10'000;
   const Step step{.values = static_cast<std::uint32_t*>(queue.scratch(4).base), .count = 1};
   const auto bare = [&] {
     for (int i = 0; i < kTasks; ++i) launch_step(step, stream);

@@ -11,6 +11,8 @@
 
 #include <array>
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 #include <random>
 
 namespace smlease::testing {
@@ -22,7 +24,7 @@ using ::testing::ThrowsMessage;
 using Words = std::vector<std::uint32_t>;
 
 std::shared_ptr<Device> open_device() {
-  const Hardware hardware = open_hardware({.opencl = 0});
+  static const Hardware hardware = open_hardware({.opencl = 0});
   return hardware.gpus.empty() ? nullptr : hardware.gpus.back();
 }
 
@@ -206,6 +208,27 @@ TEST_F(Cuda, PinningLeavesNeighboursOnTheSamePageUsable) {
   finish(*queue_);
   EXPECT_EQ(cudaMemcpy(block.base, &host[2 * kPart], kPart * 4, cudaMemcpyHostToDevice), cudaSuccess);
   EXPECT_TRUE(download<std::uint32_t>(block, host.size()) == host);
+}
+
+using CudaDeathTest = Cuda;
+
+// A fault lasts until the process ends, so it gets a process of its own.
+TEST_F(CudaDeathTest, AFaultIsReportedAndTheQueueStillCloses) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto fault = [&] {
+    Words sink(1 << 20);
+    const Address block = allocate(4 << 20);
+    queue().launch(marked::call({.values = nullptr, .count = 1, .idle_cycles = 1'000'000}));
+    try {
+      queue_->copy({.direction = Direction::to_host, .to = {sink.data()}, .from = block, .width = 4 << 20});
+      finish(*queue_);
+    } catch (const DeviceError& error) {
+      std::fputs(error.what(), stderr);
+    }
+    queue_.reset();
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(fault(), ::testing::ExitedWithCode(0), "illegal memory access");
 }
 
 }  // namespace

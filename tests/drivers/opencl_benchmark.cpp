@@ -10,13 +10,14 @@ namespace smlease::testing {
 namespace {
 
 void measure(Device& device) {
-  constexpr int kLaunches = 20'000;
+  constexpr int kLaunches = 2000;
   const char* source = "__kernel void set(__global int* x, int value) { *x = value; }";
   const OpenClProgram program(source);
   const auto owner = device.make_queue({});
   auto& queue = dynamic_cast<OpenClQueue&>(*owner);
   const Address value = queue.scratch(sizeof(int));
 
+  fmt::print("{}, {}\n", device.info().name, device.info().driver);
   cl_command_queue native = queue.native();
   cl_program bare_program = clCreateProgramWithSource(queue.native_context(), 1, &source, nullptr, nullptr);
   clBuildProgram(bare_program, 0, nullptr, "", nullptr, nullptr);
@@ -30,15 +31,17 @@ void measure(Device& device) {
     }
     clFinish(native);
   };
-  const auto ours = [&] {
-    for (int i = 0; i < kLaunches; ++i) {
-      queue.begin_task({});
-      queue.launch(program, "set", {.global = 1}, value, i);
-      static_cast<void>(queue.mark());
-    }
-    spin_until_done(queue);
-  };
-  compare(device.info().driver + ": launch and mark", kLaunches, ours, bare);
+  for (const int tasks_per_mark : {1, 16}) {
+    const auto ours = [&] {
+      for (int i = 1; i <= kLaunches; ++i) {
+        queue.begin_task({});
+        queue.launch(program, "set", {.global = 1}, value, i);
+        if (i % tasks_per_mark == 0) static_cast<void>(queue.mark() + queue.reached());
+      }
+      spin_until_done(queue);
+    };
+    compare(fmt::format("kernel, a mark and a poll every {}", tasks_per_mark), kLaunches, ours, bare);
+  }
   clReleaseKernel(kernel);
   clReleaseProgram(bare_program);
 }
