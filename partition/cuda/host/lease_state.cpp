@@ -55,7 +55,6 @@ void LeaseState::write_words(const LeaseMask& mask, Epoch epoch) const {
     write.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64;
     write.address = memory_->board + offsetof(LeaseBoard, words) + word * sizeof(LeaseBoard::Word);
     write.value64 = epoch << kSmsPerWord | mask[word];
-    write.flags = CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER;
   }
   const ContextScope scope(gpu_.context);
   SMLEASE_CU(cuStreamBatchMemOp, gpu_.control.get(), count, writes.data(), 0);
