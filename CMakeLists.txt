@@ -12,6 +12,10 @@ foreach(layer IN LISTS SMLEASE_LAYERS ITEMS examples)
   endif()
 endforeach()
 
+if(SMLEASE_WITH_CUDA)
+  add_subdirectory(experiments/benchmarks/marked_kernels)
+endif()
+
 include(Install)
 
 if(BUILD_TESTING)

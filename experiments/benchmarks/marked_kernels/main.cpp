@@ -1,0 +1,273 @@
+// Times marked kernels beside their untransformed forms on a green context of the same SMs, and times resizes.
+#include "kernels.hpp"
+
+#include <smlease/common/error.hpp>
+#include <smlease/partition/cuda/lane.hpp>
+
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <memory>
+#include <random>
+
+namespace {
+
+namespace sl = smlease;
+using Samples = std::vector<double>;
+
+void check(cudaError_t error) {
+  if (error != cudaSuccess) throw sl::DeviceError(cudaGetErrorString(error));
+}
+
+double now_us() {
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+double time_us(auto&& work) {
+  const double start = now_us();
+  work();
+  return now_us() - start;
+}
+
+double quantile(Samples samples, double share) {
+  std::ranges::sort(samples);
+  return samples[static_cast<std::size_t>(share * static_cast<double>(samples.size() - 1))];
+}
+
+/// The median times of two pieces of work, taken in turn so that both meet the same clocks.
+std::pair<double, double> medians(int rounds, auto&& first, auto&& second) {
+  Samples firsts;
+  Samples seconds;
+  for (int round = 0; round < rounds; ++round) {
+    firsts.push_back(first());
+    seconds.push_back(second());
+  }
+  return {quantile(firsts, 0.5), quantile(seconds, 0.5)};
+}
+
+constexpr std::size_t kBytes = timed::kValues * sizeof(float);
+
+std::shared_ptr<float> allocate(cudaError_t (*get)(void**, std::size_t), cudaError_t (*release)(void*)) {
+  void* memory = nullptr;
+  check(get(&memory, kBytes));
+  return {static_cast<float*>(memory), release};
+}
+
+void copy(const std::shared_ptr<float>& to, const std::shared_ptr<float>& from) {
+  check(cudaMemcpy(to.get(), from.get(), kBytes, cudaMemcpyDefault));
+  check(cudaDeviceSynchronize());
+}
+
+/// One lease, with a lane for marked kernels and a green stream for native ones.
+struct Partition {
+  Partition(sl::Gpu& gpu, const sl::SmSet& sms) : lease(gpu, sms), lane(lease), stream(gpu.make_stream(sms)) {}
+
+  /// The time of each of `launches` launches in a row, until the host knows that all have finished.
+  double marked_us(const timed::Case& kernel, int launches) {
+    return time_us([&] {
+             for (int i = 0; i < launches; ++i) lane.launch(kernel.call);
+             lane.wait();
+           }) /
+           launches;
+  }
+  [[nodiscard]] double native_us(const timed::Case& kernel, int launches) const {
+    return time_us([&] {
+             for (int i = 0; i < launches; ++i) lease.gpu().launch(kernel.call, stream.get());
+             check(cudaStreamSynchronize(stream.get()));
+           }) /
+           launches;
+  }
+
+  sl::GpuLease lease;
+  sl::Lane lane;
+  sl::GpuStream stream;
+};
+
+class Benchmark {
+ public:
+  explicit Benchmark(sl::Gpu& gpu) : gpu_(gpu) {
+    std::minstd_rand random;  // NOLINT(cert-msc51-cpp)
+    std::generate_n(expected_.get(), timed::kValues, [&] { return static_cast<float>(random() % 1024) / 1024 - 0.5F; });
+    copy(in_, expected_);
+    const std::vector<sl::SmSet>& groups = gpu.groups();
+    for (const int end : {groups.front().back() + 1, groups[groups.size() / 2].front(), gpu.sm_count()}) {
+      partitions_.push_back(std::make_unique<Partition>(gpu, sl::SmSet::range(0, end)));
+    }
+  }
+
+  void large_kernels() {
+    print_heading("native us, marked / native");
+    Samples logs(partitions_.size());
+    for (std::size_t i = 0; i < marked_.large.size(); ++i) {
+      verify(marked_.large[i], native_.large[i]);
+      fmt::print("{:28}", marked_.large[i].name);
+      for (std::size_t p = 0; p < partitions_.size(); ++p) {
+        const auto [native, marked] = compare(*partitions_[p], native_.large[i], marked_.large[i], 5, 4);
+        logs[p] += std::log(marked / native) / static_cast<double>(marked_.large.size());
+        fmt::print("{:9.0f} {:6.3f}", native, marked / native);
+      }
+      fmt::print("\n");
+    }
+    fmt::print("{:28}", "geometric mean");
+    for (const double log : logs) fmt::print("{:16.3f}", std::exp(log));
+    fmt::print("\n");
+  }
+
+  void tiny_kernels(const char* title, int rounds, int launches) {
+    print_heading(title);
+    for (std::size_t i = 0; i < marked_.tiny.size(); ++i) {
+      verify(marked_.tiny[i], native_.tiny[i]);
+      fmt::print("{:28}", marked_.tiny[i].name);
+      for (const auto& partition : partitions_) {
+        const auto [native, marked] = compare(*partition, native_.tiny[i], marked_.tiny[i], rounds, launches);
+        fmt::print("{:9.2f} {:+6.2f}", native, marked - native);
+      }
+      fmt::print("\n");
+    }
+  }
+
+  void host_costs() {
+    constexpr int kLaunches = 24;
+    Partition& whole = *partitions_.back();
+    const auto each_us = [](auto launch, auto wait) {
+      return [=] {
+        const double time = time_us([&] {
+          for (int i = 0; i < kLaunches; ++i) launch();
+        });
+        wait();
+        return time / kLaunches;
+      };
+    };
+    const auto [bare, marked] =
+        medians(200,
+                each_us([&] { timed::untransformed::launch_bare(whole.stream.get(), out_.get()); },
+                        [&] { check(cudaStreamSynchronize(whole.stream.get())); }),
+                each_us([&] { whole.lane.launch(marked_.tiny[0].call); }, [&] { whole.lane.wait(); }));
+    fmt::print("\nhost time of a launch: bare {:.2f} us, marked {:.2f} us\n", bare, marked);
+  }
+
+  /// Takes the whole GPU from a running chain of kernels and gives it back, as a lender does.
+  void resizes() {
+    fmt::print("\n{:28}{:>16}{:>16}{:>16}\n", "p50 and p99 us", "resize call", "all SMs free", "relaunched");
+    sl::GpuLease& lease = partitions_.back()->lease;
+    sl::Lane& lane = partitions_.back()->lane;
+    const sl::SmSet all = gpu_.sms();
+    std::minstd_rand random;  // NOLINT(cert-msc51-cpp)
+    for (const timed::Case& kernel : marked_.resized) {
+      const auto run_for = [&](double duration_us) {
+        for (const double end = now_us() + duration_us; now_us() < end;) {
+          if (lane.launched() - lane.poll() < 8) lane.launch(kernel.call);
+        }
+      };
+      Samples call;
+      Samples freed;
+      Samples relaunched;
+      for (int round = 0; round < 500; ++round) {
+        run_for(static_cast<double>(500 + random() % 1000));
+        freed.push_back(time_us([&] {
+          sl::Epoch epoch = 0;
+          call.push_back(time_us([&] { epoch = lease.resize({}); }));
+          while (!lease.vacated(epoch)) {
+          }
+        }));
+        run_for(300);
+        relaunched.push_back(time_us([&] {
+          lease.resize(all);
+          lane.poll();
+        }));
+      }
+      lane.wait();
+      fmt::print("{:28}", kernel.name);
+      for (const Samples& samples : {call, freed, relaunched}) {
+        fmt::print("{:9.1f} {:6.1f}", quantile(samples, 0.5), quantile(samples, 0.99));
+      }
+      fmt::print("\n");
+    }
+  }
+
+  /// A lease that is not a green context, beside the best that green contexts can do with no fewer SMs.
+  void odd_leases() {
+    fmt::print("\n{:28}{:>16}{:>16}\n", "one SM fewer: us, x ideal", "half", "all");
+    for (const std::size_t i : {std::size_t{0}, marked_.large.size() - 4}) {
+      fmt::print("{:28}", marked_.large[i].name);
+      for (const auto& partition : std::span{partitions_}.last(2)) {
+        const sl::SmSet sms = partition->lease.sms();
+        partition->lease.resize(sms.lowest(sms.size() - 1));
+        const auto [native, marked] = compare(*partition, native_.large[i], marked_.large[i], 5, 4);
+        partition->lease.resize(sms);
+        fmt::print("{:9.0f} {:6.3f}", marked, marked / native * (sms.size() - 1) / sms.size());
+      }
+      fmt::print("\n");
+    }
+  }
+
+ private:
+  void print_heading(const char* title) const {
+    fmt::print("\n{:28}", title);
+    for (const auto& partition : partitions_) fmt::print("{:12} SMs", partition->lease.sms().size());
+    fmt::print("\n");
+  }
+
+  static std::pair<double, double> compare(Partition& partition, const timed::Case& native, const timed::Case& marked,
+                                           int rounds, int launches) {
+    return medians(
+        rounds, [&] { return partition.native_us(native, launches); },
+        [&] { return partition.marked_us(marked, launches); });
+  }
+
+  void verify(const timed::Case& marked, const timed::Case& native) {
+    Partition& whole = *partitions_.back();
+    copy(out_, in_);
+    static_cast<void>(whole.native_us(native, 1));
+    copy(expected_, out_);
+    copy(out_, in_);
+    whole.marked_us(marked, 1);
+    copy(actual_, out_);
+    if (!std::equal(actual_.get(), actual_.get() + timed::kValues, expected_.get())) {
+      throw sl::Error(marked.name + " gave another result than its untransformed form");
+    }
+  }
+
+  sl::Gpu& gpu_;
+  std::shared_ptr<float> in_ = allocate(cudaMalloc, cudaFree);
+  std::shared_ptr<float> out_ = allocate(cudaMalloc, cudaFree);
+  std::shared_ptr<float> expected_ = allocate(cudaMallocHost, cudaFreeHost);
+  std::shared_ptr<float> actual_ = allocate(cudaMallocHost, cudaFreeHost);
+  timed::Cases marked_ = timed::marked::cases(in_.get(), out_.get());
+  timed::Cases native_ = timed::untransformed::cases(in_.get(), out_.get());
+  std::vector<std::unique_ptr<Partition>> partitions_;
+};
+
+void time_start_up() {
+  check(cudaFree(nullptr));
+  std::unique_ptr<sl::Gpu> gpu;
+  std::unique_ptr<sl::GpuLease> lease;
+  const double open = time_us([&] { gpu = std::make_unique<sl::Gpu>(); });
+  const double first_lease = time_us([&] { lease = std::make_unique<sl::GpuLease>(*gpu, gpu->sms()); });
+  const double lane = time_us([&] { const sl::Lane made(*lease); });
+  fmt::print("{}, {} SMs. After CUDA's own start: Gpu {:.1f} ms, first lease {:.1f} ms, lane {:.0f} us, ", gpu->name(),
+             gpu->sm_count(), open / 1e3, first_lease / 1e3, lane);
+  lease.reset();
+  fmt::print("closing {:.1f} ms\n", time_us([&] { gpu.reset(); }) / 1e3);
+}
+
+}  // namespace
+
+int main() try {
+  if (sl::Gpu::count() == 0) throw sl::ResourceError("this benchmark needs a GPU");
+  time_start_up();
+  sl::Gpu gpu;
+  Benchmark benchmark(gpu);
+  benchmark.large_kernels();
+  benchmark.odd_leases();
+  benchmark.tiny_kernels("1000 in a row: us, added", 7, 1000);
+  benchmark.tiny_kernels("launch and wait: us, added", 300, 1);
+  benchmark.host_costs();
+  benchmark.resizes();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

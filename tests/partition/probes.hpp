@@ -1,0 +1,40 @@
+#pragma once
+
+#include <smlease/partition/kernel_call.hpp>
+
+/// Kernels that show where and when their blocks ran. Each block has `kThreads` threads.
+namespace probes {
+
+constexpr int kThreads = 256;
+
+/// Each block lasts `cycles`, adds one to its place in `runs`, and writes its `%smid` to `sm_ids`.
+smlease::KernelCall record(int blocks, unsigned cycles, unsigned* runs, unsigned* sm_ids);
+
+/// Marked, but otherwise like `squat`.
+smlease::KernelCall hold(int blocks, unsigned* arrived, const volatile unsigned* release);
+
+/// Native blocks that count themselves in `arrived` and stay until `release` is set.
+void squat(int blocks, CUstream_st* stream, unsigned* arrived, const volatile unsigned* release);
+
+/// The native form of `record`.
+void record_natively(int blocks, CUstream_st* stream, unsigned* runs, unsigned* sm_ids);
+
+/// An update in place: a block that is lost, doubled or out of order changes the result.
+struct Step {
+  unsigned* values = nullptr;  ///< `kThreads` for each block. Which block updates which changes with `number`.
+  int blocks = 0;
+  unsigned number = 0;
+  unsigned cycles = 0;
+  bool yields = false;
+  const volatile unsigned* forbidden = nullptr;  ///< By `%smid`.
+  unsigned* trespasses = nullptr;                ///< Counts blocks that started on a forbidden SM.
+};
+smlease::KernelCall update(const Step& step);
+constexpr unsigned updated(unsigned value, unsigned number) { return 3 * value + number; }
+
+// These break the rules.
+smlease::KernelCall trap();
+smlease::KernelCall wait_for_all_blocks(int blocks, unsigned* arrived);
+smlease::KernelCall return_before_foreign_barrier(unsigned* out);
+
+}  // namespace probes

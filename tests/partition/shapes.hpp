@@ -1,0 +1,26 @@
+#pragma once
+
+#include <smlease/partition/kernel_call.hpp>
+
+#include <string>
+#include <vector>
+
+/// Kernels of many shapes, each in its marked and its untransformed form.
+namespace shapes {
+
+/// No kernel reads or writes more values than this.
+constexpr int kValues = 1 << 18;
+
+struct Case {
+  std::string name;
+  smlease::KernelCall call;
+};
+
+namespace marked {
+std::vector<Case> cases(const unsigned* in, unsigned* out);
+}
+namespace untransformed {
+std::vector<Case> cases(const unsigned* in, unsigned* out);
+}
+
+}  // namespace shapes
