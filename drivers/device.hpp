@@ -88,8 +88,8 @@ class Device {
   virtual void release(void* base, std::size_t bytes) noexcept = 0;
 
   /// Makes copies to and from a range of host memory faster while the result lives, which must end before the memory
-  /// or the device does. Null when that is not possible or would gain nothing; copies work either way. Costs about as
-  /// much as one copy of the range, and dropping the result may wait for running kernels.
+  /// or the device does. Null when that is not possible or would gain nothing; copies work either way. Costs less than
+  /// one copy of the unpinned range, but dropping the result may wait for running kernels.
   [[nodiscard]] virtual std::shared_ptr<void> pin(void* /*host*/, std::size_t /*bytes*/) { return nullptr; }
 
   /// Queues and leases must not outlive their device.
