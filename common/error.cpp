@@ -6,8 +6,15 @@
 
 namespace smlease {
 
+TaskError::TaskError(const std::string& task, const char* outcome, std::exception_ptr cause)
+    : Error(fmt::format("task '{}' {} {}", task, outcome, describe(cause))), cause_(std::move(cause)) {}
+
 TaskError::TaskError(const std::string& task, std::exception_ptr cause)
-    : Error(fmt::format("task '{}' failed: {}", task, describe(cause))), cause_(std::move(cause)) {}
+    : TaskError(task, "failed:", std::move(cause)) {}
+
+TaskError TaskError::skipped(const std::string& task, const std::exception_ptr& earlier) {
+  return {task, "was skipped because", earlier};
+}
 
 std::string describe(const std::exception_ptr& error) {
   try {

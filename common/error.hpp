@@ -35,10 +35,15 @@ class TaskError : public Error {
  public:
   TaskError(const std::string& task, std::exception_ptr cause);
 
-  /// What the task's body or its device threw.
+  /// The error of a task that did not run because of `earlier`, another task's error.
+  [[nodiscard]] static TaskError skipped(const std::string& task, const std::exception_ptr& earlier);
+
+  /// What the task's body or its device threw, or the error of the task that it was skipped for.
   [[nodiscard]] const std::exception_ptr& cause() const noexcept { return cause_; }
 
  private:
+  TaskError(const std::string& task, const char* outcome, std::exception_ptr cause);
+
   std::exception_ptr cause_;
 };
 

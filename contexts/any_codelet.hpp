@@ -1,0 +1,56 @@
+#pragma once
+
+#include <smlease/contexts/running_task.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace smlease {
+
+/// A codelet's bodies in untyped form: each finds its arguments through the task. Any may be missing.
+struct Bodies {
+  std::function<void(CpuTask&)> cpu{};
+  std::function<void(CudaTask&)> cuda{};
+  std::function<void(OpenClTask&)> opencl{};
+};
+
+namespace detail {
+
+/// How to keep the arguments of a task that are not handles. Without functions they are plain bytes.
+struct ValueType {
+  std::size_t alignment = alignof(std::max_align_t);
+  void (*move)(void* to, void* from) = nullptr;
+  void (*destroy)(void* values) = nullptr;
+};
+
+struct CodeletState {
+  std::string name;
+  std::size_t name_hash = 0;
+  Bodies bodies;
+  Kinds kinds = 0;
+  ValueType values;
+  bool inert = false;  ///< Its bodies own nothing, so nobody can tell if it outlives its last use.
+};
+
+}  // namespace detail
+
+/// A codelet that takes any number of handles of any layout. It is cheap to copy, and its tasks keep it alive.
+class AnyCodelet {
+ public:
+  /// Timings are kept by name, so different codelets should have different names.
+  AnyCodelet(std::string name, Bodies bodies) : AnyCodelet(std::move(name), std::move(bodies), {}, false) {}
+
+  [[nodiscard]] const std::string& name() const { return state_->name; }
+  [[nodiscard]] bool runs_on(DeviceKind kind) const { return (state_->kinds & bit(kind)) != 0; }
+  [[nodiscard]] const std::shared_ptr<const detail::CodeletState>& state() const { return state_; }
+
+ protected:
+  AnyCodelet(std::string name, Bodies bodies, const detail::ValueType& values, bool inert);
+
+ private:
+  std::shared_ptr<const detail::CodeletState> state_;
+};
+
+}  // namespace smlease

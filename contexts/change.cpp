@@ -1,0 +1,15 @@
+#include <smlease/contexts/change.hpp>
+
+#include <smlease/interfaces/order/waiting.hpp>
+
+namespace smlease {
+
+void Change::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
+
+bool Change::wait_for(std::chrono::duration<double> timeout) const {
+  if (done()) return true;
+  const detail::Pause pause;
+  return detail::poll_until(detail::deadline_after(timeout), in_effect_);
+}
+
+}  // namespace smlease

@@ -1,0 +1,102 @@
+#include <smlease/contexts/context.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/contexts/leasing/engine.hpp>
+
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <thread>
+
+namespace smlease {
+
+/// Shared by the user's copies of a context, and by nothing inside the runtime.
+struct Context::Open {
+  std::shared_ptr<detail::Engine> engine;
+  Context parent;
+  std::shared_ptr<detail::ContextState> state;
+
+  static void close(const Open* open) {
+    try {
+      open->engine->close(*open->state);
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "smlease: closing context '{}': {}\n", open->state->options.name, error.what());
+    }
+    delete open;
+  }
+
+  // A task may hold the last copy of its own context, and cannot wait for itself.
+  static void release(const Open* open) {
+    if (detail::ThreadRole::current() == nullptr) return close(open);
+    std::thread(close, open).detach();
+  }
+};
+
+Context::Context(std::shared_ptr<detail::Engine> engine, ContextOptions options, const Context& parent) {
+  auto state = engine->open(std::move(options), parent ? parent.open_->state : nullptr);
+  open_.reset(new Open{std::move(engine), parent, std::move(state)}, Open::release);
+}
+
+detail::ContextState& Context::state() const {
+  if (!open_) throw UsageError("the context is empty: it was default-constructed or moved from");
+  return *open_->state;
+}
+
+detail::Engine& Context::engine() const {
+  static_cast<void>(state());
+  return *open_->engine;
+}
+
+Task Context::enter(const detail::Submission& submission) const {
+  const detail::ContextState& context = state();
+  const detail::CodeletState& codelet = *submission.codelet;
+  if ((codelet.kinds & context.accepts.load(std::memory_order_relaxed)) != 0) return context.flow->submit(submission);
+
+  std::vector<std::string_view> kinds;
+  for (const DeviceKind kind : {DeviceKind::cpu, DeviceKind::cuda, DeviceKind::opencl}) {
+    if ((codelet.kinds & bit(kind)) != 0) kinds.push_back(to_string(kind));
+  }
+  throw UsageError(fmt::format("codelet '{}' runs only on {}, but context '{}' leases {}", codelet.name,
+                               fmt::join(kinds, " or "), name(), lease().to_string()));
+}
+
+Task Context::submit_any(const AnyCodelet& codelet, std::span<const Access> accesses, std::span<const std::byte> values,
+                         const TaskOptions& options) const {
+  // Plain bytes are only read.
+  return enter({codelet.state(), accesses, const_cast<std::byte*>(values.data()), values.size(), &options});
+}
+
+void Context::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
+
+bool Context::wait_for(std::chrono::duration<double> timeout) const {
+  detail::TaskFlow& flow = *state().flow;
+  if (!flow.drain(detail::deadline_after(timeout))) return false;
+  flow.rethrow();
+  return true;
+}
+
+void Context::cancel(const Task& task) const { state().flow->cancel(task); }
+void Context::cancel() const { state().flow->cancel_all(); }
+
+Change Context::resize(const LeaseRequest& request) const {
+  return engine().resize(std::array{detail::Engine::Request{&state(), &request}});
+}
+
+Context Context::context(ContextOptions options) const {
+  return {engine().shared_from_this(), std::move(options), *this};
+}
+
+void Context::set_heir(const Context& heir) const { engine().set_heir(state(), heir.state()); }
+
+void Context::close() const {
+  static_cast<void>(state().flow->drain(detail::Clock::now()));  // Throws if a task is closing its own context.
+  const detail::Pause pause;
+  engine().close(state());
+}
+
+const std::string& Context::name() const { return state().options.name; }
+Lease Context::lease() const { return engine().lease(state()); }
+std::vector<Worker> Context::workers() const { return state().flow->workers(); }
+ContextStats Context::stats() const { return engine().stats(state()); }
+
+}  // namespace smlease

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <smlease/partition/amount.hpp>
+#include <smlease/partition/index_set.hpp>
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+namespace smlease {
+
+struct GpuRequest {
+  int gpu = 0;
+  Amount<SmSet> sms{};
+};
+
+/// A change to a lease. What is not named stays as it is.
+struct LeaseRequest {
+  Amount<CpuSet> cpus{};
+  Amount<SmSet> sms{};             ///< On the context's own GPU.
+  std::vector<GpuRequest> gpus{};  ///< SMs on others.
+  Amount<OpenClSet> opencl{};
+};
+
+struct GpuGrant {
+  int gpu = 0;
+  SmSet sms{};
+  SmSet library_sms{};  ///< The part of `sms` to which kernels that are not marked can be confined.
+  SmSet loan{};         ///< What the context has borrowed besides, at this moment.
+};
+
+/// What a context holds, its nested contexts' parts included. The SMs are those of the context's own GPU.
+struct Lease : GpuGrant {
+  CpuSet cpus{};
+  std::vector<GpuGrant> gpus{};  ///< Of every GPU on which it has or has had SMs.
+  OpenClSet opencl{};
+
+  [[nodiscard]] bool empty() const;
+  [[nodiscard]] std::string to_string() const;
+};
+
+/// From `time` on, a context's marked kernels could run on `sms` and `loan`.
+struct LeaseEvent {
+  std::chrono::steady_clock::time_point time{};
+  std::string context{};
+  int gpu = 0;
+  SmSet sms{};
+  SmSet loan{};
+};
+
+/// Borrowed SMs were called back at `time`, and the host saw them free `delay` later.
+struct Reclaim {
+  std::chrono::steady_clock::time_point time{};
+  std::chrono::duration<double> delay{};
+};
+
+}  // namespace smlease

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <smlease/contexts/lease.hpp>
+#include <smlease/contexts/scheduling/doorbell.hpp>
+#include <smlease/partition/ledger.hpp>
+#include <smlease/partition/sm_lease.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace smlease::detail {
+
+/// Counts the changes that one arbiter has made.
+using Version = std::uint64_t;
+
+/// What a context may use of a device just now.
+struct Grant {
+  Version version = 0;
+  Units own{};
+  Units loan{};
+  Units reach{};  ///< All that it could get without a resize: what it keeps, and what lenders do.
+  bool keeps_any = false;
+  std::chrono::nanoseconds tolerance{};  ///< Of the strictest lender.
+  Clock::time_point since{};
+};
+
+/// Where one context's worker for one device meets the arbiter. The worker sets an atomic here and then looks at
+/// `version`; the arbiter does it the other way round, so one of them always sees the other.
+struct Station {
+  static constexpr Version kNoLibraryWork = std::numeric_limits<Version>::max();
+
+  HolderId holder{};
+  std::string context{};
+  int device = 0;
+  Units scope{};             ///< The pool's units that are this device.
+  SmLease* lease = nullptr;  ///< Null for a device without SMs.
+  Doorbell* bell = nullptr;
+
+  std::atomic<bool> active = false;  ///< The worker has work, running or waiting.
+  /// The oldest grant under which work that cannot be called back may still be running.
+  std::atomic<Version> library_version = kNoLibraryWork;
+
+  std::atomic<Version> version = 0;     ///< Of the grant.
+  std::atomic<bool> departing = false;  ///< The worker should call `Arbiter::poll`.
+};
+
+/// Enforces one pool's ledger on its devices: a GPU's SMs, or the OpenCL devices. Thread-safe.
+///
+/// Units that a resize moves reach their new holder only after the old one has left them. A loan that is called back
+/// overlaps instead: the lender's kernels are launched at once, and start as the borrower's blocks leave.
+class Arbiter {
+ public:
+  explicit Arbiter(Ledger ledger) : ledger_(std::move(ledger)) {}
+
+  /// The station must stay in place until it is detached, which needs its device work to have ended.
+  void attach(Station& station);
+  void detach(Station& station);
+
+  /// Enforces another ledger. Returns a version for `settled`.
+  Version adopt(const Ledger& ledger, std::chrono::nanoseconds tolerance);
+
+  /// Lends or calls back as needed.
+  void set_busy(Station& station, bool busy);
+
+  /// Lets marked kernels go on using `sms`, whatever the grant, for a task that cannot give them up before it ends.
+  void hold(Station& station, const SmSet& sms);
+
+  /// Notes which units have been left, and hands them on. Never waits.
+  void poll();
+
+  /// Whether everything up to that `adopt` has taken effect.
+  [[nodiscard]] bool settled(Version version);
+
+  [[nodiscard]] Grant grant(const Station& station) const;
+
+  /// The most recent ones.
+  [[nodiscard]] std::vector<Reclaim> reclaims(const Station& station) const;
+  [[nodiscard]] std::vector<LeaseEvent> history() const;
+
+ private:
+  /// Units that a station has been told to leave.
+  struct Departure {
+    Units units;
+    Version version = 0;
+    Epoch epoch = 0;
+    Clock::time_point began;
+    bool is_reclaim = false;
+    Version blocks_since = 0;  // Nobody else gets the units meanwhile, as of this version; 0 if others may.
+  };
+
+  struct Account {
+    Station* station = nullptr;
+    Grant grant{};
+    Units held{};
+    Units enforced{};
+    Epoch epoch = 0;
+    bool busy = false;
+    std::vector<Departure> departures{};
+    std::deque<Reclaim> reclaims{};
+  };
+
+  enum class Cause : std::uint8_t { resize, loan };
+
+  [[nodiscard]] Account& account_of(const Station& station);
+  [[nodiscard]] const Account& account_of(const Station& station) const;
+  void rebalance(Cause cause);
+  void issue(Account& account, Grant next, Cause cause);
+  static void enforce(Account& account);
+  [[nodiscard]] static bool has_left(const Account& account, const Departure& departure);
+  void note_departures();
+
+  mutable std::mutex mutex_;
+  Ledger ledger_;
+  std::chrono::nanoseconds tolerance_{};
+  Version version_ = 0;
+  std::vector<Account> accounts_;
+  std::deque<LeaseEvent> history_;
+};
+
+}  // namespace smlease::detail

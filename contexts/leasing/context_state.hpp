@@ -1,0 +1,36 @@
+#pragma once
+
+#include <smlease/contexts/context_options.hpp>
+#include <smlease/contexts/tasks/task_flow.hpp>
+#include <smlease/contexts/workers/device_worker.hpp>
+#include <smlease/partition/ledger.hpp>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+namespace smlease::detail {
+
+/// What the engine keeps for one context.
+struct ContextState {
+  const HolderId id;
+  const ContextOptions options;
+  const std::shared_ptr<ContextState> parent;
+  const std::shared_ptr<TaskFlow> flow;
+
+  /// A task that runs on none of these kinds of worker is refused.
+  std::atomic<Kinds> accepts = 0;
+  std::once_flag closed{};
+
+  // Under the engine's lock.
+  std::map<MemoryId, std::unique_ptr<DeviceWorker>> device_workers{};
+  Units cores{};
+  Units borrowed_cores{};
+  Kinds has_held = 0;
+  std::optional<HolderId> heir{};
+  bool dismissed = false;  ///< It gets no more device workers.
+};
+
+}  // namespace smlease::detail

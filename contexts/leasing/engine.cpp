@@ -1,0 +1,193 @@
+#include <smlease/contexts/leasing/engine.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/contexts/leasing/pools.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+namespace smlease::detail {
+
+std::shared_ptr<Engine> Engine::start(Hardware hardware) {
+  return {new Engine(std::move(hardware)), [](Engine* engine) {
+            // One of the engine's own threads may be the last to let go of it, and cannot wait for itself.
+            if (ThreadRole::current() == nullptr) {
+              delete engine;
+            } else {
+              std::thread([engine] { delete engine; }).detach();
+            }
+          }};
+}
+
+Engine::Engine(Hardware hardware)
+    : hardware_(std::move(hardware)), store_(hardware_), ledgers_(make_ledgers(machine())) {
+  for (std::size_t pool = kOpenClPool; pool < ledgers_.size(); ++pool) arbiters_.try_emplace(pool, ledgers_[pool]);
+  for (const Core& core : machine().cores)
+    cores_.emplace_back(WorkerId{workers_hired_++}, core.id, hardware_.pin, *arena_);
+}
+
+std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_ptr<ContextState> parent) {
+  std::unique_lock lock(mutex_);
+  const HolderId id{++contexts_opened_};
+  if (options.name.empty()) options.name = fmt::format("context {}", contexts_opened_);
+  if (parent) require_open(*parent);
+  const LeaseRequest lease{options.cpus, options.sms, options.gpus, options.opencl};
+  auto flow = std::make_shared<TaskFlow>(options, store_, arena_, cores_.size());
+  std::shared_ptr<ContextState> context(new ContextState{id, std::move(options), std::move(parent), std::move(flow)});
+
+  Drafts drafts = draft_all();
+  for (auto& [pool, ledger] : drafts) {
+    const bool trades = pool != kOpenClPool;
+    ledger.open(id, {.parent = context->parent ? std::optional(context->parent->id) : std::nullopt,
+                     .shares = context->options.shares,
+                     .lends = trades && context->options.lends,
+                     .borrows = trades && context->options.borrows,
+                     .borrow_priority = context->options.borrow_priority});
+  }
+  assign(drafts, std::array{Request{context.get(), &lease}});
+  contexts_.emplace(id, context);
+  try {
+    commit(std::move(drafts), context.get());
+  } catch (...) {
+    lock.unlock();
+    dismiss(*context);
+    throw;
+  }
+  return context;
+}
+
+Change Engine::resize(std::span<const Request> requests) {
+  const std::scoped_lock lock(mutex_);
+  for (const Request& request : requests) require_open(*request.context);
+  Drafts drafts;
+  assign(drafts, requests);
+  return commit(std::move(drafts));
+}
+
+void Engine::set_heir(ContextState& context, const ContextState& heir) {
+  const std::scoped_lock lock(mutex_);
+  require_open(context);
+  require_open(heir);
+  if (&heir == &context) throw UsageError(fmt::format("context '{}' cannot be its own heir", context.options.name));
+  context.heir = heir.id;
+}
+
+void Engine::close(ContextState& context) {
+  std::call_once(context.closed, [&] {
+    for (const auto& other : contexts()) {
+      if (other->parent.get() == &context) close(*other);
+    }
+    context.flow->close();
+    dismiss(context);
+    if (context.options.on_close) context.options.on_close();
+  });
+}
+
+void Engine::dismiss(ContextState& context) {
+  std::unique_lock lock(mutex_);
+  context.dismissed = true;
+  auto workers = std::exchange(context.device_workers, {});
+  lock.unlock();  // They may be running tasks of the contexts around this one, which may call the engine.
+  workers.clear();
+  lock.lock();
+
+  Drafts drafts = draft_all();
+  for (auto& [pool, ledger] : drafts) ledger.close(context.id, context.heir);
+  contexts_.erase(context.id);
+  for (auto& [id, other] : contexts_) {
+    if (other->heir == context.id) other->heir = context.heir == id ? std::nullopt : context.heir;
+  }
+  unsettled_cores_ = context.cores | context.borrowed_cores;
+  commit(std::move(drafts));
+}
+
+void Engine::require_open(const ContextState& context) const {
+  const auto found = contexts_.find(context.id);
+  if (found == contexts_.end() || found->second.get() != &context || context.dismissed) {
+    throw UsageError(fmt::format("context '{}' is closed, or belongs to another runtime", context.options.name));
+  }
+}
+
+Engine::Drafts Engine::draft_all() const {
+  Drafts drafts;
+  for (std::size_t pool = 0; pool < ledgers_.size(); ++pool) drafts.emplace(pool, ledgers_[pool]);
+  return drafts;
+}
+
+void Engine::assign(Drafts& drafts, std::span<const Request> requests) const {
+  try {
+    std::map<std::size_t, std::vector<Ledger::Ask>> asks;
+    for (const auto& [context, lease] : requests) {
+      for (auto& [pool, amount] : by_pool(*lease, context->options.gpu, machine())) {
+        auto& list = asks[pool];
+        if (std::ranges::count(list, context->id, &Ledger::Ask::holder) > 0) {
+          throw UsageError(fmt::format("context '{}' is given two amounts of one resource", context->options.name));
+        }
+        list.push_back({context->id, std::move(amount)});
+      }
+    }
+    for (const auto& [pool, list] : asks) drafts.try_emplace(pool, ledgers_[pool]).first->second.assign(list);
+  } catch (const ResourceError& error) {
+    if (requests.size() > 1) throw;
+    throw ResourceError(fmt::format("context '{}': {}", requests.front().context->options.name, error.what()));
+  }
+}
+
+std::vector<std::shared_ptr<ContextState>> Engine::contexts() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<ContextState>> list;
+  list.reserve(contexts_.size());
+  for (const auto& [id, context] : contexts_) list.push_back(context);
+  return list;
+}
+
+Lease Engine::lease(const ContextState& context) const {
+  const std::scoped_lock lock(mutex_);
+  Lease lease;
+  lease.gpu = context.options.gpu;
+  if (context.dismissed) return lease;
+  lease.cpus = to_cpus(ledgers_[kCorePool].owned(context.id), machine());
+  lease.opencl = OpenClSet(ledgers_[kOpenClPool].owned(context.id));
+  for (int gpu = 0; std::cmp_less(gpu, machine().gpus.size()); ++gpu) {
+    const auto worker = context.device_workers.find(memory_of(DeviceKind::cuda, gpu));
+    if (worker == context.device_workers.end()) continue;
+    const Station& station = worker->second->station();
+    const SmSet sms(ledgers_[kFirstGpuPool + gpu].owned(context.id));
+    const SmSet loan(arbiters_.at(kFirstGpuPool + gpu).grant(station).loan);
+    lease.gpus.push_back({gpu, sms, station.lease->library_sms(sms), loan});
+    if (gpu == lease.gpu) static_cast<GpuGrant&>(lease) = lease.gpus.back();
+  }
+  return lease;
+}
+
+ContextStats Engine::stats(const ContextState& context) const {
+  ContextStats stats;
+  stats.finished = context.flow->finished();
+  stats.submitted = context.flow->submitted();
+  stats.ready = context.flow->scheduler().size();
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [memory, worker] : context.device_workers) {
+    const Station& station = worker->station();
+    if (station.lease == nullptr) continue;
+    const LeaseCounters counters = station.lease->counters();
+    stats.dropped_blocks += counters.dropped_blocks;
+    stats.dropped_seconds += counters.dropped_seconds;
+    stats.replays += counters.replays;
+    stats.helpers += counters.helpers;
+    std::ranges::copy(arbiters_.at(kFirstGpuPool + station.device).reclaims(station),
+                      std::back_inserter(stats.reclaims));
+  }
+  return stats;
+}
+
+std::vector<LeaseEvent> Engine::history() const {
+  std::vector<LeaseEvent> events;
+  for (const auto& [pool, arbiter] : arbiters_) std::ranges::move(arbiter.history(), std::back_inserter(events));
+  std::ranges::stable_sort(events, {}, &LeaseEvent::time);
+  return events;
+}
+
+}  // namespace smlease::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <smlease/contexts/change.hpp>
+#include <smlease/contexts/leasing/arbiter.hpp>
+#include <smlease/contexts/leasing/context_state.hpp>
+#include <smlease/contexts/models/timings.hpp>
+#include <smlease/contexts/stats.hpp>
+#include <smlease/contexts/workers/core_worker.hpp>
+#include <smlease/drivers/hardware.hpp>
+#include <smlease/interfaces/store.hpp>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+namespace smlease::detail {
+
+/// What stands behind a `Runtime`: the hardware, its workers, and the contexts with their leases. It lives as long as
+/// the runtime or any of its contexts or handles. Thread-safe; no task passes through it.
+class Engine : public std::enable_shared_from_this<Engine> {
+ public:
+  struct Request {
+    ContextState* context;
+    const LeaseRequest* lease;
+  };
+
+  [[nodiscard]] static std::shared_ptr<Engine> start(Hardware hardware);
+
+  [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
+  [[nodiscard]] Store& store() { return store_; }
+
+  [[nodiscard]] std::shared_ptr<ContextState> open(ContextOptions options, std::shared_ptr<ContextState> parent);
+
+  /// Applies all the requests or none.
+  [[nodiscard]] Change resize(std::span<const Request> requests);
+  void set_heir(ContextState& context, const ContextState& heir);
+
+  /// Closes the nested contexts, drains the context and returns its lease. Later calls do nothing.
+  void close(ContextState& context);
+
+  [[nodiscard]] std::vector<std::shared_ptr<ContextState>> contexts() const;
+  [[nodiscard]] Lease lease(const ContextState& context) const;
+  [[nodiscard]] ContextStats stats(const ContextState& context) const;
+  [[nodiscard]] std::vector<LeaseEvent> history() const;
+
+ private:
+  using Drafts = std::map<std::size_t, Ledger>;  // Changed copies of ledgers, by pool.
+  using Conditions = std::vector<std::function<bool()>>;
+
+  explicit Engine(Hardware hardware);
+
+  void require_open(const ContextState& context) const;
+  [[nodiscard]] Drafts draft_all() const;
+  void assign(Drafts& drafts, std::span<const Request> requests) const;
+  Change commit(Drafts drafts, const ContextState* newcomer = nullptr);
+  void seat_cores(Conditions& conditions);
+  void seat_devices(std::size_t pool, const ContextState* newcomer, Conditions& conditions);
+  void seat_device(ContextState& context, std::size_t pool, int index, bool is_new);
+  void update_accepted_kinds(ContextState& context) const;
+  void dismiss(ContextState& context);
+  [[nodiscard]] MemoryId memory_of(DeviceKind kind, int index) const;
+
+  const Hardware hardware_;
+  const std::shared_ptr<TaskArena> arena_ = std::make_shared<TaskArena>();
+  Store store_;
+  Timings timings_;
+  mutable std::mutex mutex_;
+  std::vector<Ledger> ledgers_;
+  std::map<std::size_t, Arbiter> arbiters_;  // For every pool but that of the cores.
+  std::deque<CoreWorker> cores_;
+  std::map<HolderId, std::shared_ptr<ContextState>> contexts_;
+  Units unsettled_cores_;  // Those of closed contexts, whose rosters are out of date.
+  std::uint64_t contexts_opened_ = 0;
+  int workers_hired_ = 0;
+};
+
+}  // namespace smlease::detail

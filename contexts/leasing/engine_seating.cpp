@@ -1,0 +1,140 @@
+// The part of the engine that brings the workers into line with the ledgers.
+#include <smlease/contexts/leasing/engine.hpp>
+#include <smlease/contexts/leasing/pools.hpp>
+
+#include <algorithm>
+#include <utility>
+
+namespace smlease::detail {
+
+Change Engine::commit(Drafts drafts, const ContextState* newcomer) {
+  for (auto& [pool, ledger] : drafts) ledgers_[pool] = std::move(ledger);
+  Conditions conditions;
+  for (const auto& [pool, ledger] : drafts) {
+    if (pool == kCorePool) {
+      seat_cores(conditions);
+    } else {
+      seat_devices(pool, newcomer, conditions);
+    }
+  }
+  for (auto& [id, context] : contexts_) update_accepted_kinds(*context);
+  return Change([engine = weak_from_this(), conditions = std::move(conditions)] {
+    const auto alive = engine.lock();
+    return !alive || std::ranges::all_of(conditions, [](const auto& holds) { return holds(); });
+  });
+}
+
+void Engine::seat_cores(Conditions& conditions) {
+  const Ledger& ledger = ledgers_[kCorePool];
+  Units touched = std::exchange(unsettled_cores_, {});
+  Units given_up;
+  std::vector<ContextState*> changed;
+  for (auto& [id, context] : contexts_) {
+    const Units& cores = ledger.owned(id);
+    const Units borrowed = ledger.lendable(id) - cores;
+    if (cores == context->cores && borrowed == context->borrowed_cores) continue;
+    const Units before = context->cores | context->borrowed_cores;
+    touched = touched | before | cores | borrowed;
+    given_up = given_up | (before - cores - borrowed);
+    context->cores = cores;
+    context->borrowed_cores = borrowed;
+    changed.push_back(context.get());
+  }
+
+  const auto seat_of = [this](const ContextState& context, int core) {
+    Worker worker = cores_[core].worker();
+    worker.borrowed = !context.cores.contains(core);
+    const int priority = worker.borrowed ? context.options.borrow_priority : 0;
+    return CoreSeat{{context.flow, worker}, to_cpus(context.cores, machine()), priority};
+  };
+  for (const int core : touched) {
+    Roster roster;
+    for (const auto& [id, context] : contexts_) {
+      if (context->borrowed_cores.contains(core)) roster.borrowers.push_back(seat_of(*context, core));
+      if (!context->cores.contains(core)) continue;
+      roster.owners.push_back(seat_of(*context, core));
+      roster.linger = std::max(roster.linger, context->options.linger);
+    }
+    std::ranges::stable_sort(roster.borrowers, std::greater(), &CoreSeat::borrow_priority);
+    const std::uint64_t version = cores_[core].assign(std::move(roster));
+    if (given_up.contains(core))
+      conditions.emplace_back([&worker = cores_[core], version] { return worker.follows(version); });
+  }
+
+  for (ContextState* const context : changed) {
+    context->flow->reseat([&](std::vector<Post>& posts) {
+      std::erase_if(posts, [](const Post& post) { return post.worker.kind == DeviceKind::cpu; });
+      for (const int core : context->cores | context->borrowed_cores) {
+        posts.push_back({seat_of(*context, core).worker, cores_[core].bell()});
+      }
+    });
+  }
+}
+
+void Engine::seat_devices(std::size_t pool, const ContextState* newcomer, Conditions& conditions) {
+  auto tolerance = std::chrono::nanoseconds::max();
+  for (const auto& [id, context] : contexts_) {
+    const bool lender = context->options.lends && !ledgers_[pool].owned(id).empty();
+    if (lender) tolerance = std::min(tolerance, context->options.tolerance);
+  }
+  Arbiter& arbiter = arbiters_.at(pool);
+  const Version version = arbiter.adopt(ledgers_[pool], tolerance);
+  conditions.emplace_back([&arbiter, version] { return arbiter.settled(version); });
+
+  const bool gpu = pool != kOpenClPool;
+  const auto first = static_cast<int>(gpu ? pool - kFirstGpuPool : 0);
+  const auto last = static_cast<int>(gpu ? first + 1 : hardware_.opencl.size());
+  for (auto& [id, context] : contexts_) {
+    if (context->dismissed) continue;
+    for (int index = first; index < last; ++index) seat_device(*context, pool, index, context.get() == newcomer);
+  }
+}
+
+// A worker is hired when a context first has a claim on a device, and stays until the context closes.
+void Engine::seat_device(ContextState& context, std::size_t pool, int index, bool is_new) {
+  const Ledger& ledger = ledgers_[pool];
+  const DeviceKind kind = kind_of(pool);
+  const bool gpu = kind == DeviceKind::cuda;
+  const Units scope = gpu ? Units::range(0, machine().gpus[index].sm_count) : Units::of({index});
+  const Units kept = ledger.kept(context.id) & scope;
+  const bool can_work = !kept.empty() || !ledger.lendable(context.id).empty();
+
+  const MemoryId memory = memory_of(kind, index);
+  auto worker = context.device_workers.find(memory);
+  if (worker == context.device_workers.end()) {
+    if (!can_work && (ledger.owned(context.id) & scope).empty()) return;
+    DeviceWorker::Setup setup{
+        .worker = {.id = WorkerId{workers_hired_++}, .kind = kind, .index = index, .memory = memory},
+        .device = *(gpu ? hardware_.gpus : hardware_.opencl)[index],
+        .arbiter = arbiters_.at(pool),
+        .timings = timings_,
+        .holder = context.id,
+        .scope = scope,
+        .first_sms = is_new ? SmSet(kept) : SmSet(),
+        .options = context.options,
+        .flows = {}};
+    for (const ContextState* up = &context; up != nullptr; up = up->parent.get()) setup.flows.push_back(up->flow);
+    worker = context.device_workers.emplace(memory, std::make_unique<DeviceWorker>(setup)).first;
+  }
+  worker->second->enlist(can_work, kept);
+}
+
+// A context takes tasks for every kind of resource that it has ever held, since a resize may bring that back. With an
+// empty lease it takes any that the machine can run.
+void Engine::update_accepted_kinds(ContextState& context) const {
+  Kinds held = 0;
+  for (std::size_t pool = 0; pool < ledgers_.size(); ++pool) {
+    if (!ledgers_[pool].owned(context.id).empty()) held |= bit(kind_of(pool));
+  }
+  context.has_held |= held;
+  const Kinds lent = bit(DeviceKind::cpu) | (hardware_.gpus.empty() ? 0 : bit(DeviceKind::cuda));
+  const Kinds present = lent | (hardware_.opencl.empty() ? 0 : bit(DeviceKind::opencl));
+  const Kinds accepts = held == 0 ? present : context.has_held | (context.options.borrows ? lent : 0);
+  if (context.accepts != accepts) context.accepts = accepts;
+}
+
+MemoryId Engine::memory_of(DeviceKind kind, int index) const {
+  return static_cast<MemoryId>(1 + index + (kind == DeviceKind::opencl ? hardware_.gpus.size() : 0));
+}
+
+}  // namespace smlease::detail

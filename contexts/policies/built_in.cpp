@@ -1,0 +1,41 @@
+#include <smlease/contexts/policies/built_in.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/contexts/policies/ready_queue.hpp>
+
+#include <fmt/format.h>
+
+namespace smlease {
+namespace {
+
+/// One queue for all workers.
+class SharedQueue final : public Policy {
+ public:
+  explicit SharedQueue(bool by_priority) : by_priority_(by_priority) {}
+
+  void push(ReadyTask task) override { queue_.push(task, by_priority_ ? task.priority() : 0); }
+  std::optional<ReadyTask> pop(const Worker& worker) override { return queue_.pop(worker); }
+  [[nodiscard]] bool keeps_tasks_for_workers() const override { return false; }
+
+ private:
+  bool by_priority_;
+  ReadyQueue queue_;
+};
+
+PolicyFactory shared_queue(bool by_priority) {
+  return [by_priority](const std::vector<Worker>&) { return std::make_unique<SharedQueue>(by_priority); };
+}
+
+}  // namespace
+
+std::vector<std::string> policy_names() { return {"fifo", "priority", "steal"}; }
+
+detail::PolicySetup detail::resolve(const PolicyChoice& choice) {
+  if (choice.factory) return {choice.factory};
+  if (choice.name == "fifo") return {shared_queue(false)};
+  if (choice.name == "priority") return {shared_queue(true)};
+  if (choice.name == "steal" || choice.name.empty()) return {shared_queue(true), true};
+  throw UsageError(fmt::format("unknown policy '{}'; there are {}", choice.name, fmt::join(policy_names(), ", ")));
+}
+
+}  // namespace smlease

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <smlease/contexts/policies/policy.hpp>
+
+namespace smlease::detail {
+
+struct PolicySetup {
+  PolicyFactory factory;
+  bool stealing = false;  ///< Plain CPU tasks bypass the policy, through the cores' own queues.
+};
+
+/// Throws `UsageError` for a name that is not known.
+[[nodiscard]] PolicySetup resolve(const PolicyChoice& choice);
+
+}  // namespace smlease::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <smlease/contexts/policies/policy.hpp>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <queue>
+#include <utility>
+
+namespace smlease {
+
+/// For policies: tasks by rank and then by arrival, from which each worker takes the first that it can run.
+class ReadyQueue {
+ public:
+  /// Higher ranks go first.
+  void push(ReadyTask task, double rank = 0);
+  [[nodiscard]] std::optional<ReadyTask> pop(const Worker& worker);
+
+ private:
+  struct Entry {
+    double rank;
+    std::uint64_t arrival;
+    ReadyTask task;
+
+    bool operator<(const Entry& other) const { return std::pair(rank, other.arrival) < std::pair(other.rank, arrival); }
+  };
+
+  // The tasks of one heap all run on the same workers.
+  std::map<std::pair<Kinds, std::optional<WorkerId>>, std::priority_queue<Entry>> heaps_;
+  std::uint64_t arrivals_ = 0;
+};
+
+}  // namespace smlease

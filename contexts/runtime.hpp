@@ -1,0 +1,63 @@
+#pragma once
+
+#include <smlease/contexts/context.hpp>
+#include <smlease/drivers/hardware.hpp>
+#include <smlease/interfaces/registry.hpp>
+
+#include <chrono>
+#include <memory>
+#include <vector>
+
+namespace smlease {
+
+struct RuntimeOptions {
+  std::optional<int> cpus{};    ///< How many cores to use. By default, all within the affinity mask and the CPU quota.
+  std::optional<int> gpus{};    ///< How many CUDA GPUs to use. By default, all.
+  std::optional<int> opencl{};  ///< How many OpenCL devices to use. By default, all.
+  bool opencl_on_cuda_gpus = false;  ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
+  std::size_t green_budget = HardwareOptions{}.green_budget;  ///< Bytes of each GPU for green contexts made ahead.
+  bool checking = false;  ///< Report marked kernels that break their contract, instead of hanging.
+};
+
+/// One context's part in a change of several.
+struct Resize {
+  Context context;
+  LeaseRequest lease;
+};
+
+/// A machine to be shared: it makes contexts and handles. Those may outlive it, and any thread may use it.
+class Runtime : public Registry {
+ public:
+  Runtime() : Runtime(RuntimeOptions{}) {}
+  explicit Runtime(const RuntimeOptions& options);
+
+  /// A runtime on other drivers than the machine's own.
+  [[nodiscard]] static Runtime on(Hardware hardware, const RuntimeOptions& options = {});
+
+  [[nodiscard]] const Machine& machine() const;
+
+  /// Throws `ResourceError` if that much is not free. With SMs it may wait for running kernels; `resize` never does.
+  [[nodiscard]] Context context(ContextOptions options) const;
+
+  /// Changes several leases at once, all or none: what one context gives up, another can get.
+  Change resize(const std::vector<Resize>& changes) const;
+
+  /// Waits until no context has a task left, and throws the first `TaskError` that no wait on its context has thrown.
+  void wait() const;
+
+  /// The same, but returns false when the time is up.
+  [[nodiscard]] bool wait_for(std::chrono::duration<double> timeout) const;
+
+  /// Who could use which SMs when, oldest first: the latest 65,536 changes on each GPU.
+  [[nodiscard]] std::vector<LeaseEvent> history() const;
+
+ private:
+  struct Started {
+    std::shared_ptr<detail::Engine> engine;
+  };
+  Runtime(Started started, const RuntimeOptions& options);
+
+  std::shared_ptr<detail::Engine> engine_;
+};
+
+}  // namespace smlease

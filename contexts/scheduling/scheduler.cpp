@@ -1,0 +1,185 @@
+#include <smlease/contexts/scheduling/scheduler.hpp>
+
+#include <algorithm>
+#include <utility>
+
+namespace smlease::detail {
+namespace {
+
+// A core that feeds itself still looks at new submissions once in so many tasks.
+constexpr unsigned kFairnessPeriod = 61;
+
+}  // namespace
+
+Scheduler::Scheduler(PolicySetup setup, std::size_t cores)
+    : setup_(std::move(setup)), stealing_(setup_.stealing ? cores : 0) {}
+
+void Scheduler::push(TaskRecord& task) {
+  if (!is_plain(task)) return push_to_policy(task);
+  if (stealing_.inbox(own_shard()).push_back(std::array{&task})) wake_a_core();
+}
+
+void Scheduler::push(TaskRecord& task, WorkerId core, End end) {
+  if (!is_plain(task)) return push_to_policy(task);
+  TaskDeque& deque = stealing_.deque(static_cast<std::size_t>(core));
+  if (end == End::front ? deque.push_front(task) : deque.push_back(std::array{&task})) wake_a_core();
+}
+
+void Scheduler::push_to_policy(TaskRecord& task) {
+  const std::scoped_lock lock(mutex_);
+  task.place = static_cast<std::uint32_t>(held_.size());
+  held_.push_back({changes_.load(std::memory_order_relaxed), &task});
+  if (!can_run(task)) return;
+  policy_->push(ReadyTask(task));
+  count(task, 1);
+
+  const bool any_core_will_do = !policy_->keeps_tasks_for_workers() && !task.fixed_worker();
+  for (const Post& post : posts_) {
+    if (task.runs_on(post.worker) && (post.worker.kind != DeviceKind::cpu || !any_core_will_do)) post.bell->ring();
+  }
+  if (any_core_will_do && (task.kinds & bit(DeviceKind::cpu)) != 0 && needs_waking()) ring_a_core();
+}
+
+TaskRecord* Scheduler::pop(const Worker& worker, Cursor& cursor) {
+  if (worker.kind != DeviceKind::cpu || !setup_.stealing) return pop_from_policy(worker, cursor);
+  const auto core = static_cast<std::size_t>(worker.id);
+  TaskRecord* task = has_urgent() ? pop_from_policy(worker, cursor) : nullptr;
+  if (task == nullptr && ++cursor.pops % kFairnessPeriod == 0) task = spread(stealing_.collect(core), core);
+  if (task == nullptr) task = stealing_.deque(core).pop_front();
+  if (task == nullptr) task = spread(stealing_.collect(core), core);
+  if (task == nullptr) task = spread(stealing_.steal(core), core);
+  return task != nullptr ? task : pop_from_policy(worker, cursor);
+}
+
+// A core that came back with more than one task has company woken.
+TaskRecord* Scheduler::spread(TaskRecord* task, std::size_t core) {
+  if (task != nullptr && stealing_.deque(core).size() > 0) wake_a_core();
+  return task;
+}
+
+TaskRecord* Scheduler::pop_from_policy(const Worker& worker, Cursor& cursor) {
+  if (!wants(worker.kind) || cursor.refused_at == changes_.load()) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  const bool listed = std::ranges::any_of(posts_, [&](const Post& post) { return post.worker.id == worker.id; });
+  const std::optional<ReadyTask> chosen = listed ? policy_->pop(worker) : std::nullopt;
+  if (!chosen) {
+    cursor.refused_at = changes_.load();
+    return nullptr;
+  }
+  TaskRecord& task = chosen->record();
+  held_.back().task->place = task.place;
+  held_[task.place] = held_.back();
+  held_.pop_back();
+  count(task, -1);
+  if (policy_->keeps_tasks_for_workers() && !held_.empty()) ring_all();
+  return &task;
+}
+
+void Scheduler::count(const TaskRecord& task, int change) {
+  for (std::size_t kind = 0; kind < kDeviceKinds; ++kind) {
+    if ((task.kinds & bit(static_cast<DeviceKind>(kind))) == 0) continue;
+    waiting_[kind] += change;
+    if (task.priority > 0) urgent_[kind] += change;
+  }
+  ++changes_;
+}
+
+bool Scheduler::may_have_work(const Worker& worker, const Cursor& cursor) const {
+  return (wants(worker.kind) && cursor.refused_at != changes_.load()) ||
+         (worker.kind == DeviceKind::cpu && setup_.stealing && stealing_.may_hold_tasks());
+}
+
+void Scheduler::stop_searching() {
+  if (--searching_ > 0 || sleeping_.load() == 0) return;
+  if (wants(DeviceKind::cpu) || (setup_.stealing && stealing_.may_hold_tasks())) wake_a_core();
+}
+
+void Scheduler::start_sleeping() {
+  ++sleeping_;
+  --searching_;
+}
+
+void Scheduler::stop_sleeping() {
+  ++searching_;
+  --sleeping_;
+}
+
+void Scheduler::wake_a_core() {
+  if (!needs_waking()) return;
+  const std::scoped_lock lock(mutex_);
+  ring_a_core();
+}
+
+void Scheduler::ring_a_core() {
+  for (const bool borrowed : {false, true}) {
+    for (const Post& post : posts_) {
+      if (post.worker.kind == DeviceKind::cpu && post.worker.borrowed == borrowed && post.bell->ring()) return;
+    }
+  }
+}
+
+void Scheduler::ring_all() {
+  for (const Post& post : posts_) {
+    if (wants(post.worker.kind)) post.bell->ring();
+  }
+}
+
+std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
+  const std::scoped_lock lock(mutex_);
+  if (edit) edit(posts_);
+  Kinds kinds = 0;
+  for (const Post& post : posts_) kinds |= bit(post.worker.kind);
+  kinds_ = kinds;
+  if (edit) ++edits_;
+  policy_ = posts_.empty() ? nullptr : setup_.factory(list_workers());
+
+  std::vector<TaskRecord*> tasks;
+  std::ranges::stable_sort(held_, {}, &Held::arrival);
+  for (const Held& held : std::exchange(held_, {})) tasks.push_back(held.task);
+  for (auto& waiting : waiting_) waiting = 0;
+  for (auto& urgent : urgent_) urgent = 0;
+  stealing_.take_all(tasks);
+  return tasks;
+}
+
+void Scheduler::resized(const Worker& worker) {
+  const std::scoped_lock lock(mutex_);
+  const auto post = std::ranges::find(posts_, worker.id, [](const Post& p) { return p.worker.id; });
+  if (post == posts_.end()) return;
+  post->worker = worker;
+  policy_->resized(worker);
+  ++changes_;
+  if (policy_->keeps_tasks_for_workers()) ring_all();
+}
+
+bool Scheduler::follows(TaskRecord& task, const Worker& worker) {
+  const std::scoped_lock lock(mutex_);
+  return policy_ && policy_->follows(ReadyTask(task), worker);
+}
+
+bool Scheduler::can_run(const TaskRecord& task) const {
+  return std::ranges::any_of(posts_, [&](const Post& post) { return task.runs_on(post.worker); });
+}
+
+bool Scheduler::has_worker_for(const TaskRecord& task) const {
+  const std::scoped_lock lock(mutex_);
+  return can_run(task);
+}
+
+std::vector<Worker> Scheduler::list_workers() const {
+  std::vector<Worker> workers(posts_.size());
+  std::ranges::transform(posts_, workers.begin(), &Post::worker);
+  return workers;
+}
+
+std::vector<Worker> Scheduler::workers() const {
+  const std::scoped_lock lock(mutex_);
+  return list_workers();
+}
+
+std::size_t Scheduler::size() const {
+  const std::scoped_lock lock(mutex_);
+  return held_.size() + stealing_.size();
+}
+
+}  // namespace smlease::detail

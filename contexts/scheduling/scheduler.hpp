@@ -1,0 +1,116 @@
+#pragma once
+
+#include <smlease/contexts/policies/built_in.hpp>
+#include <smlease/contexts/scheduling/doorbell.hpp>
+#include <smlease/contexts/scheduling/stealing.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace smlease::detail {
+
+/// A worker of a context and the way to wake it.
+struct Post {
+  Worker worker;
+  std::shared_ptr<Doorbell> bell;
+};
+
+/// What one worker remembers between its calls to one scheduler.
+struct Cursor {
+  std::uint64_t refused_at = 0;  ///< The policy had nothing for it after this many changes.
+  unsigned pops = 0;
+};
+
+/// Holds a context's ready tasks until workers take them, and wakes workers for them. Thread-safe.
+///
+/// Tasks go to the policy, under a lock. With stealing, those that only need any core go round it.
+class Scheduler {
+ public:
+  using Edit = std::function<void(std::vector<Post>&)>;
+
+  /// A core's `WorkerId` is its position among the machine's `cores`.
+  Scheduler(PolicySetup setup, std::size_t cores);
+
+  /// Whether the task bypasses the policy.
+  [[nodiscard]] bool is_plain(const TaskRecord& task) const {
+    return setup_.stealing && (task.kinds & kinds_.load()) == bit(DeviceKind::cpu) && task.priority == 0 &&
+           !task.fixed_worker();
+  }
+
+  /// Whether the policy holds a task of more than the default priority for that kind of worker.
+  [[nodiscard]] bool has_urgent(DeviceKind kind = DeviceKind::cpu) const {
+    return urgent_[static_cast<std::size_t>(kind)].load(std::memory_order_relaxed) > 0;
+  }
+
+  enum class End : std::uint8_t { back, front };
+  void push(TaskRecord& task);
+  void push(TaskRecord& task, WorkerId core, End end);
+
+  /// Null if there is nothing for the worker just now.
+  [[nodiscard]] TaskRecord* pop(const Worker& worker, Cursor& cursor);
+
+  /// For a worker that is going to sleep. If this says no, the next task for it rings its bell.
+  [[nodiscard]] bool may_have_work(const Worker& worker, const Cursor& cursor) const;
+
+  /// Whether the policy holds any task for that kind of worker.
+  [[nodiscard]] bool wants(DeviceKind kind) const { return waiting_[static_cast<std::size_t>(kind)].load() > 0; }
+
+  /// Cores report when they start and stop looking for work, and when they sleep in between. While any is looking,
+  /// a push wakes nobody; the last to stop passes the search on.
+  void start_searching() { ++searching_; }
+  void stop_searching();
+  void start_sleeping();
+  void stop_sleeping();
+
+  /// Edits the list of workers, makes a new policy for it, and returns all waiting tasks, to be pushed again.
+  [[nodiscard]] std::vector<TaskRecord*> restart(const Edit& edit);
+
+  /// Counts the restarts that had an edit. One that overlaps a push may miss its task, but then this has changed.
+  [[nodiscard]] std::uint32_t edits() const { return edits_.load(); }
+
+  void resized(const Worker& worker);
+  [[nodiscard]] bool follows(TaskRecord& task, const Worker& worker);
+  [[nodiscard]] bool has_worker_for(const TaskRecord& task) const;
+  [[nodiscard]] bool has_workers() const { return kinds_.load() != 0; }
+  [[nodiscard]] std::vector<Worker> workers() const;
+  [[nodiscard]] std::size_t size() const;
+
+ private:
+  struct Held {
+    std::uint64_t arrival;
+    TaskRecord* task;
+  };
+
+  void push_to_policy(TaskRecord& task);
+  [[nodiscard]] TaskRecord* pop_from_policy(const Worker& worker, Cursor& cursor);
+  [[nodiscard]] TaskRecord* spread(TaskRecord* task, std::size_t core);
+  void count(const TaskRecord& task, int change);
+  [[nodiscard]] bool can_run(const TaskRecord& task) const;
+  [[nodiscard]] std::vector<Worker> list_workers() const;
+  [[nodiscard]] bool needs_waking() const { return sleeping_.load() > 0 && searching_.load() == 0; }
+  void wake_a_core();
+  void ring_a_core();
+  void ring_all();
+
+  const PolicySetup setup_;
+  std::atomic<Kinds> kinds_ = 0;  // Of the workers.
+  std::atomic<int> sleeping_ = 0;
+  std::atomic<std::uint32_t> edits_ = 0;
+  std::array<std::atomic<int>, kDeviceKinds> urgent_{};
+  Stealing stealing_;
+  alignas(kCacheLine) std::atomic<int> searching_ = 0;
+
+  alignas(kCacheLine) std::array<std::atomic<int>, kDeviceKinds> waiting_{};
+  std::atomic<std::uint64_t> changes_ = 1;
+  alignas(kCacheLine) mutable std::mutex mutex_;
+  std::vector<Post> posts_;
+  std::unique_ptr<Policy> policy_;
+  std::vector<Held> held_;  // All that the policy has, and those that no worker can run.
+};
+
+}  // namespace smlease::detail

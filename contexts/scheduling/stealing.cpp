@@ -1,0 +1,80 @@
+#include <smlease/contexts/scheduling/stealing.hpp>
+
+#include <algorithm>
+
+namespace smlease::detail {
+namespace {
+
+// Every look at an inbox costs its submitter a cache miss, which is more than a whole submission. Looking only this
+// often spreads the miss over a batch of tasks.
+constexpr std::chrono::nanoseconds kCollectionPeriod{1500};
+
+}  // namespace
+
+std::size_t own_shard() {
+  static std::atomic<std::size_t> threads = 0;
+  thread_local const std::size_t shard = threads++ % kShards;
+  return shard;
+}
+
+TaskRecord* Stealing::collect(std::size_t core) {
+  const auto now = Clock::now();
+  auto due = next_collection_.load(std::memory_order_relaxed);
+  if (now < due || !next_collection_.compare_exchange_strong(due, now + kCollectionPeriod)) return nullptr;
+
+  Loot loot;
+  std::size_t count = 0;
+  const std::size_t first = next_inbox_.load(std::memory_order_relaxed);
+  for (std::size_t i = first; i < first + kShards; ++i) {
+    TaskDeque& inbox = inboxes_[i % kShards];
+    if (inbox.size() > 0) count += inbox.take_oldest(std::span(loot).subspan(count));
+    if (count < loot.size()) continue;
+    next_inbox_.store(i + 1, std::memory_order_relaxed);
+    next_collection_.store(now, std::memory_order_relaxed);
+    break;
+  }
+  return keep(core, loot, count);
+}
+
+TaskRecord* Stealing::steal(std::size_t core) {
+  Loot loot;
+  for (std::size_t i = core + 1; i < core + deques_.size(); ++i) {
+    TaskDeque& victim = deques_[i < deques_.size() ? i : i - deques_.size()];
+    if (victim.size() == 0) continue;
+    if (const std::size_t count = victim.take_newer_half(loot)) return keep(core, loot, count);
+  }
+  return nullptr;
+}
+
+TaskRecord* Stealing::keep(std::size_t core, const Loot& loot, std::size_t count) {
+  if (count == 0) return nullptr;
+  for (std::size_t i = 0; i < std::min<std::size_t>(count, 3); ++i) loot[i]->prefetch();
+  if (count > 1) deques_[core].push_back(std::span(loot).subspan(1, count - 1));
+  return loot[0];
+}
+
+bool Stealing::may_hold_tasks() const {
+  return std::ranges::any_of(inboxes_, &TaskDeque::may_hold_tasks) ||
+         std::ranges::any_of(deques_, &TaskDeque::may_hold_tasks);
+}
+
+std::size_t Stealing::size() const {
+  std::size_t sum = 0;
+  for (const TaskDeque& deque : deques_) sum += deque.size();
+  for (const TaskDeque& inbox : inboxes_) sum += inbox.size();
+  return sum;
+}
+
+void Stealing::take_all(std::vector<TaskRecord*>& tasks) {
+  const auto drain = [&](TaskDeque& deque) {
+    Loot loot;
+    for (std::size_t count = loot.size(); count == loot.size();) {
+      count = deque.take_oldest(loot);
+      tasks.insert(tasks.end(), loot.begin(), loot.begin() + static_cast<std::ptrdiff_t>(count));
+    }
+  };
+  std::ranges::for_each(deques_, drain);
+  std::ranges::for_each(inboxes_, drain);
+}
+
+}  // namespace smlease::detail

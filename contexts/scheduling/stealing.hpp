@@ -1,0 +1,45 @@
+#pragma once
+
+#include <smlease/contexts/scheduling/task_deque.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <vector>
+
+namespace smlease::detail {
+
+/// Submitting threads are spread over this many shards, so that they seldom meet.
+inline constexpr std::size_t kShards = 16;
+
+/// The calling thread's.
+[[nodiscard]] std::size_t own_shard();
+
+/// Work stealing among a context's cores: a deque for each core, and an inbox for each shard of submitters.
+class Stealing {
+ public:
+  explicit Stealing(std::size_t cores) : deques_(cores) {}
+
+  [[nodiscard]] TaskDeque& deque(std::size_t core) { return deques_[core]; }
+  [[nodiscard]] TaskDeque& inbox(std::size_t shard) { return inboxes_[shard]; }
+
+  /// Each moves some tasks to the deque of `core` and returns one more, or returns null.
+  [[nodiscard]] TaskRecord* collect(std::size_t core);
+  [[nodiscard]] TaskRecord* steal(std::size_t core);
+
+  [[nodiscard]] bool may_hold_tasks() const;
+  [[nodiscard]] std::size_t size() const;
+  void take_all(std::vector<TaskRecord*>& tasks);
+
+ private:
+  using Loot = std::array<TaskRecord*, 256>;
+
+  [[nodiscard]] TaskRecord* keep(std::size_t core, const Loot& loot, std::size_t count);
+
+  std::vector<TaskDeque> deques_;
+  std::array<TaskDeque, kShards> inboxes_;
+  alignas(kCacheLine) std::atomic<Clock::time_point> next_collection_{};
+  std::atomic<std::size_t> next_inbox_ = 0;
+};
+
+}  // namespace smlease::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <smlease/contexts/tasks/task_record.hpp>
+#include <smlease/interfaces/order/spin.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+#include <span>
+#include <vector>
+
+namespace smlease::detail {
+
+/// Ready tasks behind a spin lock. A lock-free deque needs a fence of the same price, and cannot be robbed in bulk.
+class alignas(kCacheLine) TaskDeque {
+ public:
+  /// A hint, read without the lock.
+  [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
+
+  /// False only if any push that has not been counted will see what the caller did before, such as going to sleep.
+  [[nodiscard]] bool may_hold_tasks() const { return lock_.held() || size_.load() > 0; }
+
+  /// Each returns whether the deque was empty.
+  bool push_back(std::span<TaskRecord* const> tasks) {
+    const std::scoped_lock lock(lock_);
+    const std::size_t size = reserve(tasks.size());
+    for (std::size_t i = 0; i < tasks.size(); ++i) at(size + i) = tasks[i];
+    size_.store(size + tasks.size(), std::memory_order_relaxed);
+    return size == 0;
+  }
+  bool push_front(TaskRecord& task) {
+    const std::scoped_lock lock(lock_);
+    const std::size_t size = reserve(1);
+    --head_;
+    at(0) = &task;
+    size_.store(size + 1, std::memory_order_relaxed);
+    return size == 0;
+  }
+
+  [[nodiscard]] TaskRecord* pop_front() {
+    if (size() == 0) return nullptr;
+    const std::scoped_lock lock(lock_);
+    const std::size_t size = this->size();
+    if (size == 0) return nullptr;
+    if (size > 2) at(2)->prefetch();
+    TaskRecord* const task = at(0);
+    ++head_;
+    size_.store(size - 1, std::memory_order_relaxed);
+    return task;
+  }
+
+  /// Moves the oldest tasks to `loot`, as many as fit, or the newest, up to half of all. Each returns how many.
+  [[nodiscard]] std::size_t take_oldest(std::span<TaskRecord*> loot) {
+    const std::scoped_lock lock(lock_);
+    const std::size_t count = std::min(size(), loot.size());
+    remove(0, loot.first(count));
+    head_ += count;
+    return count;
+  }
+  [[nodiscard]] std::size_t take_newer_half(std::span<TaskRecord*> loot) {
+    const std::scoped_lock lock(lock_);
+    const std::size_t count = std::min((size() + 1) / 2, loot.size());
+    remove(size() - count, loot.first(count));
+    return count;
+  }
+
+ private:
+  TaskRecord*& at(std::size_t i) { return ring_[(head_ + i) & (ring_.size() - 1)]; }
+
+  void remove(std::size_t first, std::span<TaskRecord*> loot) {
+    for (std::size_t i = 0; i < loot.size(); ++i) loot[i] = at(first + i);
+    size_.store(size() - loot.size(), std::memory_order_relaxed);
+  }
+
+  std::size_t reserve(std::size_t more) {
+    const std::size_t size = this->size();
+    if (size + more > ring_.size()) {
+      std::vector<TaskRecord*> larger(std::bit_ceil(std::max<std::size_t>(size + more, 256)));
+      for (std::size_t i = 0; i < size; ++i) larger[i] = at(i);
+      ring_ = std::move(larger);
+      head_ = 0;
+    }
+    return size;
+  }
+
+  SpinLock lock_;
+  std::atomic<std::size_t> size_ = 0;
+  std::size_t head_ = 0;
+  std::vector<TaskRecord*> ring_;  // Its length is a power of two.
+};
+
+}  // namespace smlease::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <smlease/contexts/worker.hpp>
+#include <smlease/interfaces/order/node.hpp>
+
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace smlease {
+
+namespace detail {
+class TaskArena;
+class TaskFlow;
+}  // namespace detail
+
+/// A task that has been submitted. It can be dropped, or kept for any time; one made by default counts as done.
+class Task {
+ public:
+  Task() = default;
+
+  /// Whether it has finished, its work on a device included, or has failed.
+  [[nodiscard]] bool done() const { return ref_.finished(); }
+
+  /// Waits until it is done, and throws its `TaskError` if it has one.
+  void wait() const;
+
+  /// The same, but returns false when the time is up.
+  [[nodiscard]] bool wait_for(std::chrono::duration<double> timeout) const;
+
+ private:
+  friend detail::TaskFlow;
+  Task(std::shared_ptr<detail::TaskArena> arena, const detail::NodeRef& ref) : arena_(std::move(arena)), ref_(ref) {}
+
+  std::shared_ptr<detail::TaskArena> arena_;
+  detail::NodeRef ref_;
+};
+
+struct TaskOptions {
+  int priority = 0;                  ///< Among tasks that are ready, higher goes first.
+  std::optional<WorkerId> worker{};  ///< The only worker that may run it, one of `Context::workers()`.
+  std::vector<Task> after{};         ///< Tasks to follow, besides those that its handles imply. It fails if they do.
+
+  /// Called on a thread of the runtime, with the task's error or null, before anything that waits for the task goes
+  /// on. It may submit tasks but not wait for any. What it throws becomes the task's error.
+  std::function<void(const std::exception_ptr&)> on_done{};
+};
+
+}  // namespace smlease

@@ -1,0 +1,294 @@
+#include <smlease/contexts/tasks/task_flow.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/interfaces/handle.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+namespace smlease::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+const CoreRole* own_core() { return dynamic_cast<const CoreRole*>(ThreadRole::current()); }
+
+}  // namespace
+
+TaskFlow::TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores)
+    : name_(options.name),
+      window_(options.window),
+      store_(store),
+      arena_(std::move(arena)),
+      finished_(cores + 1),
+      scheduler_(resolve(options.policy), cores) {
+  if (window_ == 0U) throw UsageError("a window must hold at least one task");
+}
+
+TaskFlow::~TaskFlow() {
+  for (Intake& intake : intakes_) arena_->records().flush(intake.records);
+}
+
+// Submission
+
+Task TaskFlow::submit(const Submission& submission) {
+  validate(submission);
+  Intake& intake = intakes_[own_shard()];
+  hold_back(intake);
+
+  std::unique_lock lock(intake.lock);
+  TaskRecord& task = make_record(intake, submission);
+  Task result(intake.arena, task.ref());
+  intake.submitted.store(intake.submitted.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  const std::span<const NodeRef> after = task.extras ? task.extras->after : std::span<const NodeRef>();
+  const bool at_once = intake.linker.link(task, submission.accesses, after, *this);
+  lock.unlock();
+
+  if (!at_once) return result;
+  // What a task submits runs next on its core, depth first, which keeps recursion's width small.
+  if (const CoreRole* role = own_core(); role != nullptr && role->running == this) {
+    route(task, [&] { scheduler_.push(task, role->core, Scheduler::End::front); });
+  } else {
+    route(task);
+  }
+  return result;
+}
+
+void TaskFlow::validate(const Submission& submission) const {
+  for (const Access& access : submission.accesses) {
+    const Data& data = require(access.data);
+    if (&data.store() != &store_) throw UsageError(fmt::format("{} belongs to another runtime", data.name()));
+  }
+  if (submission.options == nullptr) return;
+  for (const Task& earlier : submission.options->after) {
+    if (earlier.arena_ && earlier.arena_.get() != arena_.get())
+      throw UsageError("cannot follow another runtime's task");
+  }
+  if (const auto id = submission.options->worker) {
+    const auto fits = [&](const Worker& w) { return w.id == *id && (submission.codelet->kinds & bit(w.kind)) != 0; };
+    if (std::ranges::none_of(scheduler_.workers(), fits)) {
+      throw UsageError(fmt::format("context '{}' has no worker {} that can run codelet '{}'", name_,
+                                   static_cast<int>(*id), submission.codelet->name));
+    }
+  }
+}
+
+// Bounds the memory that tasks take. The runtime's own threads are let through: others may be waiting for them.
+void TaskFlow::hold_back(const Intake& intake) const {
+  constexpr std::uint64_t kFarAhead = 1U << 16U;
+  constexpr std::uint64_t kCheckPeriod = 1024;
+  if (!window_ && intake.submitted.load(std::memory_order_relaxed) % kCheckPeriod != kCheckPeriod - 1) return;
+  if (ThreadRole::current() != nullptr) return;
+  if (window_) {
+    poll_until(kNever, [this] { return unfinished() < *window_; });
+    return;
+  }
+  while (unfinished() > kFarAhead && scheduler_.has_workers()) {
+    const std::uint64_t before = finished();
+    const auto deadline = Clock::now() + 10ms;
+    do {
+      std::this_thread::sleep_for(100us);
+    } while (finished() == before && Clock::now() < deadline);
+    if (finished() == before) return;
+  }
+}
+
+TaskRecord& TaskFlow::make_record(Intake& intake, const Submission& submission) {
+  if (closed_) throw UsageError(fmt::format("context '{}' is closed", name_));
+  if (!intake.arena) intake.arena = {std::make_shared<std::shared_ptr<TaskArena>>(arena_), arena_.get()};
+  TaskRecord& task = arena_->records().take(intake.records);
+  task.codelet = submission.codelet.get();
+  task.kinds = task.codelet->kinds;
+  task.cancellations = cancellations_.load();
+  task.priority = 0;
+  intake.retain(submission.codelet, task);
+  if (const TaskOptions* options = submission.options) {
+    task.priority = options->priority;
+    if (options->worker) task.need_extras().worker = options->worker;
+    if (options->on_done) task.need_extras().on_done = options->on_done;
+    for (const Task& earlier : options->after) task.need_extras().after.push_back(earlier.ref_);
+  }
+  task.store(submission);
+  return task;
+}
+
+// Routing
+
+// Called by threads that have no hold on the context, which may close as soon as the task has run.
+void TaskFlow::ready(Node& node) { shared_from_this()->route(static_cast<TaskRecord&>(node)); }
+
+void TaskFlow::route(TaskRecord& task) {
+  route(task, [&] { scheduler_.push(task); });
+}
+
+template <class Push>
+void TaskFlow::route(TaskRecord& task, Push push) {
+  const std::uint32_t edits = scheduler_.edits();
+  if (is_cancelled(task) || (closing() && !scheduler_.has_worker_for(task))) return discard(task);
+  push();
+  // A reseat that began meanwhile may have missed the task, and the decisions above may be out of date.
+  if (scheduler_.edits() != edits) reseat({});
+}
+
+void TaskFlow::reseat(const Scheduler::Edit& edit) {
+  for (TaskRecord* const task : scheduler_.restart(edit)) route(*task);
+}
+
+// As an errand, so that a long chain of cancelled tasks does not become a deep recursion.
+void TaskFlow::discard(TaskRecord& task) {
+  store_.errands().post([self = shared_from_this(), &task] {
+    Outcome outcome;
+    try {
+      self->check(task);
+      const std::scoped_lock lock(self->mutex_);
+      ++self->stranded_;
+      throw Error(fmt::format("it was cancelled: context '{}' closed with nothing to run it on", self->name_));
+    } catch (...) {
+      outcome = fail(task);
+    }
+    TaskBatch spent;
+    self->finish(task, std::move(outcome), spent);
+    self->arena_->records().flush(spent);
+    self->announce();
+  });
+}
+
+void TaskFlow::cancel(const Task& task) {
+  if (task.done()) return;
+  Node::raise(task.ref_, Node::cancelled);
+  reseat([](auto&) {});
+}
+
+void TaskFlow::cancel_all() {
+  ++cancellations_;
+  reseat([](auto&) {});
+}
+
+// Completion
+
+void TaskFlow::check_closely(const TaskRecord& task) const {
+  if (is_cancelled(task)) throw Error("it was cancelled");
+  if (!task.extras) return;
+  for (const NodeRef& earlier : task.extras->after) {
+    if (auto failure = arena_->failure_of(earlier)) throw Spoiled{std::move(failure)};
+  }
+}
+
+Outcome TaskFlow::fail(const TaskRecord& task) {
+  Outcome outcome;
+  try {
+    throw;
+  } catch (const Spoiled& spoiled) {
+    outcome = std::make_shared<Failure>(task.codelet->name, spoiled.failure);
+  } catch (...) {
+    outcome = std::make_shared<Failure>(task.codelet->name, std::current_exception());
+  }
+  for (const Access& access : task.accesses()) {
+    if (writes(access.mode)) access.data->spoil(outcome);
+  }
+  return outcome;
+}
+
+void TaskFlow::report(TaskRecord& task, Outcome outcome) {
+  if (task.extras && task.extras->on_done) {
+    try {
+      without_waiting([&] { task.extras->on_done(outcome ? outcome->error : nullptr); });
+    } catch (...) {
+      if (!outcome) outcome = std::make_shared<Failure>(task.codelet->name, std::current_exception());
+    }
+  }
+  if (!outcome) return;
+  arena_->note(task.ref(), outcome);
+  const std::scoped_lock lock(mutex_);
+  if (!first_failure_) first_failure_ = std::move(outcome);
+}
+
+template <class Released>
+void TaskFlow::conclude(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released) {
+  if (outcome || task.extras) report(task, std::move(outcome));
+  task.clear();
+  const bool watched = task.finish([&](Node& next) {
+    if (&next.sink() == this) {
+      released(static_cast<TaskRecord&>(next));
+    } else {
+      next.sink().ready(next);
+    }
+  });
+  if (watched) arena_->finishes().notify();
+  arena_->records().give(spent, task);
+}
+
+void TaskFlow::finish(TaskRecord& task, Outcome outcome, TaskBatch& spent) {
+  conclude(task, std::move(outcome), spent, [this](TaskRecord& next) { route(next); });
+  ++finished_.back().value;
+}
+
+TaskRecord* TaskFlow::finish_on(WorkerId core, TaskRecord& task, Outcome outcome, TaskBatch& spent, bool keep_one) {
+  TaskRecord* kept = nullptr;
+  conclude(task, std::move(outcome), spent, [&](TaskRecord& next) {
+    if (keep_one && kept == nullptr && scheduler_.is_plain(next) && !scheduler_.has_urgent()) {
+      kept = &next;
+    } else {
+      route(next, [&] { scheduler_.push(next, core, Scheduler::End::back); });
+    }
+  });
+  ++finished_[static_cast<std::size_t>(core)].value;
+  return kept;
+}
+
+// Waiting
+
+std::uint64_t TaskFlow::submitted() const {
+  std::uint64_t sum = 0;
+  for (const Intake& intake : intakes_) sum += intake.submitted.load();
+  return sum;
+}
+
+std::uint64_t TaskFlow::finished() const {
+  std::uint64_t sum = 0;
+  for (const Counter& counter : finished_) sum += counter.value.load();
+  return sum;
+}
+
+std::uint64_t TaskFlow::unfinished() const {
+  const std::uint64_t done = finished();  // First, or a task could be counted as finished and not as submitted.
+  return submitted() - done;
+}
+
+bool TaskFlow::drain(Clock::time_point deadline) {
+  if (const CoreRole* role = own_core(); role != nullptr && role->running == this) {
+    throw UsageError(fmt::format("a task cannot wait for its own context, '{}'", name_));
+  }
+  return quiet_.wait_until(deadline, [this] { return drained(); });
+}
+
+void TaskFlow::rethrow() {
+  std::unique_lock lock(mutex_);
+  const Outcome failure = std::exchange(first_failure_, nullptr);
+  lock.unlock();
+  if (failure) failure->rethrow();
+}
+
+void TaskFlow::close() {
+  closing_ = true;
+  reseat([](auto&) {});
+  while (!closed_) {
+    static_cast<void>(drain(kNever));
+    for (Intake& intake : intakes_) intake.lock.lock();
+    closed_ = drained();
+    for (Intake& intake : intakes_) intake.lock.unlock();
+  }
+  const std::scoped_lock lock(mutex_);
+  if (stranded_ > 0) {
+    fmt::print(stderr, "smlease: context '{}' closed with nothing to run {} of its tasks on; they were cancelled\n",
+               name_, stranded_);
+  } else if (first_failure_ && !first_failure_->reported) {
+    fmt::print(stderr, "smlease: context '{}' closed with an error that nobody waited for: {}\n", name_,
+               describe(first_failure_->error));
+  }
+}
+
+}  // namespace smlease::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <smlease/contexts/tasks/submission.hpp>
+#include <smlease/interfaces/order/node.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace smlease::detail {
+
+/// What few tasks need, kept apart so that the others stay small and free of allocations.
+struct TaskExtras {
+  std::shared_ptr<const CodeletState> codelet;  ///< Unless the context keeps it alive.
+  std::vector<std::byte> spilled;               ///< Arguments that do not fit in the record.
+  std::size_t access_count = 0;                 ///< At the start of `spilled`.
+  void* values = nullptr;                       ///< Within `spilled`.
+  std::optional<WorkerId> worker;
+  std::vector<NodeRef> after;
+  std::function<void(const std::exception_ptr&)> on_done;
+};
+
+/// A task from submission to completion. Most use only two of its three cache lines.
+class TaskRecord : public Node {
+ public:
+  const CodeletState* codelet = nullptr;
+  std::unique_ptr<TaskExtras> extras;
+  int priority = 0;
+  std::uint32_t cancellations = 0;  ///< How often its context had been cancelled when it was submitted.
+  std::uint32_t place = 0;          ///< The scheduler's own.
+  Kinds kinds = 0;                  ///< Of the workers that can run it.
+
+  /// Copies the accesses and moves the values in.
+  void store(const Submission& submission);
+
+  /// Destroys the values and the extras.
+  void clear() noexcept {
+    if (extras || codelet->values.destroy != nullptr) clear_owned();
+  }
+
+  [[nodiscard]] TaskExtras& need_extras() { return *(extras ? extras : extras = std::make_unique<TaskExtras>()); }
+  [[nodiscard]] std::optional<WorkerId> fixed_worker() const { return extras ? extras->worker : std::nullopt; }
+
+  [[nodiscard]] std::span<const Access> accesses() const {
+    if (access_count_ != kSpilled)
+      return {std::launder(reinterpret_cast<const Access*>(storage_.data())), access_count_};
+    return {std::launder(reinterpret_cast<const Access*>(extras->spilled.data())), extras->access_count};
+  }
+  [[nodiscard]] void* values() {
+    return access_count_ != kSpilled ? storage_.data() + access_count_ * sizeof(Access) : extras->values;
+  }
+
+  /// The summed size of its handles.
+  [[nodiscard]] std::size_t bytes() const;
+
+  [[nodiscard]] bool runs_on(const Worker& worker) const {
+    return (kinds & bit(worker.kind)) != 0 && fixed_worker().value_or(worker.id) == worker.id;
+  }
+
+  void prefetch() const {
+    for (std::size_t offset = 0; offset < sizeof(TaskRecord); offset += kCacheLine) {
+      prefetch_to_write(reinterpret_cast<const std::byte*>(this) + offset);
+    }
+  }
+
+ private:
+  static constexpr std::uint8_t kSpilled = 0xFF;
+
+  void clear_owned() noexcept;
+
+  std::uint8_t access_count_ = 0;
+  alignas(std::max_align_t) std::array<std::byte, 96> storage_{};
+};
+
+static_assert(sizeof(TaskRecord) == 3 * kCacheLine);
+
+}  // namespace smlease::detail

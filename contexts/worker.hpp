@@ -1,0 +1,28 @@
+#pragma once
+
+#include <smlease/drivers/machine.hpp>
+#include <smlease/interfaces/memory_id.hpp>
+
+#include <cstdint>
+
+namespace smlease {
+
+/// Unique within a runtime.
+enum class WorkerId : int {};
+
+/// What runs a context's tasks: a core, its SMs of one GPU, or an OpenCL device.
+struct Worker {
+  WorkerId id{};
+  DeviceKind kind = DeviceKind::cpu;
+  int index = 0;  ///< The operating system's number of the core, or the device's among those of its kind.
+  MemoryId memory = MemoryId::host;
+  int sms = 0;            ///< How many it has now, loans included.
+  bool borrowed = false;  ///< It has nothing of its own, so it works only while a lender is idle.
+};
+
+/// A set of kinds of device.
+using Kinds = std::uint8_t;
+
+[[nodiscard]] constexpr Kinds bit(DeviceKind kind) { return static_cast<Kinds>(1U << static_cast<unsigned>(kind)); }
+
+}  // namespace smlease

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <smlease/contexts/leasing/arbiter.hpp>
+#include <smlease/contexts/models/timings.hpp>
+#include <smlease/contexts/workers/admission.hpp>
+#include <smlease/contexts/workers/pipeline.hpp>
+#include <smlease/contexts/workers/seat.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+namespace smlease::detail {
+
+/// Feeds one context's share of one device from a thread of its own: takes ready tasks, has their data copied in,
+/// runs their bodies, and finishes them when the device has. It polls while there is work, and sleeps otherwise.
+class DeviceWorker {
+ public:
+  struct Setup {
+    Worker worker;
+    Device& device;
+    Arbiter& arbiter;
+    Timings& timings;
+    HolderId holder;
+    Units scope;
+    SmSet first_sms;  ///< Green contexts are made for these.
+    const ContextOptions& options;
+    std::vector<std::shared_ptr<TaskFlow>> flows;  ///< The context's, then those of the contexts around it.
+  };
+
+  explicit DeviceWorker(const Setup& setup);
+  DeviceWorker(const DeviceWorker&) = delete;
+  DeviceWorker& operator=(const DeviceWorker&) = delete;
+
+  /// Hands back the tasks that it has not started, and waits for the others.
+  ~DeviceWorker();
+
+  /// Puts the worker on its contexts' lists, or takes it off. Calls must not overlap.
+  void enlist(bool listed, const Units& kept);
+
+  [[nodiscard]] const Station& station() const { return station_; }
+
+ private:
+  /// A task that has been taken but not queued yet.
+  struct Staged {
+    Seat* seat;
+    TaskRecord* task;
+    bool has_data = false;
+  };
+
+  void serve();
+  [[nodiscard]] bool step();
+  void rest(Clock::duration idle_for);
+  [[nodiscard]] bool refresh();
+  [[nodiscard]] bool retire(const Pipeline* except = nullptr);
+  [[nodiscard]] bool issue_staged();
+  [[nodiscard]] bool take();
+  [[nodiscard]] bool follow(Pipeline& pipeline);
+  [[nodiscard]] bool claim();
+  void issue(const Seat& seat, TaskRecord& task, const Admission::Ticket& ticket);
+  void run_body(const Seat& seat, TaskRecord& task, Queue& queue, const SmSet& library_sms) const;
+  void while_waiting();
+  void land(Flight& flight, double seconds);
+  void publish_library_work();
+  void set_busy(bool busy);
+  void give_up_if_stranded();
+  [[nodiscard]] bool in_flight() const;
+  [[nodiscard]] bool wants_sms() const;
+  [[nodiscard]] bool closing() const;
+
+  const Worker worker_;
+  Arbiter& arbiter_;
+  Timings& timings_;
+  const bool trades_;  // It lends or borrows.
+  const std::chrono::nanoseconds linger_;
+  const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
+  const std::unique_ptr<SmLease> lease_;
+  Station station_;
+  bool listed_ = false;
+  std::atomic<bool> stopping_ = false;
+
+  // The thread's own.
+  std::vector<Seat> seats_;
+  std::size_t next_seat_ = 0;
+  std::deque<Pipeline> pipelines_;
+  Admission admission_;
+  std::vector<Staged> staged_;
+  const Admission::Ticket* issuing_ = nullptr;
+  bool holding_ = false;
+  bool busy_ = false;
+  TaskBatch spent_;
+  std::thread thread_;
+};
+
+}  // namespace smlease::detail

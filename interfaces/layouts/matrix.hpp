@@ -1,0 +1,61 @@
+#pragma once
+
+#include <smlease/common/error.hpp>
+#include <smlease/interfaces/handle.hpp>
+#include <smlease/interfaces/host_device.hpp>
+
+#include <cstddef>
+#include <string>
+
+namespace smlease {
+
+/// A column-major matrix in the memory of the worker that runs a task. `ld()` differs from memory to memory.
+template <class T>
+class MatrixView {
+ public:
+  [[nodiscard]] static MatrixView of(const Operand& operand) {
+    return {operand.buffers[0], operand.shape[0], operand.shape[1]};
+  }
+
+  [[nodiscard]] SMLEASE_HOST_DEVICE T* data() const { return data_; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE std::size_t rows() const { return rows_; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE std::size_t cols() const { return cols_; }
+
+  /// The leading dimension: elements from the start of one column to that of the next.
+  [[nodiscard]] SMLEASE_HOST_DEVICE std::size_t ld() const { return ld_; }
+  SMLEASE_HOST_DEVICE T& operator()(std::size_t row, std::size_t col) const { return data_[row + col * ld_]; }
+  [[nodiscard]] Address address() const { return address_; }
+
+ private:
+  MatrixView(const Buffer& buffer, std::size_t rows, std::size_t cols)
+      : data_(buffer.as<T>()), rows_(rows), cols_(cols), ld_(buffer.pitch / sizeof(T)), address_(buffer.address) {}
+
+  T* data_;
+  std::size_t rows_;
+  std::size_t cols_;
+  std::size_t ld_;
+  Address address_;
+};
+
+template <class T>
+class Matrix : public TypedHandle<MatrixView, T> {
+ public:
+  using TypedHandle<MatrixView, T>::TypedHandle;
+
+  [[nodiscard]] static Layout layout(T* home, std::size_t rows, std::size_t cols, std::size_t ld) {
+    if (ld < rows) {
+      throw UsageError("a leading dimension of " + std::to_string(ld) + " is less than the " + std::to_string(rows) +
+                       " rows");
+    }
+    return {.shape = {rows, cols},
+            .pieces = {{.width = checked_bytes(rows, sizeof(T)),
+                        .rows = cols,
+                        .home = detail::as_home(home),
+                        .home_pitch = checked_bytes(ld, sizeof(T))}}};
+  }
+
+  [[nodiscard]] std::size_t rows() const { return this->shape()[0]; }
+  [[nodiscard]] std::size_t cols() const { return this->shape()[1]; }
+};
+
+}  // namespace smlease

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <smlease/interfaces/handle.hpp>
+#include <smlease/interfaces/host_device.hpp>
+
+namespace smlease {
+
+/// One value in the memory of the worker that runs a task.
+template <class T>
+class VariableView {
+ public:
+  [[nodiscard]] static VariableView of(const Operand& operand) { return VariableView(operand.buffers[0]); }
+
+  [[nodiscard]] SMLEASE_HOST_DEVICE T* data() const { return data_; }
+  SMLEASE_HOST_DEVICE T& operator*() const { return *data_; }
+  SMLEASE_HOST_DEVICE T* operator->() const { return data_; }
+  [[nodiscard]] Address address() const { return address_; }
+
+ private:
+  explicit VariableView(const Buffer& buffer) : data_(buffer.as<T>()), address_(buffer.address) {}
+
+  T* data_;
+  Address address_;
+};
+
+template <class T>
+class Variable : public TypedHandle<VariableView, T> {
+ public:
+  using TypedHandle<VariableView, T>::TypedHandle;
+
+  [[nodiscard]] static Layout layout(T* home) {
+    return {.pieces = {{.width = sizeof(T), .home = detail::as_home(home)}}};
+  }
+};
+
+}  // namespace smlease

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <smlease/interfaces/handle.hpp>
+#include <smlease/interfaces/host_device.hpp>
+
+#include <cstddef>
+
+namespace smlease {
+
+/// Consecutive elements in the memory of the worker that runs a task.
+template <class T>
+class VectorView {
+ public:
+  [[nodiscard]] static VectorView of(const Operand& operand) { return {operand.buffers[0], operand.shape[0]}; }
+
+  [[nodiscard]] SMLEASE_HOST_DEVICE T* data() const { return data_; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE std::size_t size() const { return size_; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE bool empty() const { return size_ == 0; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE T* begin() const { return data_; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE T* end() const { return data_ + size_; }
+  SMLEASE_HOST_DEVICE T& operator[](std::size_t i) const { return data_[i]; }
+  [[nodiscard]] Address address() const { return address_; }
+
+ private:
+  VectorView(const Buffer& buffer, std::size_t size) : data_(buffer.as<T>()), size_(size), address_(buffer.address) {}
+
+  T* data_;
+  std::size_t size_;
+  Address address_;
+};
+
+template <class T>
+class Vector : public TypedHandle<VectorView, T> {
+ public:
+  using TypedHandle<VectorView, T>::TypedHandle;
+
+  [[nodiscard]] static Layout layout(T* home, std::size_t size) {
+    return {.shape = {size}, .pieces = {{.width = checked_bytes(size, sizeof(T)), .home = detail::as_home(home)}}};
+  }
+
+  [[nodiscard]] std::size_t size() const { return this->shape()[0]; }
+};
+
+}  // namespace smlease

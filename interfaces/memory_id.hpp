@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdint>
+
+namespace smlease {
+
+/// The host's memory, then those of the GPUs, then those of the OpenCL devices.
+enum class MemoryId : std::uint16_t { host = 0 };
+
+}  // namespace smlease

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <smlease/interfaces/order/spin.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace smlease::detail {
+
+class Node;
+
+/// Takes a node when its last predecessor has finished.
+class Sink {
+ public:
+  virtual void ready(Node& node) = 0;
+
+ protected:
+  ~Sink() = default;
+};
+
+/// One use of a node. Nodes are recycled but never freed, so a reference is safe without keeping anything alive.
+struct NodeRef {
+  Node* node = nullptr;
+  std::uint64_t generation = 0;
+
+  [[nodiscard]] bool finished() const;
+  friend bool operator==(const NodeRef&, const NodeRef&) = default;
+};
+
+/// A vertex of the dependency graph: a task, or the host's access to a handle. It fills one cache line, and adding
+/// or following an edge costs one atomic operation.
+class alignas(kCacheLine) Node {
+ public:
+  enum Flag : std::uint8_t { watched = 2, cancelled = 4 };
+
+  [[nodiscard]] NodeRef ref() { return {this, state_.load(std::memory_order_relaxed) >> kFlagBits}; }
+  [[nodiscard]] Sink& sink() const { return *sink_; }
+  [[nodiscard]] bool has(Flag flag) const { return (state_.load(std::memory_order_relaxed) & flag) != 0; }
+
+  /// Starts a use of the node. Returns true if it is ready at once; otherwise `sink` gets it later.
+  [[nodiscard]] bool follow(std::span<const NodeRef> predecessors, Sink& sink) {
+    sink_ = &sink;
+    pending_.store(kLinking, std::memory_order_relaxed);
+    std::uint32_t edges = 0;
+    for (const NodeRef& predecessor : predecessors) {
+      edges += locked(predecessor, [&] { predecessor.node->add_successor(this); }) ? 1 : 0;
+    }
+    return edges == 0 || pending_.fetch_sub(kLinking - edges, std::memory_order_acq_rel) == kLinking - edges;
+  }
+
+  /// Ends the use, and passes each successor that this makes ready to `released`. Returns whether it was watched.
+  template <class Released>
+  bool finish(Released released) {
+    std::uint64_t state = state_.load(std::memory_order_relaxed) & ~kLocked;
+    for (Backoff backoff; !state_.compare_exchange_weak(state, (state | kFlags) + 1); backoff()) state &= ~kLocked;
+    for (std::uint32_t i = 0; i < successor_count_; ++i) {
+      Node* const next = successor(i);
+      if (next != nullptr && next->pending_.fetch_sub(1, std::memory_order_acq_rel) == 1) released(*next);
+    }
+    if (successor_count_ > kInline) overflow_.reset();
+    successor_count_ = 0;
+    return (state & watched) != 0;
+  }
+
+  /// Does nothing if that use has finished.
+  static void raise(const NodeRef& ref, Flag flag) {
+    locked(ref, [] {}, flag);
+  }
+
+  /// The first successor of `running.back()` that waits for none but `running`, or null. The caller alone finishes
+  /// the nodes in `running`.
+  [[nodiscard]] static Node* next_in_line(std::span<Node* const> running);
+
+  /// Removes the edges to a result of `next_in_line`, which is then the caller's to finish, after `running`.
+  /// Returns whether `running.back()` has other successors.
+  static bool take_over(std::span<Node* const> running, Node& next);
+
+ private:
+  friend struct NodeRef;
+
+  static constexpr unsigned kFlagBits = 3;
+  static constexpr std::uint64_t kFlags = (1U << kFlagBits) - 1;
+  static constexpr std::uint64_t kLocked = 1;
+  static constexpr std::uint32_t kLinking = 1U << 31U;
+  static constexpr std::uint32_t kInline = 4;
+
+  // Runs `action` and raises `flags`, unless that use has finished; it cannot finish meanwhile.
+  template <class Action>
+  static bool locked(const NodeRef& ref, Action action, std::uint64_t flags = 0) {
+    std::atomic<std::uint64_t>& word = ref.node->state_;
+    std::uint64_t state = word.load(std::memory_order_acquire);
+    for (Backoff backoff;; backoff()) {
+      if (state >> kFlagBits != ref.generation) return false;
+      state &= ~kLocked;
+      if (word.compare_exchange_weak(state, state | kLocked, std::memory_order_acquire)) break;
+    }
+    action();
+    word.store(state | flags, std::memory_order_release);
+    return true;
+  }
+
+  Node*& successor(std::uint32_t i) { return i < kInline ? successors_[i] : (*overflow_)[i - kInline]; }
+
+  void add_successor(Node* next) {
+    if (successor_count_ == kInline) overflow_ = std::make_unique<std::vector<Node*>>();
+    if (successor_count_ >= kInline) overflow_->emplace_back();
+    successor(successor_count_++) = next;
+  }
+
+  static std::uint32_t edges_to(std::span<Node* const> from, Node& next, bool remove);
+
+  std::atomic<std::uint64_t> state_ = 0;  // The generation, above the flags.
+  std::atomic<std::uint32_t> pending_ = 0;
+  std::uint32_t successor_count_ = 0;
+  std::array<Node*, kInline> successors_{};
+  std::unique_ptr<std::vector<Node*>> overflow_;
+  Sink* sink_ = nullptr;
+};
+
+inline bool NodeRef::finished() const {
+  return node == nullptr || node->state_.load() >> Node::kFlagBits != generation;
+}
+
+}  // namespace smlease::detail

@@ -1,0 +1,193 @@
+#include <smlease/partition/ledger.hpp>
+
+#include <smlease/common/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace smlease {
+
+Ledger::Ledger(std::string noun, std::vector<Units> groups) {
+  Units everything;
+  for (const Units& group : groups) everything = everything | group;
+  pool_ = std::make_shared<const Pool>(Pool{std::move(noun), std::move(groups), std::move(everything)});
+}
+
+void Ledger::open(HolderId holder, const Terms& terms) { holders_.push_back({.id = holder, .terms = terms}); }
+
+void Ledger::close(HolderId holder, std::optional<HolderId> heir) {
+  const Units estate = owned(holder);
+  std::erase_if(holders_, [&](const Holder& other) { return other.id == holder; });
+  if (!heir) return;
+  Holder& successor = find(*heir);
+  successor.owned = successor.owned | (estate & available(successor, successor.terms.shares));
+}
+
+void Ledger::assign(std::span<const Ask> asks) {
+  // Children give up before their parents and take after them; a holder is always opened after its parent. Counts
+  // choose after those who named their units, and `all` gets what is left.
+  std::vector<std::pair<Holder*, const Amount<Units>*>> order;
+  order.reserve(asks.size());
+  for (const Ask& ask : asks) order.emplace_back(&find(ask.holder), &ask.amount);
+  std::sort(order.rbegin(), order.rend());
+  for (const auto& [holder, amount] : order) give_up(*holder, *amount);
+
+  const auto turn = [this](const auto& entry) {
+    int depth = 0;
+    for (const Holder* up = entry.first; up->terms.parent; up = &find(*up->terms.parent)) ++depth;
+    const auto& value = entry.second->value;
+    return std::tuple(depth, std::holds_alternative<All>(value), std::holds_alternative<int>(value), entry.first);
+  };
+  std::ranges::sort(order, {}, turn);
+  for (const auto& [holder, amount] : order) take(*holder, *amount);
+}
+
+void Ledger::give_up(Holder& holder, const Amount<Units>& amount) {
+  const Units pinned = of_children(holder.id);
+  Units rest = holder.owned;
+  if (const auto* members = std::get_if<Units>(&amount.value)) {
+    rest = rest & *members;
+  } else if (const int* count = std::get_if<int>(&amount.value)) {
+    if (*count < 0) throw UsageError(fmt::format("cannot lease {} {}", *count, pool_->noun));
+    if (*count >= rest.size()) return;
+    // A lease at one end of the pool stays there, which leaves the free units in one piece.
+    const bool at_top = rest.back() == pool_->everything.back() && rest.front() != 0;
+    const Units loose = rest - pinned;
+    const int spare = *count - pinned.size();
+    if (spare >= 0)
+      rest = pinned | (at_top ? loose.highest(spare) : loose.lowest(spare));
+    else
+      rest = {};
+  }
+  if (!rest.contains(pinned)) {
+    throw ResourceError(fmt::format("nested contexts hold {} {}", pool_->noun, pinned.to_string()));
+  }
+  holder.owned = std::move(rest);
+}
+
+void Ledger::take(Holder& holder, const Amount<Units>& amount) {
+  if (!amount.named()) return;
+  const Units possible = holder.owned | available(holder, holder.terms.shares);
+  const auto refuse = [&](const std::string& asked) {
+    throw ResourceError(fmt::format("asked for {}, but {} of {} can be had: {}", asked, possible.size(),
+                                    pool_->everything.size(), possible.to_string()));
+  };
+  if (const auto* members = std::get_if<Units>(&amount.value)) {
+    if (!possible.contains(*members)) refuse(fmt::format("{} {}", pool_->noun, members->to_string()));
+    holder.owned = *members;
+  } else if (const int* count = std::get_if<int>(&amount.value)) {
+    if (*count > possible.size()) refuse(fmt::format("{} {}", *count, pool_->noun));
+    if (holder.terms.shares) holder.owned = extend(holder.owned, available(holder, false), *count);
+    holder.owned = extend(holder.owned, possible, *count);
+  } else {
+    holder.owned = possible;
+  }
+}
+
+// `held` and the nearest units of `from`, up to `count` in all.
+Units Ledger::extend(const Units& held, const Units& from, int count) const {
+  const int missing = count - held.size();
+  if (missing <= 0) return held;
+  const Units free = from - held;
+  if (missing >= free.size()) return held | free;
+  if (held.empty()) return choose(free, missing);
+
+  const Units below = free & Units::range(0, held.front());
+  const Units above = free - below;
+  const Units nearest_above = above.lowest(missing);
+  const Units nearest_below = below.highest(missing);
+  const bool upwards =
+      nearest_above.size() == missing &&
+      (nearest_below.size() < missing || nearest_above.back() - held.back() <= held.front() - nearest_below.front());
+  return held | (upwards ? nearest_above : nearest_below | above.lowest(missing - nearest_below.size()));
+}
+
+// The `count` units of `from` that make the longest run of whole groups, and then touch the fewest groups.
+Units Ledger::choose(const Units& from, int count) const {
+  const auto merit = [this](const Units& units) {
+    int run = 0;
+    int longest = 0;
+    int touched = 0;
+    for (const Units& group : pool_->groups) {
+      run = units.contains(group) ? run + group.size() : 0;
+      longest = std::max(longest, run);
+      touched += (units & group).empty() ? 0 : 1;
+    }
+    return std::pair(longest, -touched);
+  };
+  std::vector<Units> candidates;
+  for (const Units& group : pool_->groups) {
+    Units onwards = (from - Units::range(0, group.front())).lowest(count);
+    if (onwards.size() == count) candidates.push_back(std::move(onwards));
+  }
+  candidates.push_back(from.highest(count));
+  return *std::ranges::max_element(candidates, {}, merit);
+}
+
+// What the holder's parent has and its siblings do not, or, with `overlapping`, only those siblings that share.
+Units Ledger::available(const Holder& holder, bool overlapping) const {
+  Units units = holder.terms.parent ? owned(*holder.terms.parent) : pool_->everything;
+  for (const Holder& other : holders_) {
+    const bool sibling = &other != &holder && other.terms.parent == holder.terms.parent;
+    if (sibling && !(overlapping && other.terms.shares)) units = std::move(units) - other.owned;
+  }
+  return units;
+}
+
+Units Ledger::of_children(HolderId holder) const {
+  Units units;
+  for (const Holder& other : holders_) {
+    if (other.terms.parent == holder) units = std::move(units) | other.owned;
+  }
+  return units;
+}
+
+Units Ledger::kept(HolderId holder) const { return owned(holder) - of_children(holder); }
+
+void Ledger::set_busy(HolderId holder, bool busy) { find(holder).busy = busy; }
+
+// The units whose every keeper offers them.
+template <class Offers>
+Units Ledger::offered(Offers offers) const {
+  Units yes;
+  Units no;
+  for (const Holder& holder : holders_) {
+    Units& side = offers(holder) ? yes : no;
+    if (!holder.owned.empty()) side = std::move(side) | kept(holder.id);
+  }
+  return std::move(yes) - no;
+}
+
+Units Ledger::lendable(HolderId borrower) const {
+  if (!find(borrower).terms.borrows) return {};
+  return offered([&](const Holder& holder) { return holder.terms.lends && holder.id != borrower; });
+}
+
+Units Ledger::loan(HolderId borrower) const {
+  const Holder& self = find(borrower);
+  if (!self.terms.borrows || !self.busy) return {};
+  int before = 0;
+  int peers = 0;
+  for (const Holder& other : holders_) {
+    if (!other.terms.borrows || !other.busy) continue;
+    if (other.terms.borrow_priority > self.terms.borrow_priority) return {};
+    if (other.terms.borrow_priority < self.terms.borrow_priority) continue;
+    if (&other == &self) before = peers;
+    ++peers;
+  }
+  const Units idle = offered([](const Holder& holder) { return holder.terms.lends && !holder.busy; });
+  const auto boundary = [&](int parts) { return idle.lowest((idle.size() * parts + peers - 1) / peers); };
+  return peers == 1 ? idle : boundary(before + 1) - boundary(before);
+}
+
+const Ledger::Holder& Ledger::find(HolderId holder) const {
+  const auto found = std::ranges::find(holders_, holder, &Holder::id);
+  if (found == holders_.end()) throw UsageError("the context is closed, or belongs to another runtime");
+  return *found;
+}
+
+Ledger::Holder& Ledger::find(HolderId holder) { return const_cast<Holder&>(std::as_const(*this).find(holder)); }
+
+}  // namespace smlease

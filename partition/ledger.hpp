@@ -1,0 +1,91 @@
+#pragma once
+
+#include <smlease/partition/amount.hpp>
+#include <smlease/partition/index_set.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace smlease {
+
+/// Resources of one pool, numbered so that neighbours in the hardware are neighbours here.
+using Units = IndexSet<struct UnitKind>;
+
+enum class HolderId : std::uint64_t {};
+
+struct Terms {
+  std::optional<HolderId> parent{};  ///< The holder's lease is a part of this one's.
+  bool shares = false;               ///< The lease may overlap those of other holders that share.
+  bool lends = false;
+  bool borrows = false;
+  int borrow_priority = 0;
+};
+
+/// Who holds which units of one pool (a GPU's SMs, the cores, or the OpenCL devices), and who has them on loan.
+/// Passive and deterministic. It is a value: to change several ledgers at once, change copies and keep all or none.
+class Ledger {
+ public:
+  struct Ask {
+    HolderId holder{};
+    Amount<Units> amount{};
+  };
+
+  /// `groups` are consecutive ranges that a lease should not cut needlessly. `noun` names the units in errors.
+  Ledger(std::string noun, std::vector<Units> groups);
+
+  void open(HolderId holder, const Terms& terms);
+
+  /// The holder must have no children. Its heir gets those of its units that it could have asked for.
+  void close(HolderId holder, std::optional<HolderId> heir = {});
+
+  /// Sets the leases of several holders; what one gives up, another can get. Growing or shrinking by a count keeps as
+  /// much of a lease as it can. After a `ResourceError` or `UsageError`, some of the asks may have been applied.
+  void assign(std::span<const Ask> asks);
+
+  /// Whether the holder has work that is ready. Idle lenders lend, and busy borrowers borrow.
+  void set_busy(HolderId holder, bool busy);
+
+  [[nodiscard]] const Units& owned(HolderId holder) const { return find(holder).owned; }
+
+  /// What the holder owns and has not given to its children.
+  [[nodiscard]] Units kept(HolderId holder) const;
+
+  /// The units that only lenders keep, less those of `borrower`: the most that it can ever have on loan.
+  [[nodiscard]] Units lendable(HolderId borrower) const;
+
+  /// What the holder has on loan now. Idle units go to the busy borrowers of the highest priority, in equal parts.
+  [[nodiscard]] Units loan(HolderId borrower) const;
+
+ private:
+  struct Holder {
+    HolderId id{};
+    Terms terms{};
+    Units owned{};
+    bool busy = false;
+  };
+  struct Pool {
+    std::string noun;
+    std::vector<Units> groups;
+    Units everything;
+  };
+
+  [[nodiscard]] const Holder& find(HolderId holder) const;
+  [[nodiscard]] Holder& find(HolderId holder);
+  [[nodiscard]] Units of_children(HolderId holder) const;
+  [[nodiscard]] Units available(const Holder& holder, bool overlapping) const;
+  [[nodiscard]] Units choose(const Units& from, int count) const;
+  [[nodiscard]] Units extend(const Units& held, const Units& from, int count) const;
+  template <class Offers>
+  [[nodiscard]] Units offered(Offers offers) const;
+  void give_up(Holder& holder, const Amount<Units>& amount);
+  void take(Holder& holder, const Amount<Units>& amount);
+
+  std::shared_ptr<const Pool> pool_;
+  std::vector<Holder> holders_;
+};
+
+}  // namespace smlease

@@ -1,0 +1,6 @@
+#pragma once
+
+// The everyday interface. Files with marked kernels also include <smlease/partition/cuda/kernel.cuh>.
+#include <smlease/common/error.hpp>
+#include <smlease/contexts/runtime.hpp>
+#include <smlease/interfaces/acquire.hpp>

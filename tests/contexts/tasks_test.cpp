@@ -1,0 +1,282 @@
+#include "support/tasks.hpp"
+
+#include <gmock/gmock.h>
+
+#include <array>
+#include <numeric>
+#include <stdexcept>
+#include <vector>
+
+namespace smlease::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+class Tasks : public ::testing::Test {
+ protected:
+  Runtime runtime_ = fake_runtime({.cores = 4});
+  Context context_ = runtime_.context({.name = "main", .cpus = 2});
+  const Codelet<VariableView<long>> broken_{
+      "broken", on_cpu([](CpuTask&, VariableView<long>) { throw std::runtime_error("out of cheese"); })};
+};
+
+TEST_F(Tasks, ResultIsThatOfSubmissionOrderAcrossContexts) {
+  const Context other = runtime_.context({.cpus = 2});
+  long value = 1;
+  long expected = 1;
+  {
+    const auto x = runtime_.variable(value);
+    for (long i = 0; i < 5000; ++i) {
+      (i % 3 == 0 ? other : context_).submit(affine(), -1L, i, read_write(x));
+      expected = i - expected;
+    }
+  }
+  EXPECT_EQ(value, expected);
+}
+
+TEST_F(Tasks, ReadersRunSideBySideAndAWriterWaitsForAll) {
+  Gate gate;
+  long value = 7;
+  std::atomic<long> seen = 0;
+  const auto x = runtime_.variable(value);
+  const Codelet look{"look", on_cpu([&](CpuTask&, VariableView<const long> v) {
+                       gate.pass();
+                       seen += *v;
+                     })};
+  context_.submit(look, read(x));
+  context_.submit(look, read(x));
+  const Context other = runtime_.context({.cpus = 1});
+  const Task writer = other.submit(affine(), 0L, 0L, read_write(x));
+  ASSERT_TRUE(gate.reached(2));
+  EXPECT_FALSE(writer.wait_for(kMoment));
+  gate.open();
+  writer.wait();
+  EXPECT_EQ(seen, 14);
+}
+
+TEST_F(Tasks, AHandlePassedTwiceIsOneAccess) {
+  long value = 21;
+  const auto x = runtime_.variable(value);
+  const Codelet twice{"twice",
+                      on_cpu([](CpuTask&, VariableView<const long> in, VariableView<long> out) { *out = 2 * *in; })};
+  context_.submit(twice, read(x), write(x));
+  EXPECT_EQ(*acquire(read(x)), 42);
+}
+
+TEST_F(Tasks, ValuesOfAnySizeAndAlignmentArriveAndAreDestroyed) {
+  struct alignas(128) Large {
+    std::array<int, 100> numbers;
+  } large{};
+  std::iota(large.numbers.begin(), large.numbers.end(), 0);
+  const auto sum = std::make_shared<int>(0);
+  const Codelet add{"add", on_cpu([](CpuTask&, const Large& in, const std::shared_ptr<int>& out) {
+                      const bool aligned = reinterpret_cast<std::uintptr_t>(&in) % alignof(Large) == 0;
+                      *out = aligned ? std::accumulate(in.numbers.begin(), in.numbers.end(), 0) : -1;
+                    })};
+  context_.submit(add, large, sum);
+  context_.wait();
+  EXPECT_EQ(*sum, 4950);
+  EXPECT_EQ(sum.use_count(), 1);
+}
+
+TEST_F(Tasks, TheUntypedFormTakesAnyNumberOfHandles) {
+  std::vector<long> values(300, 1);
+  const AnyCodelet add{"add", {.cpu = [](CpuTask& t) {
+                         for (std::size_t i = 0; i < t.operand_count(); ++i) {
+                           *VariableView<long>::of(t.operand(i)) += *static_cast<const long*>(t.values());
+                         }
+                       }}};
+  {
+    std::vector<Variable<long>> handles;
+    std::vector<Access> accesses;
+    for (long& value : values) accesses.push_back(read_write(handles.emplace_back(runtime_.variable(value))));
+    const std::array<long, 1> amount{5};
+    context_.submit_any(add, accesses, std::as_bytes(std::span(amount)));
+  }
+  EXPECT_THAT(values, ::testing::Each(6));
+}
+
+TEST_F(Tasks, ACodeletMayGoBeforeItsTasksRun) {
+  const Context parked = runtime_.context({});
+  std::atomic<int> sum = 0;
+  for (int i = 0; i < 200; ++i) {
+    parked.submit(Codelet{"plain", on_cpu([&sum](CpuTask&) { ++sum; })});
+    parked.submit(Codelet{"owning", on_cpu([&sum, one = std::make_shared<int>(1)](CpuTask&) { sum += *one; })});
+  }
+  parked.resize({.cpus = 1});
+  parked.wait();
+  EXPECT_EQ(sum, 400);
+}
+
+TEST_F(Tasks, AFailureSkipsDependantsAndNothingElse) {
+  long a = 0;
+  long b = 0;
+  const auto x = runtime_.variable(a);
+  const auto y = runtime_.variable(b);
+  const Task failed = context_.submit(broken_, read_write(x));
+  const Task dependant = context_.submit(affine(), 1L, 1L, read_write(x));
+  context_.submit(affine(), 1L, 5L, read_write(y));
+
+  EXPECT_THAT(message_of<TaskError>([&] { context_.wait(); }), AllOf(HasSubstr("'broken'"), HasSubstr("cheese")));
+  EXPECT_THROW(failed.wait(), TaskError);
+  EXPECT_THAT(message_of<TaskError>([&] { dependant.wait(); }),
+              AllOf(HasSubstr("'affine' was skipped"), HasSubstr("cheese")));
+  EXPECT_THROW(static_cast<void>(acquire(read(x))), TaskError);
+  EXPECT_EQ(*acquire(read(y)), 5);
+
+  *acquire(write(x)) = 3;
+  context_.submit(affine(), 2L, 0L, read_write(x));
+  context_.wait();
+  EXPECT_EQ(*acquire(read(x)), 6);
+}
+
+TEST_F(Tasks, ExplicitDependenciesOrderAndPassFailuresOn) {
+  Gate gate;
+  const Task first = context_.submit(call(), [&] { gate.pass(); });
+  const Task second = context_.submit({.after = {first}}, call(), [] { throw std::runtime_error("no"); });
+  const Task third = context_.submit({.after = {second}}, call(), [] { FAIL(); });
+  EXPECT_FALSE(second.wait_for(kMoment));
+  gate.open();
+  EXPECT_THAT(message_of<TaskError>([&] { third.wait(); }), HasSubstr("skipped"));
+}
+
+TEST_F(Tasks, ACodeletWithoutAWorkerIsRefusedByName) {
+  EXPECT_THAT(message_of<UsageError>([&] { context_.submit(marked(), [](const SmSet&) {}); }),
+              AllOf(HasSubstr("'marked'"), HasSubstr("'main'"), HasSubstr("cores 0-1")));
+}
+
+TEST_F(Tasks, HandlesThatAreEmptyOrForeignAreRefused) {
+  long value = 0;
+  const auto foreign = fake_runtime().variable(value);
+  EXPECT_THROW(context_.submit(affine(), 1L, 1L, read_write(foreign)), UsageError);
+  EXPECT_THROW(context_.submit(affine(), 1L, 1L, read_write(Variable<long>())), UsageError);
+}
+
+TEST_F(Tasks, CancellingSparesWhatHasStartedAndWhatComesLater) {
+  Gate gate;
+  long value = 0;
+  const auto x = runtime_.variable(value);
+  const Task running = context_.submit(call(), [&] { gate.pass(); });
+  ASSERT_TRUE(gate.reached());
+  for (int i = 0; i < 20'000; ++i) context_.submit({.after = {running}}, affine(), 1L, 1L, read_write(x));
+  context_.cancel();
+  const Task later = context_.submit(call(), [] {});
+  gate.open();
+  EXPECT_THAT(message_of<TaskError>([&] { context_.wait(); }), HasSubstr("cancelled"));
+  running.wait();
+  later.wait();
+  EXPECT_EQ(value, 0);
+}
+
+TEST_F(Tasks, AParkedTaskCanBeCancelled) {
+  const Context parked = runtime_.context({});
+  const Task task = parked.submit(call(), [] { FAIL(); });
+  parked.cancel(task);
+  EXPECT_THROW(task.wait(), TaskError);
+}
+
+TEST_F(Tasks, CallbacksGetTheErrorAndMaySubmitButNotWait) {
+  std::vector<std::string> log;
+  const auto on_done = [&](const std::exception_ptr& error) {
+    log.push_back(describe(error));
+    const Task next = context_.submit(call(), [] { std::this_thread::sleep_for(kMoment); });
+    log.push_back(message_of<UsageError>([&] { next.wait(); }));
+  };
+  context_.submit({.on_done = on_done}, call(), [] { throw std::runtime_error("no"); });
+  EXPECT_THROW(context_.wait(), TaskError);
+  EXPECT_THAT(log, ElementsAre(HasSubstr("no"), HasSubstr("cannot wait")));
+  EXPECT_EQ(context_.stats().finished, 2U);
+}
+
+TEST_F(Tasks, RecursionWithWaitsEndsOnOneCoreAndOnTwo) {
+  for (const int cpus : {1, 2}) {
+    context_.resize({.cpus = cpus}).wait();
+    std::function<void(int, long*)> fib = [&](int n, long* out) {
+      *out = n;
+      if (n < 2) return;
+      std::array<long, 2> parts{};
+      const Task left = context_.submit(call(), [&] { fib(n - 1, parts.data()); });
+      context_.submit(call(), [&] { fib(n - 2, &parts[1]); }).wait();
+      left.wait();
+      *out = parts[0] + parts[1];
+    };
+    long result = 0;
+    context_.submit(call(), [&] { fib(15, &result); }).wait();
+    EXPECT_EQ(result, 610);
+  }
+}
+
+TEST_F(Tasks, ATaskCannotWaitForItsOwnContext) {
+  EXPECT_THAT(message_of<TaskError>([&] { context_.submit(call(), [&] { context_.wait(); }).wait(); }),
+              HasSubstr("its own context"));
+}
+
+TEST_F(Tasks, ATaskMayHoldTheLastCopiesOfItsHandleAndContext) {
+  Gate gate;
+  std::atomic<bool> closed = false;
+  {
+    const Context own = runtime_.context({.cpus = 1, .on_close = [&] { closed = true; }});
+    const auto x = runtime_.variable<long>();
+    const Codelet hold{"hold", on_cpu([own, x, &gate](CpuTask&, VariableView<long>) { gate.pass(); })};
+    own.submit(hold, write(x));
+  }
+  gate.open();
+  EXPECT_TRUE(eventually([&] { return closed.load(); }));
+}
+
+TEST_F(Tasks, ManyThreadsSubmitToTheSameHandles) {
+  std::array<long, 2> values{};
+  const Codelet both{"both", on_cpu([](CpuTask&, VariableView<long> a, VariableView<long> b) { ++*a, ++*b; })};
+  {
+    const std::array handles{runtime_.variable(values[0]), runtime_.variable(values[1])};
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int t = 0; t < 4; ++t) {
+      threads.emplace_back([&, t] {
+        for (int i = 0; i < 5000; ++i)
+          context_.submit(both, read_write(handles[t % 2]), read_write(handles[1 - t % 2]));
+      });
+    }
+  }
+  EXPECT_THAT(values, ElementsAre(20'000, 20'000));
+}
+
+TEST_F(Tasks, AWindowBoundsTheUnfinishedTasks) {
+  const Context narrow = runtime_.context({.cpus = 1, .window = 4});
+  for (int i = 0; i < 100; ++i) {
+    narrow.submit(call(), [] { std::this_thread::sleep_for(100us); });
+    const ContextStats stats = narrow.stats();
+    ASSERT_LE(stats.submitted - stats.finished, 4U);
+  }
+}
+
+TEST_F(Tasks, TheDefaultWindowLetsASubmitterPassTasksThatWaitForIt) {
+  long value = 0;
+  const auto x = runtime_.variable(value);
+  auto held = acquire(read_write(x));
+  for (int i = 0; i < 70'000; ++i) context_.submit(affine(), 1L, 1L, read_write(x));
+  held.release();
+  EXPECT_EQ(*acquire(read(x)), 70'000);
+}
+
+TEST(TaskLifetime, ContextsHandlesAndTasksOutliveTheRuntimeVariable) {
+  long value = 1;
+  Task task;
+  {
+    Context context;
+    Variable<long> x;
+    {
+      const Runtime runtime = fake_runtime();
+      context = runtime.context({.cpus = 1});
+      x = runtime.variable(value);
+    }
+    task = context.submit(affine(), 3L, 0L, read_write(x));
+  }
+  task.wait();
+  EXPECT_EQ(value, 3);
+}
+
+}  // namespace
+}  // namespace smlease::testing
