@@ -6,15 +6,11 @@ include(BuildSettings)
 include(Targets)
 include(KernelGuard)
 
-foreach(layer IN LISTS SMLEASE_LAYERS ITEMS examples)
+foreach(layer IN LISTS SMLEASE_LAYERS ITEMS experiments/benchmarks examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
     add_subdirectory(${layer})
   endif()
 endforeach()
-
-if(SMLEASE_WITH_CUDA)
-  add_subdirectory(experiments/benchmarks/marked_kernels)
-endif()
 
 include(Install)
 

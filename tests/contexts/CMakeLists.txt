@@ -1,1 +1,7 @@
-smlease_add_test(contexts_test SOURCES leases_test.cpp tasks_test.cpp LIBRARIES smlease smlease_fakes)
+smlease_add_test(contexts_test SOURCES elastic_test.cpp leases_test.cpp tasks_test.cpp LIBRARIES smlease smlease_fakes)
+
+if(SMLEASE_WITH_CUDA)
+  smlease_add_test(contexts_gpu_test GPU SOURCES gpu_kernels.cu gpu_stress_test.cpp gpu_test.cpp
+                   LIBRARIES smlease CUDA::cudart_static)
+  smlease_add_untransformed(contexts_gpu_test gpu_kernels.cu)
+endif()

@@ -1,0 +1,15 @@
+# Builds an example and runs it as a test. One that needs a GPU exits with 77 where there is none.
+function(smlease_add_example name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GPU" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  add_test(NAME example.${name} COMMAND ${name})
+  set_tests_properties(example.${name} PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
+  if(arg_GPU)
+    set_tests_properties(example.${name} PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
+  endif()
+endfunction()
+
+if(SMLEASE_WITH_CUDA)
+  smlease_add_example(two_contexts GPU SOURCES two_contexts.cu LIBRARIES smlease::smlease)
+endif()
