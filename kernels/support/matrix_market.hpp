@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace smlease::kernels {
+
+struct SparseEntry {
+  std::uint32_t row = 0;
+  std::uint32_t column = 0;
+  float value = 0;
+
+  friend bool operator==(const SparseEntry&, const SparseEntry&) = default;
+};
+
+struct SparseMatrix {
+  std::uint32_t rows = 0;
+  std::uint32_t columns = 0;
+  std::vector<SparseEntry> entries{};  ///< By row, then by column, counted from 0. No place comes twice.
+
+  friend bool operator==(const SparseMatrix&, const SparseMatrix&) = default;
+};
+
+/// Reads a real, integer or pattern matrix in coordinate form, and fills in the other half of a symmetric one. Throws
+/// `UsageError` with `name`, the line and the cause.
+[[nodiscard]] SparseMatrix parse_matrix_market(std::string_view text, std::string_view name);
+[[nodiscard]] SparseMatrix read_matrix_market(const std::string& path);
+
+}  // namespace smlease::kernels

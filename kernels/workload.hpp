@@ -1,0 +1,80 @@
+#pragma once
+
+#include <smlease/drivers/machine.hpp>
+#include <smlease/kernels/parameters.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace smlease {
+
+class Context;
+class Runtime;
+class Task;
+
+/// Some kinds of device.
+struct Devices {
+  bool cpu = false;
+  bool cuda = false;
+  bool opencl = false;
+
+  [[nodiscard]] static constexpr Devices of(DeviceKind kind) {
+    return {kind == DeviceKind::cpu, kind == DeviceKind::cuda, kind == DeviceKind::opencl};
+  }
+
+  [[nodiscard]] bool empty() const { return *this == Devices{}; }
+  [[nodiscard]] bool has(DeviceKind kind) const { return !(*this & of(kind)).empty(); }
+  /// Such as "cpu, opencl".
+  [[nodiscard]] std::string to_string() const;
+
+  friend bool operator==(const Devices&, const Devices&) = default;
+  friend Devices operator|(Devices a, Devices b) { return {a.cpu || b.cpu, a.cuda || b.cuda, a.opencl || b.opencl}; }
+  friend Devices operator&(Devices a, Devices b) { return {a.cpu && b.cpu, a.cuda && b.cuda, a.opencl && b.opencl}; }
+};
+
+struct WorkloadOptions {
+  Arguments arguments{};
+  Devices devices{};      ///< The only kinds of device on which requests may run.
+  std::size_t parts = 1;  ///< How many tasks that can run side by side a request should have, to use every worker.
+};
+
+/// The tasks of one request. It is done when they all are.
+using Request = std::vector<Task>;
+
+/// What a tenant computes, with its data. One object serves many runs, each with a context of its own. One thread
+/// uses it at a time.
+class Workload {
+ public:
+  Workload() = default;
+  Workload(const Workload&) = delete;
+  Workload& operator=(const Workload&) = delete;
+  virtual ~Workload() = default;
+
+  /// Submits one request without waiting. Earlier ones may be unfinished. `native` asks for untransformed kernels, as
+  /// the baselines use.
+  [[nodiscard]] virtual Request submit(Context& context, bool native) = 0;
+
+  /// What is wrong with the results of the requests so far, if anything. They are all done, and there is at least one.
+  [[nodiscard]] virtual std::optional<std::string> fault() = 0;
+};
+
+/// A kind of workload that scenarios can name.
+struct WorkloadType {
+  std::string name{};
+  std::string help{};
+  std::vector<Parameter> parameters{};
+  Devices devices{};     ///< Those for which it has code.
+  bool library = false;  ///< Its GPU kernels are not marked, so its lease must hold a whole group of SMs.
+  /// The memory that it needs, so that what cannot fit is refused early. Throws `UsageError` for bad arguments.
+  std::function<double(const WorkloadOptions&)> bytes{};
+  /// The context has a CPU core and the tenant's devices, for preparing data. It ends when this returns.
+  std::function<std::unique_ptr<Workload>(Runtime&, Context&, const WorkloadOptions&)> make{};
+};
+
+[[nodiscard]] std::vector<WorkloadType> builtin_workloads();
+
+}  // namespace smlease

@@ -1,0 +1,2 @@
+smlease_add_test(matrix_market_test SOURCES matrix_market_test.cpp LIBRARIES smlease::kernels)
+smlease_add_test(workloads_test GPU SOURCES workloads_test.cpp LIBRARIES smlease::kernels)

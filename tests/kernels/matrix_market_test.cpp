@@ -1,0 +1,78 @@
+#include <smlease/kernels/support/matrix_market.hpp>
+#include <smlease/kernels/support/text.hpp>
+
+#include <gmock/gmock.h>
+
+#include "support/mutation.hpp"
+
+namespace smlease::kernels {
+namespace {
+
+using ::testing::HasSubstr;
+
+const std::string kBanner = "%%MatrixMarket matrix coordinate real general\n";
+const std::string kClean = kBanner + "2 3 3\n1 1 1.5\n2 3 -2\n1 2 400\n";
+
+SparseMatrix parse(const std::string& bytes) { return parse_matrix_market(text::normalise(bytes, "m.mtx"), "m.mtx"); }
+
+TEST(MatrixMarket, GivesEntriesByRowAndColumnFromZero) {
+  EXPECT_EQ(parse(kClean), (SparseMatrix{2, 3, {{0, 0, 1.5}, {0, 1, 400}, {1, 2, -2}}}));
+}
+
+TEST(MatrixMarket, ReadsFilesAsPeopleSaveThem) {
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : kClean) utf16 += {letter, '\0'};
+  for (const std::string& saved : {
+           "\xEF\xBB\xBF" + kClean,
+           utf16,
+           "My matrix, 2024\n\n" + kClean + "\n\n",
+           std::string(
+               "%%matrixmarket MATRIX Coordinate REAL General\r\n% note\r\n\r\n2 3 3\r\n1 1 1.5\r\n2 3 -2\r\n1 2 4E+2"),
+           kBanner + "2\t3\t3\r 1\t1\t+1.5\r2;3;-2\r,,\r1,2,4.0D2\r",
+       }) {
+    EXPECT_EQ(parse(saved), parse(kClean)) << saved;
+  }
+}
+
+TEST(MatrixMarket, FillsInTheOtherHalfOfASymmetricMatrix) {
+  EXPECT_EQ(parse("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 2\n1 1\n2 1\n"),
+            (SparseMatrix{2, 2, {{0, 0, 1}, {0, 1, 1}, {1, 0, 1}}}));
+  EXPECT_EQ(parse("%%MatrixMarket matrix coordinate integer skew-symmetric\n2 2 1\n2 1 3\n"),
+            (SparseMatrix{2, 2, {{0, 1, -3}, {1, 0, 3}}}));
+}
+
+TEST(MatrixMarket, NamesTheLineAndTheCauseOfAFault) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"", "m.mtx:1: no line starts with %%MatrixMarket"},
+      {"%%MatrixMarket matrix coordinate complex general\n", ":1: unsupported or unknown field 'complex'"},
+      {"%%MatrixMarket matrix coordinate real symetric\n", "did you mean 'symmetric'?"},
+      {"%%MatrixMarket matrix coordinate real symmetric\n2 3 1\n", ":2: a symmetric matrix must be square"},
+      {kBanner + "2 2 2000000000\n1 1 1\n", ":3: the file ends after 1 of 2000000000 entries"},
+      {kBanner + "2 2 1\n1 1 1\n2 2 1\n", ":4: there are more than the 1 entries"},
+      {kBanner + "2 2 1\n0 1 1\n", ":3: the row must be a whole number from 1 to 2, not '0'"},
+      {kBanner + "2 2 1\n1 3 1\n", ":3: the column must be"},
+      {kBanner + "2 2 1\n1 1 nan\n", ":3: 'nan' is not a finite"},
+      {kBanner + "2 2 1\n1 1 1,5\n", ":3: expected a row, a column and a value with a decimal point"},
+      {kBanner + "2 2 2\n1 2 1\n1 2 5\n", "row 1, column 2 is given twice"},
+      {std::string("\x1F\x8B\x08\0", 4), "unpack it first"},
+  };
+  for (const auto& entry : cases)
+    EXPECT_THAT(testing::complaint([&] { return parse(entry.first); }), HasSubstr(entry.second));
+}
+
+TEST(MatrixMarket, DamagedFilesAreRefusedOrGiveEntriesInsideTheMatrix) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 20'000; ++trial) {
+    const std::string damaged = testing::mutated(kClean, random);
+    try {
+      const SparseMatrix matrix = parse(damaged);
+      for (const SparseEntry& e : matrix.entries)
+        ASSERT_TRUE(e.row < matrix.rows && e.column < matrix.columns) << damaged;
+    } catch (const UsageError& error) {
+      ASSERT_THAT(error.what(), ::testing::StartsWith("m.mtx:"));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace smlease::kernels
