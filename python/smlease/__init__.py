@@ -1,0 +1,1 @@
+"""Results and reports of smlease's co-scheduling experiments."""

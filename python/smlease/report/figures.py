@@ -1,0 +1,124 @@
+"""Chooses the figures that a set of results calls for, and lays them out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from smlease.report import latency, sweeps, timeline
+from smlease.report.style import legend_entries, short
+from smlease.results import Point, Results, value_text
+
+MOST_PANELS = 6
+WIDTH = 9.6
+
+Panel = tuple[str, Callable[[Axes], None]]
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    name: str
+    title: str
+    caption: str
+    panels: list[Panel]
+    stacked: bool = False
+
+    def draw(self) -> Figure:
+        """Shows at most `MOST_PANELS` of the panels, evenly chosen, with one legend beside them."""
+        count = min(len(self.panels), MOST_PANELS)
+        chosen = [self.panels[i * (len(self.panels) - 1) // max(1, count - 1)] for i in range(count)]
+        columns = 1 if self.stacked else count if count <= 3 else (count + 1) // 2
+        rows = -(-count // columns)
+        width = 0.62 * WIDTH if count == 1 and not self.stacked else WIDTH - 1.6
+        figure = Figure(figsize=(width + 1.6, rows * (2.0 if self.stacked else 3.7)), layout="constrained")
+        for place, (title, draw) in enumerate(chosen, 1):
+            axes = figure.add_subplot(rows, columns, place)
+            axes.set_title(short(title, 100 // columns))
+            draw(axes)
+        if entries := legend_entries(figure.axes):
+            # Beside the last panel of the top row, so that the layout makes room for it.
+            figure.axes[columns - 1].legend(entries.values(), entries.keys(), loc="upper left", bbox_to_anchor=(1, 1))
+        return figure
+
+    @property
+    def note(self) -> str:
+        return f" {MOST_PANELS} of {len(self.panels)} panels are shown." if len(self.panels) > MOST_PANELS else ""
+
+
+def _title(point: Point) -> str:
+    """Without the paths' first parts, which take more room than a panel has."""
+    return ", ".join(f"{path.rpartition('.')[2]} = {value_text(value)}" for path, value in point.values.items())
+
+
+def _frontier(results: Results, groups: Sequence[list[Point]]) -> Exhibit:
+    return Exhibit(
+        "frontier",
+        "Tail latency against throughput",
+        "Lower and further right is better. No trial beats those on the dashed line in both. Bars are 95% intervals.",
+        [(_title(group[0]) if len(group) == 1 else "", partial(latency.frontier, results=results, points=group)) for group in groups],
+    )
+
+
+def _distributions(results: Results) -> Exhibit:
+    return Exhibit(
+        "latency",
+        "Latency distributions",
+        "From each request's planned arrival. A curve crosses 1% at its p99. Saturated modes have no curve.",
+        [
+            (_title(point), partial(latency.distribution, results=results, point=point, tenant=tenant))
+            for point in results.points
+            for tenant in point.services
+        ],
+    )
+
+
+def _sweep(results: Results, number: int, path: str, points: list[Point]) -> Exhibit:
+    tenants = dict.fromkeys(row["tenant"] for point in points for row in point.rows)
+    held = " Other swept fields have their first values." if len(points) < len(results.points) else ""
+    return Exhibit(
+        f"sweep-{number}",
+        f"Against {path}",
+        f"A cross near the top edge marks a mode that saturated. Bars are 95% intervals.{held}",
+        [("", partial(sweeps.curve, results=results, points=points, path=path, tenant=tenant)) for tenant in tenants],
+    )
+
+
+def _timelines(results: Results, point: Point) -> Exhibit:
+    runs = [run for run in results.first_runs(point) if run["sharing"] in ("green", "fixed", "elastic")][::-1]
+    times = timeline.span(results, point, runs) if runs else (0, 0)
+    return Exhibit(
+        "timeline",
+        "Who held what",
+        f"The start of the first repeat{' at ' + point.name if point.values else ''}. Every mode sees the same arrivals.",
+        [("", partial(timeline.timeline, results=results, point=point, run=run, times=times)) for run in runs],
+        stacked=True,
+    )
+
+
+def _candidates(results: Results) -> Iterator[Exhibit]:
+    kind, first = results.study["kind"], results.points[0]
+    if kind == "scale":
+        caption = "The knee is the smallest lease that reaches 90% of the best throughput."
+        yield Exhibit("scale", "Scaling", caption, [("", partial(sweeps.scaling, results=results))])
+    elif kind == "pairs":
+        caption = "Each cell is the slowdown of its row's workload beside its column's. A fair half of the machine gives 2."
+        panels: list[Panel] = [("", partial(sweeps.pairs, results=results, label=label)) for label in results.labels]
+        yield Exhibit("pairs", "Who slows whom", caption, panels)
+    elif kind == "tune":
+        yield _frontier(results, [results.points])
+        yield _sweep(results, 1, next(iter(first.values)), results.points)
+    else:
+        yield _frontier(results, [[point] for point in results.points])
+        yield _distributions(results)
+        for number, path in enumerate(list(first.values)[:MOST_PANELS], 1):
+            if len(points := sweeps.along(results, path)) > 1:
+                yield _sweep(results, number, path, points)
+        yield _timelines(results, first)
+
+
+def exhibits(results: Results) -> list[Exhibit]:
+    return [exhibit for exhibit in _candidates(results) if exhibit.panels] if results.points else []

@@ -1,0 +1,142 @@
+"""The report's HTML. Everything that comes from a scenario goes through `escape`."""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+from collections.abc import Callable, Iterable
+from html import escape
+from importlib.resources import files
+
+from smlease.report.figures import Exhibit
+from smlease.report.style import MODE_COLOURS, MUTED, time_text
+from smlease.results import Point, Record, Results, interval, mean
+
+MOST_TABLE_ROWS = 2000
+SAMPLES_BEYOND = 5  # A percentile with fewer samples than this beyond it is not to be trusted.
+
+
+def _figure(row: Record, metric: str, text: Callable[[float], str] = "{:.2f}".format) -> str:
+    value = mean(row, metric)
+    return text(value) if math.isfinite(value) else ""
+
+
+def _ratio(row: Record, metric: str) -> str:
+    error = interval(row, metric)
+    return _figure(row, metric) + (f" <small>±{error:.2f}</small>" if error else "")
+
+
+def _percentile(row: Record, percentile: int) -> str:
+    if row["saturated"]:
+        return '<span class="bad">saturated</span>'
+    text = _figure(row, f"p{percentile}_us", time_text)
+    trusted = row["fewest_samples"] * (100 - percentile) >= 100 * SAMPLES_BEYOND
+    return text if trusted or not text else f'<span class="few" title="too few samples">~{text}</span>'
+
+
+def _lease(row: Record) -> str:
+    asked, granted, seen = (mean(row, f"sms_{count}") for count in ("asked", "granted", "seen"))
+    if not (granted or seen):
+        cores = mean(row, "cpus_granted")
+        return f"{cores:.0f} core{'' if cores == 1 else 's'}"
+    notes = [f"{count:.0f} {word}" for word, count in (("asked", asked), ("seen", seen)) if count != granted]
+    return f"{granted:.0f} SMs" + (f" <small>({', '.join(notes)})</small>" if notes else "")
+
+
+def _tenant_cells(row: Record, with_latency: bool) -> dict[str, str]:
+    latency = {f"p{percentile}": _percentile(row, percentile) for percentile in (50, 95, 99)}
+    latency["p99 vs alone"] = _ratio(row, "relative_p99")
+    return {
+        "tenant": escape(row["tenant"]),
+        "lease": _lease(row),
+        "requests/s": _figure(row, "throughput", lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.3g}"),
+        "vs alone": _ratio(row, "relative_throughput"),
+        **{heading: cell if with_latency else "" for heading, cell in latency.items()},
+        "in time": _figure(row, "deadlines_met", "{:.1%}".format),
+        "reclaim p99": _figure(row, "reclaim_p99_us", time_text),
+        "check": "ok" if row["verified"] else '<span class="bad">wrong</span>',
+    }
+
+
+def _table(point: Point) -> str:
+    trials = {
+        label: [_tenant_cells(row, row["tenant"] in point.services) for row in rows] for label, rows in point.trials.items()
+    }
+    every = [cells for tenants in trials.values() for cells in tenants]
+    headings = [heading for heading in every[0] if any(cells[heading] for cells in every)]
+    html = "<thead><tr>" + "".join(f"<th>{h}</th>" for h in ["sharing", *headings, "STP", "ANTT", "unfairness"]) + "</thead>"
+    for label, tenants in trials.items():
+        first, span = point.trials[label][0], f'rowspan="{len(tenants)}"'
+        lines = ["".join(f'<td class="{h.split()[0]}">{cells[h]}</td>' for h in headings) for cells in tenants]
+        dot = f'<i style="background:{MODE_COLOURS.get(first["sharing"], MUTED)}"></i>'
+        system = "".join(f"<td {span}>{_figure(first, metric)}</td>" for metric in ("stp", "antt", "unfairness"))
+        lines[0] = f"<th {span}>{dot}{escape(label)}</th>{lines[0]}{system}"
+        html += "<tbody>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</tbody>"
+    title = f"<h3>{escape(point.name)}</h3>" if point.values else ""
+    return f'{title}<div class="wide"><table>{html}</table></div>'
+
+
+def _tables(results: Results) -> str:
+    if not results.points:
+        return ""
+    shown = results.points[: max(1, MOST_TABLE_ROWS // len(results.points[0].rows))]
+    rest = "" if len(shown) == len(results.points) else f" These are the first {len(shown)} points; summary.csv has all."
+    return (
+        f"<section><h2>Comparison</h2>{''.join(map(_table, shown))}"
+        '<p class="note">“vs alone” is relative to the tenant with the machine to itself. ± is the 95% interval across '
+        "repeats, and ~ marks a percentile with too few samples. STP is the sum of relative throughputs, ANTT the mean "
+        f"slowdown, and unfairness the largest slowdown over the smallest.{rest}</p></section>"
+    )
+
+
+def _notices(results: Results) -> Iterable[str]:
+    record = results.record
+    if not all(row["verified"] for row in record["summary"]):
+        yield '<p class="notice bad">A workload computed a wrong result. Do not rely on these figures.</p>'
+    if not record["complete"]:
+        yield '<p class="notice">The experiment is unfinished. Its command takes it up where it stopped.</p>'
+    if "verdict" in results.study:
+        yield f'<p class="notice">{escape(results.study["verdict"])}</p>'
+    if skipped := dict.fromkeys(f"{entry['label']} ({entry['reason']})" for entry in record["not_run"]):
+        yield f'<p class="note">Not run: {escape(", ".join(skipped))}.</p>'
+
+
+def _exhibit(exhibit: Exhibit, svg: bytes) -> str:
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+    return (
+        f'<section id="{exhibit.name}"><h2>{escape(exhibit.title)}</h2>'
+        f'<img alt="{escape(exhibit.title)}" src="{source}">'
+        f'<p class="note">{escape(exhibit.caption + exhibit.note)} <a href="figures/{exhibit.name}.pdf">PDF</a></p></section>'
+    )
+
+
+def _setup(results: Results) -> str:
+    machine = results.record["machine"]
+    facts = {"CPU": f"{machine['cpu']}, {machine['cores']} cores", "System": machine["system"]}
+    for kind, devices in (("GPU", machine["gpus"]), ("OpenCL", machine["opencl"])):
+        facts.update({f"{kind} {i}": f"{device['name']}, {device['driver']}" for i, device in enumerate(devices)})
+    readings = [gpu for run in results.record["runs"] for gpu in run["gpus"]]
+    for name, field, unit in (("SM clock", "sm_mhz", "MHz"), ("Power", "watts", "W")):
+        if values := [gpu[field] for gpu in readings if gpu[field] is not None]:
+            facts[name] = f"{min(values):.0f} to {max(values):.0f} {unit}"
+    facts["Versions"] = ", ".join(f"{name} {version}" for name, version in machine["versions"].items() if version)
+    terms = "".join(f"<dt>{escape(name)}</dt><dd>{escape(fact)}</dd>" for name, fact in facts.items())
+    scenario = escape(json.dumps(results.record["scenario"], indent=2, ensure_ascii=False))
+    return f"<section><h2>Setup</h2><dl>{terms}</dl><details><summary>Scenario</summary><pre>{scenario}</pre></details></section>"
+
+
+def page(results: Results, drawn: list[tuple[Exhibit, bytes]]) -> str:
+    """A page that needs no other file, from each exhibit and its SVG."""
+    machine = results.record["machine"]
+    name = escape(str(results.record["scenario"].get("name", "smlease")))
+    hardware = [f"{gpu['name']} ({gpu['sms']} SMs)" for gpu in machine["gpus"]] + [f"{machine['cores']} cores"]
+    sections = [_exhibit(*exhibit) for exhibit in drawn]
+    sections.insert(0 if results.study["kind"] == "run" and len(results.points) == 1 else len(sections), _tables(results))
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">"""
+        f"<title>{name}</title><style>{files(__package__).joinpath('page.css').read_text()}</style>"
+        f'<main><h1>{name}</h1><p class="lead">{len(results.record["runs"])} runs on {escape(", ".join(hardware))}</p>'
+        f"{''.join(_notices(results))}{''.join(sections)}{_setup(results)}</main></html>"
+    )
