@@ -43,9 +43,9 @@ require_packages() {
 }
 
 # A failure is remembered, so that a machine without a network does not try again on every run.
-try_optional_packages() {
-  local packages unavailable=$build/unavailable-packages
-  mapfile -t packages < <(missing_packages optional)
+try_packages() {
+  local packages unavailable=$build/unavailable-$1-packages
+  mapfile -t packages < <(missing_packages "$1")
   if ((${#packages[@]} == 0)) || grep -qsxF "${packages[*]}" "$unavailable"; then return; fi
   apt_install "${packages[@]}" || {
     say "going on without ${packages[*]}; delete $unavailable to try again"
@@ -57,7 +57,7 @@ try_optional_packages() {
 # Installs what is missing and configures the build, unless it has been. Arguments go to CMake.
 configure() {
   require_packages build
-  try_optional_packages
+  try_packages optional
   local options=("$@")
   if [[ ! -e $build/CMakeCache.txt ]]; then
     options+=(-G Ninja)

@@ -1,0 +1,34 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+smlease_add_library(smlease_experiments experiments)
+target_sources(smlease_experiments PRIVATE catalog.cpp
+  input/arrival_file.cpp input/document.cpp input/overrides.cpp input/scenario.cpp input/tenant_reader.cpp
+  results/atomic_file.cpp results/csv.cpp results/folder.cpp results/records.cpp results/rows.cpp results/table.cpp
+  run/client.cpp run/division.cpp run/metrics.cpp run/plan.cpp run/runner.cpp run/schedule.cpp run/sensors.cpp
+  run/stage.cpp run/timeline.cpp
+  studies/compare.cpp studies/goal.cpp studies/pairs.cpp studies/progress.cpp studies/ready_made.cpp studies/scale.cpp
+  studies/search.cpp studies/study.cpp studies/tune.cpp)
+target_link_libraries(smlease_experiments PUBLIC smlease_kernels
+                      PRIVATE nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES} ${CMAKE_DL_LIBS})
+set_property(SOURCE results/records.cpp PROPERTY COMPILE_DEFINITIONS SMLEASE_VERSION="${PROJECT_VERSION}"
+  SMLEASE_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+  SMLEASE_CUDA_TOOLKIT="${CUDAToolkit_VERSION}")
+smlease_embed(smlease_experiments scenarios/serve-beside-batch.yaml)
+
+add_executable(smlease_command command/commands.cpp command/listings.cpp command/main.cpp command/report.cpp)
+set_target_properties(smlease_command PROPERTIES OUTPUT_NAME smlease)
+target_link_libraries(smlease_command PRIVATE smlease_experiments CLI11::CLI11 fmt::fmt)
+
+# None of this code is inside what is timed, and optimising it further would double its build time.
+target_compile_options(smlease_experiments PRIVATE -Og)
+target_compile_options(smlease_command PRIVATE -O0)
+
+# The command finds the report's Python module relative to itself, here as after installing.
+set(python_dir share/smlease/python)
+target_compile_definitions(smlease_command PRIVATE SMLEASE_VERSION="${PROJECT_VERSION}"
+                                                   SMLEASE_PYTHON_FROM_BIN="../${python_dir}")
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/smlease)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/${python_dir} SYMBOLIC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/smlease DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <smlease/experiments/studies/tune.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace smlease::experiments {
+
+inline constexpr int kDone = 0;
+inline constexpr int kFailed = 1;  ///< A run failed, or a result was wrong.
+inline constexpr int kBadInput = 2;
+
+/// Everything that the command line can say.
+struct CommandLine {
+  std::string file{};
+  std::vector<std::string> operands{};  ///< Workloads, or results.
+  std::vector<std::string> overrides{};
+  FolderOptions folder{};
+  TuneOptions tune{};
+  std::optional<int> cpus{};
+  std::optional<int> gpus{};
+  double threshold_percent = 2;
+  bool trace = false;
+  bool no_report = false;
+};
+
+// Each returns the exit status. Bad input is thrown as `UsageError` or `ResourceError`.
+int info_command(const CommandLine& line);
+int list_command(const CommandLine& line);
+int check_command(const CommandLine& line);
+int run_command(const CommandLine& line);
+int scale_command(const CommandLine& line);
+int pairs_command(const CommandLine& line);
+int tune_command(const CommandLine& line);
+int compare_command(const CommandLine& line);
+int report_command(const CommandLine& line);
+
+}  // namespace smlease::experiments

@@ -1,0 +1,133 @@
+#include <smlease/common/error.hpp>
+#include <smlease/experiments/command/commands.hpp>
+#include <smlease/kernels/support/text.hpp>
+
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+#include <map>
+
+namespace smlease::experiments {
+namespace {
+
+/// The commands and their options.
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "smlease " SMLEASE_VERSION);
+    app_.require_subcommand(0, 1);
+    measuring(&app_);
+
+    machine(add("info", "Show the cores, devices and SM groups", info_command));
+    plugins(add("list", "Show the workloads, policies and hypervisors", list_command));
+    scenario_file(reading(add("check", "Validate a scenario, and show its leases", check_command)))->required();
+    scenario_file(measuring(add("run", "Run a scenario, or else the built-in one", run_command)));
+    measuring(add("scale", "Time a workload on leases of growing size", scale_command))
+        ->add_option("workload", line_.operands, "Such as gemm, or gemm:n=2048")
+        ->expected(1)
+        ->required();
+    measuring(add("pairs", "Show which workloads slow which", pairs_command))
+        ->add_option("workloads", line_.operands, "Such as gemm axpy:n=1000000");
+
+    CLI::App* tune = measuring(add("tune", "Find the best fixed split for a goal", tune_command));
+    scenario_file(tune)->required();
+    tune->add_option("--goal", line_.tune.goal, "The figure to improve, such as batch.throughput")
+        ->capture_default_str();
+    repeatable(tune, "--require", line_.tune.requirements, "A bound, such as 'serve.relative_p99<=1.25'");
+    tune->add_option("--mode", line_.tune.mode, "fixed or green")->capture_default_str();
+
+    CLI::App* compare = add("compare", "Show what changed between two results, beyond noise", compare_command);
+    compare->add_option("results", line_.operands, "Two folders or results.json files")->expected(2)->required();
+    compare->add_option("--threshold", line_.threshold_percent, "Ignore changes below this percentage")
+        ->check(CLI::NonNegativeNumber)
+        ->capture_default_str();
+    add("report", "Draw a folder's report again", report_command)->add_option("folder", line_.file)->required();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      refuse_unknown_command(argc > 1 ? argv[1] : "-");
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? kDone : kBadInput;
+    }
+    const auto chosen = app_.get_subcommands();
+    return commands_.at(chosen.empty() ? "run" : chosen[0]->get_name())(line_);
+  }
+
+ private:
+  using Command = int (*)(const CommandLine&);
+
+  CLI::App* add(const std::string& name, const std::string& help, Command command) {
+    commands_[name] = command;
+    return app_.add_subcommand(name, help);
+  }
+
+  void refuse_unknown_command(const std::string& word) const {
+    if (word.starts_with('-') || commands_.contains(word)) return;
+    std::vector<std::string> names;
+    names.reserve(commands_.size());
+    for (const auto& [name, command] : commands_) names.push_back(name);
+    throw UsageError(text::unknown("command", word, names));
+  }
+
+  static CLI::App* repeatable(CLI::App* command, const std::string& name, std::vector<std::string>& values,
+                              const std::string& help) {
+    // One value at a time, so that a list in brackets is not split and the next operand is not taken.
+    command->add_option(name, help)->take_all()->each([&values](const std::string& value) { values.push_back(value); });
+    return command;
+  }
+
+  CLI::Option* scenario_file(CLI::App* command) {
+    return command->add_option("file", line_.file, "A scenario, in YAML");
+  }
+
+  CLI::App* plugins(CLI::App* command) {
+    return repeatable(command, "--plugin", line_.folder.plugins, "A library of workloads, policies or hypervisors");
+  }
+
+  CLI::App* machine(CLI::App* command) {
+    command->add_option("--cpus", line_.cpus, "Use this many cores")->check(CLI::PositiveNumber);
+    command->add_option("--gpus", line_.gpus, "Use this many GPUs")->check(CLI::NonNegativeNumber);
+    return command;
+  }
+
+  CLI::App* reading(CLI::App* command) {
+    return repeatable(plugins(machine(command)), "--set", line_.overrides,
+                      "Change a field, as in serve.arrivals.load=0.4");
+  }
+
+  CLI::App* measuring(CLI::App* command) {
+    command->add_option("-o,--out", line_.folder.path, "The folder for the results; by default a new one in results/");
+    command->add_flag("--overwrite", line_.folder.overwrite, "Discard the results that the folder holds");
+    command->add_flag("--trace", line_.trace, "Also write a Perfetto trace and the task graph");
+    command->add_flag("--no-report", line_.no_report, "Do not draw report.html");
+    return reading(command);
+  }
+
+  CLI::App app_{"Measures what it costs to share a machine. With no command, it runs a built-in experiment.",
+                "smlease"};
+  CommandLine line_;
+  std::map<std::string, Command> commands_;
+};
+
+int complain(const std::exception& error, int status) {
+  std::cerr << "smlease: " << error.what() << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace smlease::experiments
+
+int main(int argc, char** argv) {
+  using namespace smlease::experiments;
+  try {
+    return Parser().run(argc, argv);
+  } catch (const smlease::UsageError& error) {
+    return complain(error, kBadInput);
+  } catch (const smlease::ResourceError& error) {
+    return complain(error, kBadInput);
+  } catch (const std::exception& error) {
+    return complain(error, kFailed);
+  }
+}

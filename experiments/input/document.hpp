@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// A YAML value that remembers where it was written. Aliases are expanded. Every complaint about one is a `UsageError`
+/// that starts with that place.
+struct Node {
+  enum class Kind : std::uint8_t { nothing, scalar, list, map };
+
+  Kind kind = Kind::nothing;
+  std::string key{};    ///< Under which it stands in its map, or its list does.
+  std::string text{};   ///< Of a scalar.
+  std::string place{};  ///< Such as "serve.yaml:12".
+  std::vector<Node> children{};
+
+  [[noreturn]] void fail(std::string_view cause) const;
+
+  /// The child of a map with that key in any letter case, or null.
+  [[nodiscard]] const Node* find(std::string_view name) const;
+  [[nodiscard]] Node* find(std::string_view name);
+  [[nodiscard]] const Node& require(std::string_view name) const;
+
+  /// Fails unless this is a map with no other keys than these.
+  void expect_keys(const std::vector<std::string>& known) const;
+
+  /// The children of a list, or this node alone.
+  [[nodiscard]] std::vector<Node> items() const;
+
+  /// A scalar `x` as the map `{name: x}`; anything else as it is.
+  [[nodiscard]] Node spelled_out(std::string name) const;
+
+  [[nodiscard]] const std::string& as_text() const;
+  [[nodiscard]] double as_number(double least, double most) const;
+  [[nodiscard]] std::int64_t as_count(double least, double most) const;
+  [[nodiscard]] bool as_flag() const;
+  /// The position among `known` of this name, in any letter case.
+  [[nodiscard]] std::size_t as_choice(std::string_view what, const std::vector<std::string>& known) const;
+
+  /// On one line, such as "{kind: gemm, n: 512}".
+  [[nodiscard]] std::string to_string() const;
+};
+
+inline constexpr std::size_t kMostDocumentBytes = 1U << 20U;
+inline constexpr int kMostNesting = 32;
+inline constexpr std::size_t kMostValues = 100'000;  ///< With aliases expanded.
+
+[[nodiscard]] Node parse_document(const std::string& yaml, const std::string& name);
+[[nodiscard]] Node read_document(const std::string& path);
+
+}  // namespace smlease::experiments

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <smlease/experiments/catalog.hpp>
+#include <smlease/experiments/input/document.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace smlease::experiments {
+
+enum class Sharing : std::uint8_t { shared, priority, green, fixed, elastic };
+
+[[nodiscard]] std::string_view to_string(Sharing sharing);
+
+/// How many cores or SMs.
+struct Quantity {
+  enum class Kind : std::uint8_t { unstated, rest, count, share };
+
+  Kind kind = Kind::unstated;
+  double value = 0;
+  std::string place{};
+};
+
+struct LeaseSettings {
+  Quantity cpus{};
+  Quantity sms{};
+  int gpu = 0;
+  std::optional<int> opencl{};
+  bool lends = false;
+  bool borrows = false;
+  int borrow_priority = 0;
+  std::optional<double> linger_us{};
+  std::optional<double> tolerance_us{};
+};
+
+struct Arrivals {
+  enum class Kind : std::uint8_t { closed, periodic, poisson, bursty, trace };
+
+  Kind kind = Kind::closed;
+  double rate = 0;        ///< Requests a second, or 0 if `load` sets it.
+  double load = 0;        ///< The share of the time for which the tenant would be busy alone.
+  std::size_t burst = 1;  ///< Requests that arrive together.
+  std::size_t depth = 2;  ///< Requests that are submitted and unfinished at most.
+  std::shared_ptr<const std::vector<double>> times{};  ///< Of a trace, in seconds.
+
+  [[nodiscard]] bool closed() const { return kind == Kind::closed; }
+};
+
+[[nodiscard]] std::string_view to_string(Arrivals::Kind kind);
+
+struct Tenant {
+  std::string name{};
+  std::string place{};
+  std::shared_ptr<const WorkloadType> workload{};
+  Arguments arguments{};  ///< Those that the scenario gives.
+  Devices devices{};      ///< Empty leaves the choice to the machine.
+  Arrivals arrivals{};
+  LeaseSettings lease{};
+  bool high_priority = false;
+  std::optional<double> deadline_us{};
+  PolicyChoice policy{};
+  std::vector<std::string> files{};  ///< That its workload and arrivals read.
+};
+
+/// How long a run measures: for `seconds` or until `requests` have come, whichever is first.
+struct Length {
+  std::optional<double> seconds{};
+  std::optional<std::size_t> requests{};
+  double warmup = 0;
+};
+
+/// Some tenants in one sharing mode: a row of the table, which is run once for each repeat.
+struct Trial {
+  std::string label{};  ///< The mode's name, unless the scenario gives another.
+  Sharing sharing = Sharing::shared;
+  Length length{};
+  std::uint64_t seed = 1;
+  Quantity cpus{};  ///< The cores that tenants may use.
+  std::vector<Tenant> tenants{};
+};
+
+/// One combination of the swept values.
+struct Point {
+  std::vector<Node> values{};  ///< Each has its field's path as its key.
+  int repeats = 1;
+  std::vector<Trial> trials{};
+
+  /// Such as "serve.arrivals.load=0.2".
+  [[nodiscard]] std::string to_string() const;
+};
+
+struct Scenario {
+  std::string name{};
+  Node document{};  ///< With the overrides applied.
+  std::vector<Point> points{};
+};
+
+inline constexpr std::size_t kMostPoints = 10'000;
+
+/// Checks everything that does not depend on the machine. Files that the scenario names are relative to `folder`.
+[[nodiscard]] Scenario parse_scenario(Node document, const Catalog& catalog, const std::string& folder = ".");
+
+/// The same for a file, with overrides of the form "path=value".
+[[nodiscard]] Scenario read_scenario(const std::string& path, const Catalog& catalog,
+                                     const std::vector<std::string>& overrides = {});
+
+}  // namespace smlease::experiments

@@ -1,0 +1,196 @@
+#include <smlease/experiments/input/tenant_reader.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/experiments/input/arrival_file.hpp>
+#include <smlease/kernels/support/text.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+
+namespace smlease::experiments {
+namespace {
+
+constexpr double kMostUnits = 1e6;
+constexpr double kMostMicroseconds = 1e12;
+constexpr std::size_t kLongestName = 100;
+constexpr std::size_t kOpenDepth = 4;
+
+constexpr std::array kArrivalKinds{"closed", "periodic", "poisson", "bursty", "trace"};
+
+LeaseSettings read_lease(const Node& node) {
+  node.expect_keys(
+      {"cpus", "sms", "gpu", "opencl", "lends", "borrows", "borrow_priority", "linger_us", "tolerance_us"});
+  LeaseSettings lease{.cpus = read_quantity(node.find("cpus")), .sms = read_quantity(node.find("sms"))};
+  if (const Node* gpu = node.find("gpu")) lease.gpu = static_cast<int>(gpu->as_count(0, kMostUnits));
+  if (const Node* opencl = node.find("opencl")) lease.opencl = static_cast<int>(opencl->as_count(0, kMostUnits));
+  if (const Node* lends = node.find("lends")) lease.lends = lends->as_flag();
+  if (const Node* borrows = node.find("borrows")) lease.borrows = borrows->as_flag();
+  if (const Node* rank = node.find("borrow_priority")) {
+    lease.borrow_priority = static_cast<int>(rank->as_count(-kMostUnits, kMostUnits));
+  }
+  if (const Node* linger = node.find("linger_us")) lease.linger_us = linger->as_number(0, kMostMicroseconds);
+  if (const Node* delay = node.find("tolerance_us")) lease.tolerance_us = delay->as_number(0, kMostMicroseconds);
+  return lease;
+}
+
+Devices read_devices(const Node& node) {
+  Devices devices;
+  for (const Node& item : node.items()) {
+    const auto kind = static_cast<DeviceKind>(item.as_choice("kind of device", {"cpu", "cuda", "opencl"}));
+    if (devices.has(kind)) item.fail(fmt::format("'{}' is given twice", to_string(kind)));
+    devices = devices | Devices::of(kind);
+  }
+  return devices;
+}
+
+void read_pace(const Node& node, Arrivals& arrivals) {
+  const Node* rate = node.find("rate");
+  const Node* load = node.find("load");
+  if ((rate == nullptr) == (load == nullptr)) {
+    node.fail(fmt::format("{} arrivals need either 'rate' or 'load'{}", to_string(arrivals.kind),
+                          rate == nullptr ? "" : ", not both"));
+  }
+  if (rate != nullptr) arrivals.rate = rate->as_number(1e-3, 1e7);
+  if (load != nullptr) arrivals.load = load->as_number(1e-4, 100);
+}
+
+}  // namespace
+
+std::string_view to_string(Arrivals::Kind kind) { return kArrivalKinds.at(static_cast<std::size_t>(kind)); }
+
+Quantity read_quantity(const Node* node) {
+  if (node == nullptr) return {};
+  const std::string_view word = text::trim(node->text);
+  if (text::lower(word) == "rest") return {Quantity::Kind::rest, 0, node->place};
+  const bool share = word.ends_with('%');
+  const double value = text::to_number(share ? word.substr(0, word.size() - 1) : word).value_or(-1);
+  if (value >= 0 && share && value <= 100) return {Quantity::Kind::share, value / 100, node->place};
+  if (value >= 0 && !share && value <= kMostUnits && value == std::floor(value)) {
+    return {Quantity::Kind::count, value, node->place};
+  }
+  node->fail(fmt::format("{} must be a whole number of 0 or more, a share from 0% to 100%, or 'rest', not {}",
+                         text::quote(node->key), text::quote(node->to_string())));
+}
+
+std::string read_name(const Node& node) {
+  const std::string& name = node.as_text();
+  if (name.size() > kLongestName || std::ranges::any_of(name, [](unsigned char c) { return std::iscntrl(c) != 0; })) {
+    node.fail(fmt::format("a name has at most {} bytes, on one line and without control characters", kLongestName));
+  }
+  return name;
+}
+
+Tenant TenantReader::read(const Node& node) {
+  node.expect_keys({"name", "workload", "arrivals", "lease", "priority", "devices", "deadline_us", "policy"});
+  Tenant tenant{.name = read_name(node.require("name")), .place = node.place};
+
+  const Node workload = node.require("workload").spelled_out("kind");
+  tenant.workload = look_up(workload.require("kind"), "workload", catalog_.workloads());
+  tenant.arguments = read_arguments(workload, tenant.workload->parameters);
+
+  if (const Node* arrivals = node.find("arrivals")) tenant.arrivals = read_arrivals(arrivals->spelled_out("kind"));
+  if (const Node* lease = node.find("lease")) tenant.lease = read_lease(*lease);
+  if (const Node* priority = node.find("priority")) {
+    tenant.high_priority = priority->as_choice("priority", {"high", "normal", "low"}) == 0;
+  }
+  if (const Node* devices = node.find("devices")) tenant.devices = read_devices(*devices);
+  if (const Node* deadline = node.find("deadline_us")) tenant.deadline_us = deadline->as_number(1, kMostMicroseconds);
+  if (const Node* policy = node.find("policy")) tenant.policy = look_up(*policy, "policy", catalog_.policies())->choice;
+  for (const Parameter& parameter : tenant.workload->parameters) {
+    const Node* file = parameter.type == Parameter::Type::file ? workload.find(parameter.name) : nullptr;
+    if (file != nullptr) tenant.files.push_back(read_path(*file));
+  }
+  if (tenant.arrivals.times) tenant.files.push_back(read_path(node.require("arrivals").require("file")));
+  return tenant;
+}
+
+std::string TenantReader::read_path(const Node& node) const {
+  const std::string& path = node.as_text();
+  return path.starts_with('/') || node.place.starts_with("--") || folder_ == "." ? path : folder_ + "/" + path;
+}
+
+Arguments TenantReader::read_arguments(const Node& node, const std::vector<Parameter>& parameters) const {
+  std::vector<std::string> keys{"kind"};
+  for (const Parameter& parameter : parameters) keys.push_back(parameter.name);
+  node.expect_keys(keys);
+
+  Arguments arguments;
+  for (const Parameter& parameter : parameters) {
+    const Node* given = node.find(parameter.name);
+    if (given == nullptr) continue;
+    ParameterValue& value = arguments.values[parameter.name];
+    switch (parameter.type) {
+      case Parameter::Type::count:
+        value = static_cast<double>(given->as_count(parameter.least, parameter.most));
+        break;
+      case Parameter::Type::number:
+        value = given->as_number(parameter.least, parameter.most);
+        break;
+      case Parameter::Type::choice:
+        value = parameter.choices[given->as_choice(parameter.name, parameter.choices)];
+        break;
+      case Parameter::Type::file:
+        value = read_path(*given);
+        break;
+    }
+  }
+  return arguments;
+}
+
+Arrivals TenantReader::read_arrivals(const Node& node) {
+  node.expect_keys({"kind", "rate", "load", "burst", "depth", "file", "column", "unit", "speed"});
+  Arrivals arrivals;
+  if (const Node* kind = node.find("kind")) {
+    arrivals.kind =
+        static_cast<Arrivals::Kind>(kind->as_choice("kind of arrivals", {kArrivalKinds.begin(), kArrivalKinds.end()}));
+  }
+  const bool traced = arrivals.kind == Arrivals::Kind::trace;
+  const bool paced = !arrivals.closed() && !traced;
+  const auto only_if = [&](bool applies, std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) {
+      if (const Node* stray = node.find(key); stray != nullptr && !applies) {
+        stray->fail(fmt::format("'{}' does not apply to arrivals of the kind '{}'", key, to_string(arrivals.kind)));
+      }
+    }
+  };
+  only_if(paced, {"rate", "load"});
+  only_if(arrivals.kind == Arrivals::Kind::bursty, {"burst"});
+  only_if(traced, {"file", "column", "unit", "speed"});
+
+  if (paced) read_pace(node, arrivals);
+  if (traced) arrivals.times = read_trace(node);
+  if (arrivals.kind == Arrivals::Kind::bursty) arrivals.burst = 8;
+  if (const Node* burst = node.find("burst")) arrivals.burst = burst->as_count(1, kMostUnits);
+  if (!arrivals.closed()) arrivals.depth = kOpenDepth;
+  if (const Node* depth = node.find("depth")) arrivals.depth = depth->as_count(1, 4096);
+  return arrivals;
+}
+
+std::shared_ptr<const std::vector<double>> TenantReader::read_trace(const Node& node) {
+  auto& trace = traces_[node.to_string()];
+  if (trace) return trace;
+  ArrivalFileOptions options;
+  if (const Node* column = node.find("column")) options.column = column->as_text();
+  if (const Node* unit = node.find("unit")) {
+    options.unit = time_unit(text::lower(unit->as_text()));
+    if (!options.unit) unit->fail(text::unknown("unit", unit->text, {"s", "ms", "us", "ns"}));
+  }
+  const Node* speed = node.find("speed");
+  const double factor = speed == nullptr ? 1 : speed->as_number(1e-6, 1e6);
+  const Node& file = node.require("file");
+  const std::string path = read_path(file);
+  std::vector<double> times;
+  try {
+    times = read_arrival_file(path, options);
+  } catch (const UsageError& error) {
+    file.fail(error.what());
+  }
+  for (double& time : times) time /= factor;
+  return trace = std::make_shared<const std::vector<double>>(std::move(times));
+}
+
+}  // namespace smlease::experiments

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <smlease/experiments/input/scenario.hpp>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// A count, a share such as "75%", or "rest".
+[[nodiscard]] Quantity read_quantity(const Node* node);
+
+/// A name that fits on a line of a table.
+[[nodiscard]] std::string read_name(const Node& node);
+
+/// The entry of a catalog that `name` names.
+template <class Type>
+[[nodiscard]] std::shared_ptr<const Type> look_up(const Node& name, std::string_view what,
+                                                  const Catalog::Entries<Type>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const auto& entry : entries) names.push_back(entry->name);
+  return entries[name.as_choice(what, names)];
+}
+
+/// Reads the entries of a scenario's `tenants`. Each file of arrivals is read once, however many points name it.
+class TenantReader {
+ public:
+  TenantReader(const Catalog& catalog, std::string folder) : catalog_(catalog), folder_(std::move(folder)) {}
+
+  [[nodiscard]] Tenant read(const Node& node);
+
+ private:
+  [[nodiscard]] std::string read_path(const Node& node) const;
+  [[nodiscard]] Arguments read_arguments(const Node& node, const std::vector<Parameter>& parameters) const;
+  [[nodiscard]] Arrivals read_arrivals(const Node& node);
+  [[nodiscard]] std::shared_ptr<const std::vector<double>> read_trace(const Node& node);
+
+  const Catalog& catalog_;
+  std::string folder_;
+  std::map<std::string, std::shared_ptr<const std::vector<double>>> traces_;
+};
+
+}  // namespace smlease::experiments

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <smlease/experiments/results/rows.hpp>
+#include <smlease/experiments/run/result.hpp>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// A cell that stays text: quoted where need be, and behind an apostrophe if a spreadsheet would run it as a formula.
+[[nodiscard]] std::string csv_text(std::string_view text);
+
+[[nodiscard]] std::string runs_csv(const std::vector<Row>& rows);
+[[nodiscard]] std::string summary_csv(const std::vector<Summary>& summaries);
+
+inline constexpr std::string_view kRequestsHeader = "format,point_index,label,repeat,tenant,arrival_s,latency_us\n";
+
+/// One point's lines under that header. Those of tenants alone come once, with the label "alone".
+[[nodiscard]] std::string request_lines(std::size_t point_index, const std::vector<RunResult>& runs);
+
+}  // namespace smlease::experiments

@@ -1,0 +1,206 @@
+#include <smlease/experiments/results/folder.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/experiments/results/atomic_file.hpp>
+#include <smlease/experiments/results/csv.hpp>
+#include <smlease/experiments/results/records.hpp>
+
+#include <dirent.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <sstream>
+
+namespace smlease::experiments {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kManifest = "points/experiment.json";
+constexpr std::array kOutputs{"results.json", "summary.csv", "runs.csv", "requests.csv",
+                              "report.html",  "trace.json",  "graph.dot"};
+
+std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+/// Null if the file is missing or damaged.
+Json load_json(const fs::path& path) {
+  Json json = Json::parse(std::ifstream(path), nullptr, false);
+  return json.is_object() ? json : Json();
+}
+
+/// A line for each entry of a list: short enough to read, and to compare with diff.
+std::string dump_by_lines(const Json& object) {
+  std::string text = "{";
+  for (const auto& item : object.items()) {
+    text += fmt::format("{}\n\"{}\": ", text.size() > 1 ? "," : "", item.key());
+    if (!item.value().is_array() || item.value().empty()) {
+      text += dump(item.value());
+      continue;
+    }
+    const char* before = "[";
+    for (const Json& entry : item.value()) text += fmt::format("{}\n  {}", std::exchange(before, ","), dump(entry));
+    text += "]";
+  }
+  return text + "\n}\n";
+}
+
+/// Changes when a file that the experiment reads does.
+Json input_stamps(const Scenario& scenario, const std::vector<std::string>& plugins) {
+  std::set<std::string> files(plugins.begin(), plugins.end());
+  for (const Point& point : scenario.points) {
+    for (const Trial& trial : point.trials) {
+      for (const Tenant& tenant : trial.tenants) files.insert(tenant.files.begin(), tenant.files.end());
+    }
+  }
+  Json stamps = Json::object();
+  for (const std::string& file : files) {
+    std::error_code missing;
+    stamps[fs::weakly_canonical(file).string()] = {fs::file_size(file, missing),
+                                                   fs::last_write_time(file, missing).time_since_epoch().count()};
+  }
+  return stamps;
+}
+
+bool holds_results(const fs::path& folder) {
+  return fs::exists(folder / "points" / "0.json") ||
+         std::ranges::any_of(kOutputs, [&](const char* name) { return fs::exists(folder / name); });
+}
+
+fs::path default_path(std::string name, const Json& manifest) {
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
+  for (int number = 1;; ++number) {
+    fs::path path = fs::path("results") / (number == 1 ? name : fmt::format("{}-{}", name, number));
+    if (!holds_results(path)) return path;
+    if (load_json(path / kManifest) == manifest && load_json(path / "results.json")["complete"] != true) return path;
+  }
+}
+
+PointRows rows_and_notes(const Json& record) {
+  PointRows point{.rows = rows_of(record)};
+  for (const Json& skipped : record.at("not_run")) {
+    point.not_run.push_back(skipped.at("label").get<std::string>() + ": " + skipped.at("reason").get<std::string>());
+  }
+  return point;
+}
+
+}  // namespace
+
+struct ResultFolder::State {
+  [[nodiscard]] fs::path point_file(std::size_t index, std::string_view extension) const {
+    return fs::path(path) / "points" / fmt::format("{}.{}", index, extension);
+  }
+
+  void write(const char* name, std::string_view text) const { AtomicFile(fs::path(path) / name).write(text).commit(); }
+
+  void lock() {
+    std::error_code error;
+    fs::create_directories(fs::path(path) / "points", error);
+    if (error) throw UsageError(fmt::format("{}: cannot make the folder: {}", path, error.message()));
+    directory.reset(opendir(path.c_str()));
+    // Some network file systems have no locks. Only a lock that is held is a reason to stop.
+    if (directory && flock(dirfd(directory.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      throw UsageError(fmt::format("{}: another smlease is writing there", path));
+    }
+  }
+
+  /// Removes what smlease wrote, and nothing else.
+  void clear() const {
+    for (const char* name : kOutputs) fs::remove(fs::path(path) / name);
+    for (const auto& entry : fs::directory_iterator(fs::path(path) / "points")) {
+      const fs::path& file = entry.path();
+      const bool numbered = file.stem().string().find_first_not_of("0123456789") == std::string::npos;
+      if (numbered && (file.extension() == ".json" || file.extension() == ".csv")) fs::remove(file);
+    }
+  }
+
+  void refuse_others() const {
+    Json earlier = load_json(fs::path(path) / kManifest);
+    for (const auto& item : manifest.items()) {
+      if (earlier[item.key()] == item.value()) continue;
+      throw UsageError(
+          fmt::format("{}: holds earlier results{}; choose another --out, or discard them with --overwrite", path,
+                      item.key() == "format" ? "" : fmt::format(" with a different {}", item.key())));
+    }
+  }
+
+  Json manifest{};
+  std::string path{};
+  std::unique_ptr<DIR, int (*)(DIR*)> directory{nullptr, closedir};
+};
+
+ResultFolder::ResultFolder(const FolderOptions& options, const Scenario& scenario, const Arguments& study,
+                           const Machine& machine)
+    : state_(std::make_unique<State>()) {
+  // Through text, so that it compares equal to itself when it is read back.
+  state_->manifest = Json::parse(dump({{"format", kResultsFormat},
+                                       {"study", record_of(study)},
+                                       {"scenario", record_of(scenario.document)},
+                                       {"input", input_stamps(scenario, options.plugins)},
+                                       {"machine", record_of(machine)}}));
+  state_->path = options.path.empty() ? default_path(scenario.name, state_->manifest).string() : options.path;
+  state_->lock();
+  if (options.overwrite || !holds_results(state_->path)) {
+    state_->clear();
+    state_->write(kManifest, dump(state_->manifest, 1));
+  }
+  state_->refuse_others();
+}
+
+ResultFolder::~ResultFolder() = default;
+
+const std::string& ResultFolder::path() const { return state_->path; }
+
+std::optional<PointRows> ResultFolder::load(std::size_t index) const {
+  try {
+    if (!fs::exists(state_->point_file(index, "csv"))) return std::nullopt;
+    return rows_and_notes(load_json(state_->point_file(index, "json")));
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+PointRows ResultFolder::save(std::size_t index, const Point& point, const std::vector<RunResult>& runs) {
+  const std::string record = dump_by_lines(record_of(index, point, runs));
+  AtomicFile(state_->point_file(index, "csv")).write(kRequestsHeader).write(request_lines(index, runs)).commit();
+  AtomicFile(state_->point_file(index, "json")).write(record).commit();
+  return rows_and_notes(Json::parse(record));
+}
+
+void ResultFolder::gather(std::size_t points, bool complete, const Arguments& findings) {
+  Json results = state_->manifest;
+  results.erase("input");
+  results["study"].update(record_of(findings));
+  results["complete"] = complete;
+  for (const char* list : {"summary", "not_run", "runs"}) results[list] = Json::array();
+
+  AtomicFile requests(fs::path(path()) / "requests.csv");
+  requests.write(kRequestsHeader);
+  for (std::size_t index = 0; index < points; ++index) {
+    Json record = load_json(state_->point_file(index, "json"));
+    for (const char* list : {"not_run", "runs"}) {
+      for (Json& entry : record.at(list)) results[list].push_back(std::move(entry));
+    }
+    std::ostringstream lines;
+    lines << std::ifstream(state_->point_file(index, "csv")).rdbuf();
+    requests.write(lines.view().substr(lines.view().find('\n') + 1));
+  }
+  requests.commit();
+
+  const std::vector<Row> rows = rows_of(results);
+  const std::vector<Summary> summaries = summarise(rows);
+  for (const Summary& summary : summaries) results["summary"].push_back(record_of(summary));
+  state_->write("runs.csv", runs_csv(rows));
+  state_->write("summary.csv", summary_csv(summaries));
+  state_->write("results.json", dump_by_lines(results));
+}
+
+}  // namespace smlease::experiments

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <smlease/drivers/machine.hpp>
+#include <smlease/experiments/results/rows.hpp>
+#include <smlease/experiments/run/result.hpp>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace smlease::experiments {
+
+struct FolderOptions {
+  std::string path{};      ///< By default the first of results/NAME, results/NAME-2, ... that is free or resumable.
+  bool overwrite = false;  ///< Discard the results that are there.
+  std::vector<std::string> plugins{};  ///< Files that the results depend on.
+};
+
+struct PointRows {
+  std::vector<Row> rows{};
+  std::vector<std::string> not_run{};  ///< Such as "green: it needs a CUDA GPU".
+};
+
+/// The files of one experiment, locked against other processes. It takes up a folder that holds points of the same
+/// experiment on the same machine, and refuses any other that holds results with `UsageError`.
+class ResultFolder {
+ public:
+  /// `study` says what kind of study this is, with its settings.
+  ResultFolder(const FolderOptions& options, const Scenario& scenario, const Arguments& study, const Machine& machine);
+  ResultFolder(const ResultFolder&) = delete;
+  ResultFolder& operator=(const ResultFolder&) = delete;
+  ~ResultFolder();
+
+  [[nodiscard]] const std::string& path() const;
+
+  /// Empty if the point has not been saved, or its files are damaged.
+  [[nodiscard]] std::optional<PointRows> load(std::size_t index) const;
+
+  /// Once this returns, no kill loses the point.
+  PointRows save(std::size_t index, const Point& point, const std::vector<RunResult>& runs);
+
+  /// Writes results.json and the CSV files from the first `points` points.
+  void gather(std::size_t points, bool complete, const Arguments& findings = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace smlease::experiments

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <smlease/experiments/run/metrics.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// A figure that is summarised across repeats.
+struct Metric {
+  enum class Better : std::uint8_t { higher, lower, neither };
+
+  std::string_view name;
+  std::string_view pointer;  ///< Its place in the JSON of a tenant, or of a run.
+  Better better = Better::neither;
+  bool needs_latency = false;  ///< It means nothing once a repeat has saturated.
+  bool of_run = false;
+};
+
+inline constexpr std::array kMetrics{
+    Metric{"throughput", "/throughput", Metric::Better::higher},
+    Metric{"relative_throughput", "/relative_throughput", Metric::Better::higher},
+    Metric{"mean_us", "/latency_us/mean", Metric::Better::lower, true},
+    Metric{"p50_us", "/latency_us/p50", Metric::Better::lower, true},
+    Metric{"p95_us", "/latency_us/p95", Metric::Better::lower, true},
+    Metric{"p99_us", "/latency_us/p99", Metric::Better::lower, true},
+    Metric{"relative_p99", "/relative_p99", Metric::Better::lower, true},
+    Metric{"slowdown", "/slowdown", Metric::Better::lower, true},
+    Metric{"deadlines_met", "/deadlines_met", Metric::Better::higher},
+    Metric{"alone_throughput", "/alone_throughput"},
+    Metric{"alone_p50_us", "/alone_latency_us/p50"},
+    Metric{"alone_p99_us", "/alone_latency_us/p99"},
+    Metric{"reclaims", "/reclaim_delay_us/samples"},
+    Metric{"reclaim_p50_us", "/reclaim_delay_us/p50", Metric::Better::lower},
+    Metric{"reclaim_p99_us", "/reclaim_delay_us/p99", Metric::Better::lower},
+    Metric{"dropped_blocks", "/dropped/blocks"},
+    Metric{"dropped_seconds", "/dropped/seconds"},
+    Metric{"cpus_granted", "/cpu_count"},
+    Metric{"sms_asked", "/sm_counts/asked"},
+    Metric{"sms_granted", "/sm_counts/granted"},
+    Metric{"sms_seen", "/sm_counts/seen"},
+    Metric{"stp", "/stp", Metric::Better::higher, false, true},
+    Metric{"antt", "/antt", Metric::Better::lower, true, true},
+    Metric{"unfairness", "/unfairness", Metric::Better::lower, true, true},
+};
+
+/// The position of a metric in `kMetrics`. Throws `UsageError` with the nearest name.
+[[nodiscard]] std::size_t metric_index(std::string_view name);
+
+/// One tenant of one trial at one point.
+struct Subject {
+  std::size_t point_index = 0;
+  std::vector<std::pair<std::string, std::string>> point{};  ///< Swept paths and their values.
+  std::string sharing{};
+  std::string label{};
+  std::string tenant{};
+  bool closed = false;
+
+  /// Such as "serve.arrivals.load=0.2".
+  [[nodiscard]] std::string point_name() const;
+};
+
+/// A subject's figures in one run.
+struct Row {
+  Subject subject{};
+  int repeat = 0;
+  bool verified = false;
+  std::string fault{};
+  bool saturated = false;
+  std::size_t completed = 0;
+  std::array<double, kMetrics.size()> values{};
+};
+
+/// A subject's figures across repeats.
+struct Summary {
+  Subject subject{};
+  std::size_t repeats = 0;
+  bool verified = true;
+  bool saturated = false;          ///< In any repeat.
+  std::size_t fewest_samples = 0;  ///< Of any repeat.
+  std::array<Estimate, kMetrics.size()> values{};
+
+  [[nodiscard]] const Estimate& operator[](std::string_view metric) const { return values.at(metric_index(metric)); }
+};
+
+/// In the order in which the subjects first appear.
+[[nodiscard]] std::vector<Summary> summarise(const std::vector<Row>& rows);
+
+}  // namespace smlease::experiments

@@ -1,0 +1,101 @@
+#include <smlease/experiments/results/table.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace smlease::experiments {
+namespace {
+
+std::size_t width_of(const std::string& utf8) {
+  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+}
+
+std::string two_places(double value) { return std::isfinite(value) ? fmt::format("{:.2f}", value) : ""; }
+
+std::string percentile_cell(const Summary& row, int percentile) {
+  if (row.saturated) return "saturated";
+  const std::string time = format_time(row[fmt::format("p{}_us", percentile)].mean);
+  return time.empty() || enough_samples(row.fewest_samples, percentile) ? time : "~" + time;
+}
+
+Cells tenant_cells(const Summary& row, bool first_of_trial, bool with_latency) {
+  const auto count = [&](std::string_view metric) { return fmt::format("{:.0f}", row[metric].mean); };
+  const bool on_gpu = row["sms_granted"].mean > 0 || row["sms_seen"].mean > 0;
+  const double met = row["deadlines_met"].mean;
+  return {first_of_trial ? row.subject.label : "",
+          row.subject.tenant,
+          on_gpu ? "" : count("cpus_granted"),
+          on_gpu ? count("sms_granted") : "",
+          format_number(row["throughput"].mean),
+          format_ratio(row["relative_throughput"]),
+          with_latency ? percentile_cell(row, 50) : "",
+          with_latency ? percentile_cell(row, 99) : "",
+          with_latency ? format_ratio(row["relative_p99"]) : "",
+          std::isfinite(met) ? fmt::format("{:.1f}%", 100 * met) : "",
+          format_time(row["reclaim_p99_us"].mean),
+          first_of_trial ? two_places(row["stp"].mean) : "",
+          first_of_trial ? two_places(row["antt"].mean) : "",
+          row.verified ? "ok" : "WRONG"};
+}
+
+}  // namespace
+
+std::string format_table(const std::vector<Cells>& rows, std::size_t text_columns) {
+  std::vector<std::string> lines(rows.size());
+  for (std::size_t column = 0; column < rows.at(0).size(); ++column) {
+    std::size_t width = 0;
+    for (std::size_t row = 1; row < rows.size(); ++row) width = std::max(width, width_of(rows[row].at(column)));
+    if (width == 0) continue;
+    width = std::max(width, width_of(rows[0][column]));
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      const std::string& cell = rows[row][column];
+      const std::string padding(width - width_of(cell), ' ');
+      lines[row] += (column < text_columns ? cell + padding : padding + cell) + "  ";
+    }
+  }
+  std::string table;
+  for (const std::string& line : lines) table += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  return table;
+}
+
+std::string format_number(double value) {
+  if (!std::isfinite(value)) return "";
+  const int places = value == 0 ? 0 : 2 - static_cast<int>(std::floor(std::log10(std::abs(value))));
+  return fmt::format("{:.{}f}", value, std::clamp(places, 0, 9));
+}
+
+std::string format_time(double microseconds) {
+  if (!std::isfinite(microseconds)) return "";
+  if (microseconds < 1e3) return format_number(microseconds) + " us";
+  return microseconds < 1e6 ? format_number(microseconds / 1e3) + " ms" : format_number(microseconds / 1e6) + " s";
+}
+
+std::string format_ratio(const Estimate& ratio) {
+  return two_places(ratio.mean) + (std::isfinite(ratio.ci95()) ? " ±" + two_places(ratio.ci95()) : "");
+}
+
+std::string comparison_table(const std::vector<Summary>& summaries) {
+  const bool all_closed = std::ranges::all_of(summaries, [](const Summary& row) { return row.subject.closed; });
+  std::string text;
+  bool few = false;
+  for (auto row = summaries.begin(); row != summaries.end();) {
+    const Subject& first = row->subject;
+    std::vector<Cells> cells{{"sharing", "tenant", "cores", "SMs", "requests/s", "vs alone", "p50", "p99",
+                              "p99 vs alone", "in time", "reclaim p99", "STP", "ANTT", "check"}};
+    for (; row != summaries.end() && row->subject.point_index == first.point_index; ++row) {
+      const bool with_latency = all_closed || !row->subject.closed;
+      cells.push_back(
+          tenant_cells(*row, cells.size() == 1 || row[-1].subject.label != row->subject.label, with_latency));
+      few = few || (with_latency && !row->saturated && !enough_samples(row->fewest_samples, 99));
+    }
+    text += (first.point.empty() ? "" : first.point_name() + "\n") + format_table(cells, 2) + "\n";
+  }
+  if (text.empty()) return text;
+  text += "\"vs alone\" is relative to the tenant with the machine to itself.";
+  if (summaries[0].repeats > 1) text += fmt::format(" ± is the 95% interval over {} repeats.", summaries[0].repeats);
+  return text + (few ? "\n~ marks a percentile with too few samples to trust.\n" : "\n");
+}
+
+}  // namespace smlease::experiments

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <smlease/experiments/results/rows.hpp>
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace smlease::experiments {
+
+using Cells = std::vector<std::string>;
+
+/// Aligns rows under the first, which is the header. The first `text_columns` go left and the others right. A column
+/// with nothing under its heading is left out.
+[[nodiscard]] std::string format_table(const std::vector<Cells>& rows, std::size_t text_columns);
+
+/// Three significant digits, without an exponent. Empty for none.
+[[nodiscard]] std::string format_number(double value);
+
+/// Such as "812 us" or "1.25 ms". Empty for none.
+[[nodiscard]] std::string format_time(double microseconds);
+
+/// Such as "1.04 ±0.02". Empty for none.
+[[nodiscard]] std::string format_ratio(const Estimate& ratio);
+
+/// What sharing cost each tenant: a table for each point, and notes on how to read them.
+[[nodiscard]] std::string comparison_table(const std::vector<Summary>& summaries);
+
+}  // namespace smlease::experiments

@@ -1,0 +1,125 @@
+#include <smlease/experiments/run/client.hpp>
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+namespace smlease::experiments {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr double kLongestWait = 5e-3;  // Between looks at the clock's end.
+constexpr double kSpinBefore = 2e-3;   // A sleep can overrun by about this.
+
+// A tenant is saturated once its queue has not been empty for a quarter of the measured time, and holds a twentieth
+// of that time's requests, but at least 16 besides a burst.
+constexpr double kBusyShare = 0.25;
+constexpr std::size_t kBacklogDivisor = 20;
+constexpr std::size_t kLeastBacklog = 16;
+
+}  // namespace
+
+void Client::run() {
+  prctl(PR_SET_TIMERSLACK, 1);  // By default the kernel lets sleeps overrun by 50 us.
+  if (auto& schedule = options_.schedule) {
+    const std::size_t expected = schedule->before(clock_.end) - schedule->before(0);
+    hopeless_backlog_ = std::max(kLeastBacklog, expected / kBacklogDivisor) + options_.arrivals.burst - 1;
+    busy_since_ = schedule->at(0);
+  }
+  while (!clock_.stopped || !sent_.empty()) {
+    const double now = clock_.now();
+    take_stock(now);
+    const double arrival = next_arrival(now);
+    // A finish is noted before the next request is sent, as sending takes time.
+    if (!sent_.empty() && oldest_done_by(std::min(arrival, now + kLongestWait))) {
+      note_finish();
+    } else if (arrival <= now) {
+      requests_.push_back({.arrival = arrival});
+      sent_.push_back(options_.submit());
+    } else if (sent_.empty()) {
+      sleep_until(std::min(arrival, now + kLongestWait));
+    }
+  }
+}
+
+/// Never, while there is no room to send another.
+double Client::next_arrival(double now) {
+  if (clock_.stopped || sent_.size() >= options_.arrivals.depth) return kNever;
+  return options_.schedule ? options_.schedule->at(requests_.size()) : std::max(now, -clock_.warmup);
+}
+
+bool Client::oldest_done_by(double time) {
+  for (Request& tasks = sent_.front(); !tasks.empty(); tasks.pop_back()) {
+    const Task& task = tasks.back();
+    while (!task.done()) {
+      const double left = time - clock_.now();
+      if (left <= 0) return false;
+      if (!options_.spins) static_cast<void>(task.wait_for(Seconds(left)));
+    }
+    task.wait();
+  }
+  return true;
+}
+
+void Client::sleep_until(double time) const {
+  std::this_thread::sleep_for(Seconds(time - clock_.now() - (options_.spins ? kSpinBefore : 0)));
+  while (clock_.now() < time) {
+  }
+}
+
+void Client::note_finish() {
+  const double now = clock_.now();
+  Sample& request = requests_[done_++];
+  request.latency = now - request.arrival;
+  sent_.pop_front();
+  if (request.arrival >= 0) ++counted_;
+  if (options_.schedule && options_.schedule->at(done_) > now) busy_since_ = options_.schedule->at(done_);
+}
+
+void Client::take_stock(double now) {
+  const double end = clock_.end;
+  auto& schedule = options_.schedule;
+  if (!schedule) {
+    // The first finish after the end shows how far along that request was.
+    if (done_ > 0 && requests_[done_ - 1].arrival + requests_[done_ - 1].latency >= end) measured_ = true;
+    return;
+  }
+  const bool long_busy = now - std::max(busy_since_, 0.0) >= kBusyShare * end;
+  if (now < end && long_busy && schedule->at(done_ + hopeless_backlog_ - 1) <= now) saturated_ = true;
+  if (saturated_ || schedule->at(done_) >= end) measured_ = true;
+}
+
+Outcome Client::outcome() {
+  const double end = clock_.end;
+  Outcome outcome;
+  std::vector<double> finishes;
+  std::vector<double> latencies_us;
+  for (const Sample& request : requests_) {
+    finishes.push_back(request.arrival + request.latency);
+    if (request.arrival < 0 || request.arrival >= end) continue;
+    outcome.samples.push_back(request);
+    latencies_us.push_back(request.latency * 1e6);
+  }
+
+  std::size_t due = outcome.samples.size();
+  if (auto& schedule = options_.schedule) {
+    due = schedule->before(end) - schedule->before(0);
+    outcome.saturated = saturated_ || outcome.samples.size() < due;
+    const auto in_time = std::ranges::count_if(finishes, [&](double time) { return time >= 0 && time < end; });
+    outcome.throughput = static_cast<double>(in_time) / end;
+  } else {
+    const double start = requests_.empty() ? 0 : requests_[0].arrival;
+    outcome.throughput = (progress_at(finishes, start, end) - progress_at(finishes, start, 0)) / end;
+  }
+  if (const auto& deadline = options_.deadline_us; deadline && due > 0) {
+    const auto met = std::ranges::count_if(latencies_us, [&](double latency) { return latency <= *deadline; });
+    outcome.deadlines_met = static_cast<double>(met) / static_cast<double>(due);
+  }
+  if (!outcome.saturated) outcome.latency_us = distribution_of(std::move(latencies_us));
+  return outcome;
+}
+
+}  // namespace smlease::experiments

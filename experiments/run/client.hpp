@@ -1,0 +1,75 @@
+#pragma once
+
+#include <smlease/experiments/run/result.hpp>
+#include <smlease/experiments/run/schedule.hpp>
+#include <smlease/smlease.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <deque>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <vector>
+
+namespace smlease::experiments {
+
+inline constexpr double kNever = std::numeric_limits<double>::infinity();
+
+/// The time of a run, which its threads share. It counts seconds from the end of the warm-up.
+struct RunClock {
+  std::chrono::steady_clock::time_point origin{};
+  double warmup = 0;
+  std::atomic<double> end = kNever;  ///< Of the measured time. It may be brought forward.
+  std::atomic<bool> stopped = false;
+
+  [[nodiscard]] double at(std::chrono::steady_clock::time_point time) const {
+    return std::chrono::duration<double>(time - origin).count();
+  }
+  [[nodiscard]] double now() const { return at(std::chrono::steady_clock::now()); }
+};
+
+/// Sends one tenant's requests, and notes when each arrived and when it was done.
+class Client {
+ public:
+  struct Options {
+    std::function<Request()> submit{};
+    Arrivals arrivals{};
+    std::optional<Schedule> schedule{};  ///< Unless the loop is closed.
+    std::optional<double> deadline_us{};
+    bool spins = false;  ///< It has a core to itself, so it can poll instead of sleeping.
+  };
+
+  Client(Options options, const RunClock& clock) : options_(std::move(options)), clock_(clock) {}
+
+  /// Until the clock is stopped and the last request sent is done. Throws a task's error.
+  void run();
+
+  // For another thread to watch while it runs.
+  [[nodiscard]] bool measured() const { return measured_; }  ///< It has no more need of its neighbours.
+  [[nodiscard]] bool saturated() const { return saturated_; }
+  [[nodiscard]] std::size_t counted() const { return counted_; }  ///< Requests done that came after the warm-up.
+
+  /// Once it has returned: its throughput, latencies and deadlines.
+  [[nodiscard]] Outcome outcome();
+
+ private:
+  [[nodiscard]] double next_arrival(double now);
+  [[nodiscard]] bool oldest_done_by(double time);
+  void sleep_until(double time) const;
+  void note_finish();
+  void take_stock(double now);
+
+  Options options_;
+  const RunClock& clock_;
+  std::deque<Request> sent_;
+  std::deque<Sample> requests_;  ///< Those that are done come first, and `sent_` has the rest.
+  std::size_t done_ = 0;
+  double busy_since_ = -kNever;  ///< The last arrival that found no request waiting.
+  std::size_t hopeless_backlog_ = 0;
+  std::atomic<bool> measured_ = false;
+  std::atomic<bool> saturated_ = false;
+  std::atomic<std::size_t> counted_ = 0;
+};
+
+}  // namespace smlease::experiments

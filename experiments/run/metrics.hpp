@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <span>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// Stands for a figure that was not measured, or has no meaning. It is `null` in JSON.
+inline constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+
+struct Distribution {
+  std::size_t samples = 0;
+  double mean = kNone;
+  double p50 = kNone;
+  double p95 = kNone;
+  double p99 = kNone;
+  double max = kNone;
+};
+
+/// Percentiles are interpolated between neighbouring samples, as NumPy does.
+[[nodiscard]] Distribution distribution_of(std::vector<double> samples);
+
+/// Whether at least five samples lie beyond a percentile.
+[[nodiscard]] bool enough_samples(std::size_t samples, int percentile);
+
+/// The requests done by `time`, counting the part of the next that the time since the last one suggests. `finishes`
+/// ascends, and the first request began at `start`.
+[[nodiscard]] double progress_at(std::span<const double> finishes, double start, double time);
+
+struct SystemMetrics {
+  double stp = kNone;
+  double antt = kNone;
+  double unfairness = kNone;
+};
+
+[[nodiscard]] SystemMetrics system_metrics(std::span<const double> relative_throughputs,
+                                           std::span<const double> slowdowns);
+
+/// A figure across repeats.
+struct Estimate {
+  std::size_t count = 0;
+  double mean = kNone;
+  double standard_error = kNone;
+
+  /// Half the width of Student's 95% interval. None with one repeat.
+  [[nodiscard]] double ci95() const;
+};
+
+/// Leaves out values that are none.
+[[nodiscard]] Estimate estimate(std::span<const double> values);
+
+/// Whether Welch's test tells the two apart at 95%. Never with fewer than two repeats of each.
+[[nodiscard]] bool differ(const Estimate& a, const Estimate& b);
+
+}  // namespace smlease::experiments

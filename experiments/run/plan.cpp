@@ -1,0 +1,240 @@
+#include <smlease/experiments/run/plan.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/experiments/run/division.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+namespace smlease::experiments {
+namespace {
+
+constexpr std::size_t kPartsPerWorker = 8;
+
+[[noreturn]] void refuse(const Tenant& tenant, std::string_view cause) {
+  throw UsageError(fmt::format("{}: tenant '{}': {}", tenant.place, tenant.name, cause));
+}
+
+Devices choose_devices(const Tenant& tenant, const Machine& machine) {
+  const Devices present{.cpu = true, .cuda = !machine.gpus.empty(), .opencl = !machine.opencl.empty()};
+  const Devices& coded = tenant.workload->devices;
+  Devices chosen = tenant.devices;
+  if (chosen.empty()) {
+    chosen = {.cuda = coded.cuda && present.cuda, .opencl = tenant.lease.opencl.value_or(0) > 0};
+    chosen.cpu = coded.cpu && !chosen.cuda;
+    if (chosen.empty()) chosen = (coded & present).empty() ? coded : coded & present;
+  }
+  if ((chosen & coded) != chosen) {
+    refuse(tenant, fmt::format("workload '{}' runs on {}, not on {}", tenant.workload->name, coded.to_string(),
+                               chosen.to_string()));
+  }
+  if ((chosen & present) != chosen) {
+    refuse(tenant, fmt::format("it needs {}, and this machine has {}", chosen.to_string(), present.to_string()));
+  }
+  if (chosen.cuda && std::cmp_greater_equal(tenant.lease.gpu, machine.gpus.size())) {
+    refuse(tenant, fmt::format("there is no GPU {}; this machine has {}", tenant.lease.gpu, machine.gpus.size()));
+  }
+  return chosen;
+}
+
+/// Lays out one trial, a resource at a time.
+class Planner {
+ public:
+  Planner(const Trial& trial, const Machine& machine) : trial_(trial), machine_(machine) {
+    const bool elastic = trial.sharing == Sharing::elastic;
+    for (const Tenant& tenant : trial.tenants) {
+      plan_.tenants.push_back({.devices = choose_devices(tenant, machine),
+                               .lends = elastic && tenant.lease.lends,
+                               .borrows = elastic && tenant.lease.borrows});
+    }
+  }
+
+  Plan plan() && {
+    place_cpus();
+    for (int gpu = 0; std::cmp_less(gpu, machine_.gpus.size()); ++gpu) place_sms(gpu);
+    place_opencl();
+    const bool gpu_used = std::ranges::any_of(plan_.tenants, [](const Placement& p) { return p.devices.cuda; });
+    if (!gpu_used && (trial_.sharing == Sharing::priority || trial_.sharing == Sharing::green)) {
+      plan_.not_run = machine_.gpus.empty() ? "it needs a CUDA GPU" : "no tenant uses the GPU";
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  [[nodiscard]] bool partitioned() const { return trial_.sharing >= Sharing::green; }
+
+  /// Lets those among `members` go without who can live on what another of them lends.
+  void count_on_loans(const std::vector<std::size_t>& members, std::vector<Claim>& claims) const {
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      for (std::size_t j = 0; j < members.size(); ++j) {
+        const Quantity& owned = claims[j].quantity;
+        const bool has_some = owned.kind == Quantity::Kind::rest || owned.value > 0 || claims[j].needs_one;
+        const bool lender = j != i && plan_.tenants[members[j]].lends && has_some;
+        if (lender && plan_.tenants[members[i]].borrows) claims[i].needs_one = false;
+      }
+    }
+  }
+
+  [[nodiscard]] CpuSet cores(int first, int count) const {
+    std::vector<int> ids;
+    for (int i = first; i < first + count; ++i) ids.push_back(machine_.cores.at(i).id);
+    return CpuSet(std::move(ids));
+  }
+
+  void place_cpus() {
+    const int all = static_cast<int>(machine_.cores.size());
+    const int usable = divide({{.quantity = trial_.cpus, .needs_one = true}}, all, "cores").given[0];
+    std::vector<std::size_t> members(trial_.tenants.size());
+    std::iota(members.begin(), members.end(), 0);
+    std::vector<Claim> claims;
+    for (const std::size_t i : members) {
+      const Devices& devices = plan_.tenants[i].devices;
+      Quantity quantity = trial_.tenants[i].lease.cpus;
+      if (!devices.cpu && quantity.kind == Quantity::Kind::unstated) quantity.kind = Quantity::Kind::count;
+      claims.push_back({.quantity = quantity, .needs_one = devices == Devices{.cpu = true}});
+    }
+    count_on_loans(members, claims);
+    const Division division = divide(claims, usable, "cores");
+    if (partitioned() && division.short_of_one) plan_.not_run = "there are fewer cores than tenants that need one";
+
+    int next = 0;
+    CpuSet busy;
+    CpuSet lent;
+    bool borrowed = false;
+    for (const std::size_t i : members) {
+      Placement& placement = plan_.tenants[i];
+      placement.cpus = partitioned() ? cores(next, division.given[i]) : cores(0, placement.devices.cpu ? usable : 0);
+      next += division.given[i];
+      if (placement.devices.cpu) busy = busy | placement.cpus;
+      if (placement.lends) lent = lent | placement.cpus;
+      borrowed = borrowed || (placement.borrows && placement.devices.cpu);
+    }
+    plan_.spare = cores(0, all) - (borrowed ? busy | lent : busy);
+  }
+
+  void place_sms(int gpu) {
+    const DeviceInfo& device = machine_.gpus[gpu];
+    std::vector<std::size_t> members;
+    for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
+      if (plan_.tenants[i].devices.cuda && trial_.tenants[i].lease.gpu == gpu) members.push_back(i);
+    }
+    // Library kernels lose the part of a group at each end of their lease, so they start at the first group.
+    std::ranges::stable_partition(members, [&](std::size_t i) { return trial_.tenants[i].workload->library; });
+    std::vector<Claim> claims;
+    claims.reserve(members.size());
+    for (const std::size_t i : members) claims.push_back({.quantity = trial_.tenants[i].lease.sms, .needs_one = true});
+    count_on_loans(members, claims);
+    const Division division = divide(claims, device.sm_count, "SMs");
+
+    std::vector<bool> whole_groups;
+    whole_groups.reserve(members.size());
+    for (const std::size_t i : members) {
+      whole_groups.push_back(trial_.sharing == Sharing::green || trial_.tenants[i].workload->library);
+    }
+    const auto ranges = lay_out(division.given, whole_groups, device, trial_.sharing == Sharing::green);
+    if (partitioned() && (division.short_of_one || !ranges)) {
+      plan_.not_run = "there are fewer SMs, or whole groups of them, than tenants that need one";
+    }
+    for (std::size_t k = 0; k < members.size(); ++k) {
+      Placement& placement = plan_.tenants[members[k]];
+      placement.sms = partitioned() && ranges ? (*ranges)[k] : SmSet::range(0, device.sm_count);
+      placement.asked_sms = partitioned() ? division.asked[k] : device.sm_count;
+    }
+  }
+
+  void place_opencl() {
+    int taken = 0;
+    for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
+      if (!plan_.tenants[i].devices.opencl) continue;
+      const Tenant& tenant = trial_.tenants[i];
+      const int count = plan_.tenants[i].opencl = tenant.lease.opencl.value_or(1);
+      if (count == 0) refuse(tenant, "it runs on opencl, and leases no such device");
+      taken = partitioned() ? taken + count : count;
+      if (std::cmp_greater(count, machine_.opencl.size())) {
+        refuse(tenant, fmt::format("it leases {} OpenCL devices of this machine's {}", count, machine_.opencl.size()));
+      }
+      if (std::cmp_greater(taken, machine_.opencl.size())) plan_.not_run = "there are too few OpenCL devices to split";
+    }
+  }
+
+  const Trial& trial_;
+  const Machine& machine_;
+  Plan plan_;
+};
+
+/// Adds up the workloads' sizes in each memory.
+class MemoryCheck {
+ public:
+  explicit MemoryCheck(const Machine& machine) : machine_(machine) {}
+
+  void check(const Trial& trial) {
+    std::map<std::string, double> used;
+    for (const Tenant& tenant : trial.tenants) {
+      const WorkloadOptions options = workload_options(tenant, machine_);
+      const auto charge = [&](const std::string& memory, std::size_t capacity) {
+        const double total = used[memory] += bytes(tenant, options);
+        if (total <= static_cast<double>(capacity)) return;
+        refuse(tenant, fmt::format("with it the workloads need {:.3g} GiB of {} memory, and there are {:.3g} GiB",
+                                   total / 0x1p30, memory, static_cast<double>(capacity) / 0x1p30));
+      };
+      const int gpu = tenant.lease.gpu;
+      if (options.devices.cuda) charge(fmt::format("GPU {}", gpu), machine_.gpus[gpu].memory_bytes);
+      if (options.devices.opencl) charge("OpenCL", machine_.opencl[0].memory_bytes);
+      charge("host", machine_.memory_bytes);
+    }
+  }
+
+ private:
+  double bytes(const Tenant& tenant, const WorkloadOptions& options) {
+    const auto [entry, fresh] = sizes_.try_emplace(workload_key(tenant, options));
+    try {
+      if (fresh && tenant.workload->bytes) entry->second = tenant.workload->bytes(options);
+    } catch (const UsageError& error) {
+      refuse(tenant, error.what());
+    }
+    return entry->second;
+  }
+
+  const Machine& machine_;
+  std::map<std::string, double> sizes_;
+};
+
+}  // namespace
+
+Plan make_plan(const Trial& trial, const Machine& machine) { return Planner(trial, machine).plan(); }
+
+Trial alone(const Trial& trial, std::size_t tenant) {
+  Trial solo{.label = "alone", .length = trial.length, .seed = trial.seed, .cpus = trial.cpus};
+  solo.tenants = {trial.tenants.at(tenant)};
+  solo.tenants[0].policy = {};
+  solo.tenants[0].lease = {.gpu = solo.tenants[0].lease.gpu, .opencl = solo.tenants[0].lease.opencl};
+  return solo;
+}
+
+WorkloadOptions workload_options(const Tenant& tenant, const Machine& machine) {
+  const Devices devices = choose_devices(tenant, machine);
+  const std::size_t opencl = devices.opencl ? tenant.lease.opencl.value_or(1) : 0;
+  const std::size_t workers = (devices.cpu ? machine.cores.size() : 0) + (devices.cuda ? 1 : 0) + opencl;
+  return {tenant.arguments.completed(tenant.workload->parameters, devices.cuda), devices,
+          devices.cpu || workers > 1 ? kPartsPerWorker * workers : 1};
+}
+
+std::string workload_key(const Tenant& tenant, const WorkloadOptions& options) {
+  return fmt::format("{} {{{}}} on {} {} in {}", tenant.workload->name, options.arguments.to_string(),
+                     options.devices.to_string(), tenant.lease.gpu, options.parts);
+}
+
+void check_fits(const Scenario& scenario, const Machine& machine) {
+  MemoryCheck memory(machine);
+  for (const Point& point : scenario.points) {
+    for (const Trial& trial : point.trials) {
+      if (!make_plan(trial, machine).not_run) memory.check(trial);
+    }
+  }
+}
+
+}  // namespace smlease::experiments

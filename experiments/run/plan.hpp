@@ -1,0 +1,49 @@
+#pragma once
+
+#include <smlease/drivers/machine.hpp>
+#include <smlease/experiments/input/scenario.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// What one tenant gets in one run.
+struct Placement {
+  Devices devices{};
+  CpuSet cpus{};
+  SmSet sms{};
+  int opencl = 0;
+  int asked_sms = 0;  ///< Before rounding to groups and before the least that works was given.
+  bool lends = false;
+  bool borrows = false;
+
+  /// Whether it can work without a loan.
+  [[nodiscard]] bool self_sufficient() const {
+    return (devices.cpu && !cpus.empty()) || (devices.cuda && !sms.empty()) || (devices.opencl && opencl > 0);
+  }
+};
+
+/// A trial laid out on a machine.
+struct Plan {
+  std::optional<std::string> not_run{};  ///< Why this machine cannot run the mode.
+  std::vector<Placement> tenants{};
+  CpuSet spare{};  ///< Cores on which no tenant computes, for the threads that send requests.
+};
+
+/// Throws `UsageError`, with the place in the scenario, for what the machine does not have.
+[[nodiscard]] Plan make_plan(const Trial& trial, const Machine& machine);
+
+/// The trial in which one tenant of `trial` has the whole machine.
+[[nodiscard]] Trial alone(const Trial& trial, std::size_t tenant);
+
+[[nodiscard]] WorkloadOptions workload_options(const Tenant& tenant, const Machine& machine);
+
+/// Equal for tenants whose workloads are alike.
+[[nodiscard]] std::string workload_key(const Tenant& tenant, const WorkloadOptions& options);
+
+/// Plans every trial and sizes every workload, so that whatever would be refused is refused before anything runs.
+void check_fits(const Scenario& scenario, const Machine& machine);
+
+}  // namespace smlease::experiments

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <smlease/experiments/input/scenario.hpp>
+#include <smlease/experiments/run/metrics.hpp>
+#include <smlease/experiments/run/sensors.hpp>
+#include <smlease/partition/index_set.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// One measured request, in seconds.
+struct Sample {
+  double arrival = 0;  ///< From the start of the measured time.
+  double latency = 0;
+};
+
+/// How one tenant fared in one run.
+struct Outcome {
+  std::optional<std::string> fault{};  ///< What was wrong with the workload's results.
+  bool saturated = false;
+  double throughput = 0;  ///< Requests a second.
+  std::vector<Sample> samples{};
+  Distribution latency_us{};  ///< None when saturated.
+  double deadlines_met = kNone;
+
+  CpuSet cpus{};
+  SmSet sms{};
+  SmSet library_sms{};
+  int opencl = 0;
+  int seen_sms = 0;
+  std::vector<double> reclaim_delays_us{};
+  std::uint64_t dropped_blocks = 0;
+  double dropped_seconds = 0;
+};
+
+/// From `time` on, a tenant owns `sms` and has borrowed `loan`.
+struct Holding {
+  double time = 0;
+  std::size_t tenant = 0;
+  SmSet sms{};
+  SmSet loan{};
+};
+
+struct Timeline {
+  double start = 0;
+  double end = 0;
+  std::vector<Holding> holdings{};
+};
+
+struct TenantResult {
+  Tenant tenant{};
+  WorkloadOptions options{};
+  int asked_sms = 0;
+  double service_us = kNone;  ///< The time of one request with the machine to itself.
+  double rate = kNone;        ///< Of arrivals, a second.
+  Outcome outcome{};
+  std::shared_ptr<const Outcome> alone{};  ///< Shared by the runs that it serves.
+
+  [[nodiscard]] bool verified() const { return !outcome.fault && !alone->fault; }
+  [[nodiscard]] double relative_throughput() const { return outcome.throughput / alone->throughput; }
+  [[nodiscard]] double relative_p99() const { return outcome.latency_us.p99 / alone->latency_us.p99; }
+  [[nodiscard]] double slowdown() const {
+    return tenant.arrivals.closed() ? 1 / relative_throughput() : outcome.latency_us.mean / alone->latency_us.mean;
+  }
+};
+
+struct RunResult {
+  std::string label{};
+  Sharing sharing = Sharing::shared;
+  int repeat = 0;
+  std::optional<std::string> not_run{};  ///< Why the machine could not run it. Nothing below is set then.
+  double seconds = 0;                    ///< Measured.
+  std::vector<TenantResult> tenants{};
+  SystemMetrics system{};
+  Timeline timeline{};             ///< Of the first repeat only.
+  std::vector<GpuReading> gpus{};  ///< At the end of the measured time.
+};
+
+}  // namespace smlease::experiments

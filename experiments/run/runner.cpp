@@ -1,0 +1,216 @@
+#include <smlease/experiments/run/runner.hpp>
+
+#include <smlease/experiments/run/stage.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <utility>
+
+namespace smlease::experiments {
+namespace {
+
+constexpr Length kCalibration{.seconds = 0.1, .warmup = 0.05};
+constexpr double kMostRequests = 1e8;
+constexpr double kMemoryShareForIdleWorkloads = 0.25;
+// Alone, a closed loop's throughput is known after a second and 20 requests.
+constexpr double kEnoughSeconds = 1;
+constexpr double kEnoughRequests = 20;
+
+/// Until the trial's time is up or each open tenant has had its requests. Never, if only closed loops can tell.
+double measured_seconds(const Length& length, std::vector<Role>& roles) {
+  double counted = 0;
+  for (Role& role : roles) {
+    if (role.schedule && length.requests) counted = std::max(counted, role.schedule->covering(*length.requests));
+  }
+  return std::min(length.seconds.value_or(kNever), counted > 0 ? counted : kNever);
+}
+
+}  // namespace
+
+class Runner::State {
+ public:
+  explicit State(Runtime runtime) : runtime_(std::move(runtime)) {}
+
+  [[nodiscard]] const Machine& machine() const { return runtime_.machine(); }
+
+  RunResult run(const Trial& trial, int repeat) {
+    Plan plan = make_plan(trial, machine());
+    RunResult result{.label = trial.label, .sharing = trial.sharing, .repeat = repeat, .not_run = plan.not_run};
+    if (plan.not_run) return result;
+
+    const std::vector<std::string> keys = instance_keys(trial);
+    std::vector<Role> roles;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      result.tenants.push_back(
+          {trial.tenants[i], workload_options(trial.tenants[i], machine()), plan.tenants[i].asked_sms});
+    }
+    make_room(keys, result.tenants);
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      roles.push_back(role_for(trial, i, workload(keys[i], result.tenants[i]), repeat, result.tenants[i]));
+    }
+    const double seconds = measured_seconds(trial.length, roles);
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      TenantResult& tenant = result.tenants[i];
+      if (tenant.rate * (seconds + trial.length.warmup) > kMostRequests) {
+        Node{.place = tenant.tenant.place}.fail(
+            fmt::format("at this load it has more than {} requests", kMostRequests));
+      }
+      tenant.alone = outcome_alone(alone(trial, i), roles[i], seconds, repeat, tenant);
+    }
+
+    Performance performance = Stage(runtime_, trial, std::move(plan), std::move(roles)).perform(seconds, sensors_);
+    result.seconds = performance.seconds;
+    result.gpus = std::move(performance.gpus);
+    if (repeat == 0) result.timeline = std::move(performance.timeline);
+    std::vector<double> throughputs;
+    std::vector<double> slowdowns;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      result.tenants[i].outcome = std::move(performance.tenants[i]);
+      throughputs.push_back(result.tenants[i].relative_throughput());
+      slowdowns.push_back(result.tenants[i].slowdown());
+    }
+    result.system = system_metrics(throughputs, slowdowns);
+    return result;
+  }
+
+  /// After a failed task, their data are invalid.
+  void forget_workloads() { instances_.clear(); }
+
+ private:
+  struct Instance {
+    std::unique_ptr<Workload> workload{};
+    double bytes = 0;
+  };
+
+  /// Tenants of one trial that are alike still have data of their own.
+  [[nodiscard]] std::vector<std::string> instance_keys(const Trial& trial) const {
+    std::map<std::string, int> copies;
+    std::vector<std::string> keys;
+    for (const Tenant& tenant : trial.tenants) {
+      const std::string key = workload_key(tenant, workload_options(tenant, machine()));
+      keys.push_back(fmt::format("{} #{}", key, copies[key]++));
+    }
+    return keys;
+  }
+
+  /// Drops the workloads that this run has no use for, once memory gets short.
+  void make_room(const std::vector<std::string>& needed, const std::vector<TenantResult>& tenants) {
+    for (std::size_t i = 0; i < needed.size(); ++i) {
+      const auto& size_of = tenants[i].tenant.workload->bytes;
+      if (!instances_.contains(needed[i]) && size_of) instances_[needed[i]].bytes = size_of(tenants[i].options);
+    }
+    const auto idle = [&](const auto& entry) { return std::ranges::find(needed, entry.first) == needed.end(); };
+    std::size_t smallest = machine().memory_bytes;
+    for (const DeviceInfo& gpu : machine().gpus) smallest = std::min(smallest, gpu.memory_bytes);
+    double bytes = 0;
+    for (const auto& [key, instance] : instances_) bytes += instance.bytes;
+    if (bytes > kMemoryShareForIdleWorkloads * static_cast<double>(smallest)) std::erase_if(instances_, idle);
+  }
+
+  Workload& workload(const std::string& key, const TenantResult& tenant) {
+    Instance& instance = instances_[key];
+    if (instance.workload) return *instance.workload;
+    ContextOptions options{.name = "preparing " + tenant.tenant.name, .cpus = all};
+    if (tenant.options.devices.cuda) {
+      options.gpu = tenant.tenant.lease.gpu;
+      options.sms = all;
+    }
+    if (tenant.options.devices.opencl) options.opencl = all;
+    Context setup = runtime_.context(options);
+    instance.workload = tenant.tenant.workload->make(runtime_, setup, tenant.options);
+    setup.wait();
+    return *instance.workload;
+  }
+
+  Outcome perform_alone(const Trial& solo, Role role, double seconds) {
+    Stage stage(runtime_, solo, make_plan(solo, machine()), {std::move(role)});
+    return std::move(stage.perform(seconds, sensors_).tenants[0]);
+  }
+
+  /// Tells apart what runs alone at different speeds.
+  [[nodiscard]] static std::string solo_key(const Trial& solo, const TenantResult& tenant) {
+    return fmt::format("{} cpus {} {}", workload_key(tenant.tenant, tenant.options), static_cast<int>(solo.cpus.kind),
+                       solo.cpus.value);
+  }
+
+  double service_seconds(Trial solo, Workload& workload, const TenantResult& tenant) {
+    double& known = service_seconds_[solo_key(solo, tenant)];
+    if (known > 0) return known;
+    solo.length = kCalibration;
+    solo.tenants[0].arrivals = {.depth = 1};
+    const Outcome outcome = perform_alone(solo, {.workload = &workload}, kCalibration.seconds.value());
+    return known = outcome.samples.empty() ? 1 / outcome.throughput : outcome.latency_us.p50 / 1e6;
+  }
+
+  /// Also notes the tenant's service time and rate.
+  Role role_for(const Trial& trial, std::size_t index, Workload& workload, int repeat, TenantResult& tenant) {
+    Role role{.workload = &workload, .service_seconds = service_seconds(alone(trial, index), workload, tenant)};
+    tenant.service_us = 1e6 * role.service_seconds;
+    const Arrivals& arrivals = tenant.tenant.arrivals;
+    if (arrivals.closed()) return role;
+    if (!arrivals.times) tenant.rate = arrivals.rate > 0 ? arrivals.rate : arrivals.load / role.service_seconds;
+    role.schedule.emplace(arrivals,
+                          Schedule::Options{tenant.rate, trial.length.warmup, trial.seed, repeat, tenant.tenant.name});
+    return role;
+  }
+
+  std::shared_ptr<const Outcome> outcome_alone(Trial solo, const Role& role, double seconds, int repeat,
+                                               const TenantResult& tenant) {
+    const Arrivals& arrivals = tenant.tenant.arrivals;
+    std::string key = fmt::format("{} repeat {} depth {}", solo_key(solo, tenant), repeat, arrivals.depth);
+    if (arrivals.closed()) {
+      seconds = std::min(seconds, std::max(kEnoughSeconds, kEnoughRequests * role.service_seconds));
+    } else {
+      key += fmt::format(" {} {} {} {} {} {} {}", to_string(arrivals.kind), tenant.rate, arrivals.burst,
+                         static_cast<const void*>(arrivals.times.get()), solo.seed, solo.length.warmup,
+                         tenant.tenant.name);
+      if (arrivals.times) traces_.insert(arrivals.times);
+    }
+    auto& known = alone_[fmt::format("{} for {}", key, seconds)];
+    solo.length.requests.reset();
+    if (!known) known = std::make_shared<const Outcome>(perform_alone(solo, role, seconds));
+    return known;
+  }
+
+  Runtime runtime_;
+  Sensors sensors_;
+  std::map<std::string, Instance> instances_;
+  std::map<std::string, double> service_seconds_;
+  std::map<std::string, std::shared_ptr<const Outcome>> alone_;
+  std::set<std::shared_ptr<const std::vector<double>>> traces_;  ///< Kept, as keys hold their addresses.
+};
+
+Runner::Runner(const Runtime& runtime) : state_(std::make_unique<State>(runtime)) {}
+
+Runner::~Runner() = default;
+
+const Machine& Runner::machine() const { return state_->machine(); }
+
+RunResult Runner::run(const Trial& trial, int repeat) {
+  try {
+    return state_->run(trial, repeat);
+  } catch (...) {
+    state_->forget_workloads();
+    throw;
+  }
+}
+
+std::vector<RunResult> Runner::run(const Point& point, const std::function<void(const Trial&)>& starting) {
+  const std::size_t trials = point.trials.size();
+  std::vector<RunResult> results(trials * point.repeats);
+  for (int repeat = 0; repeat < point.repeats; ++repeat) {
+    for (std::size_t turn = 0; turn < trials; ++turn) {
+      const std::size_t index = (turn + repeat) % trials;
+      const Trial& trial = point.trials[index];
+      if (starting && !make_plan(trial, machine()).not_run) starting(trial);
+      results[repeat * trials + index] = run(trial, repeat);
+    }
+  }
+  return results;
+}
+
+}  // namespace smlease::experiments

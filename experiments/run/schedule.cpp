@@ -1,0 +1,54 @@
+#include <smlease/experiments/run/schedule.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace smlease::experiments {
+namespace {
+
+std::mt19937_64 seeded(const Schedule::Options& options) {
+  std::vector<std::uint64_t> words{options.seed, options.seed >> 32U, static_cast<std::uint64_t>(options.repeat)};
+  for (const unsigned char letter : options.tenant) words.push_back(letter);
+  std::seed_seq seed(words.begin(), words.end());
+  return std::mt19937_64(seed);
+}
+
+/// In [0, 1). The standard leaves its own distributions' results to each library.
+double uniform(std::mt19937_64& random) { return static_cast<double>(random() >> 11U) * 0x1p-53; }
+
+}  // namespace
+
+Schedule::Schedule(Arrivals arrivals, const Options& options)
+    : arrivals_(std::move(arrivals)),
+      gap_(static_cast<double>(arrivals_.burst) / options.rate),
+      clock_(-options.warmup),
+      random_(seeded(options)) {
+  // A phase of its own keeps periodic tenants from always arriving together.
+  if (arrivals_.kind == Arrivals::Kind::periodic) clock_ -= gap_ * uniform(random_);
+}
+
+double Schedule::at(std::size_t request) {
+  if (const auto& trace = arrivals_.times) {
+    return request < trace->size() ? (*trace)[request] : std::numeric_limits<double>::infinity();
+  }
+  while (times_.size() <= request) {
+    clock_ += arrivals_.kind == Arrivals::Kind::periodic ? gap_ : -gap_ * std::log1p(-uniform(random_));
+    times_.insert(times_.end(), arrivals_.burst, clock_);
+  }
+  return times_[request];
+}
+
+double Schedule::covering(std::size_t requests) {
+  if (arrivals_.times) requests = std::min(requests, arrivals_.times->size());
+  return at(before(0) + requests - 1) + 1e-9;
+}
+
+std::size_t Schedule::before(double time) {
+  while (!arrivals_.times && (times_.empty() || times_.back() < time)) static_cast<void>(at(times_.size()));
+  const std::vector<double>& known = arrivals_.times ? *arrivals_.times : times_;
+  return std::ranges::lower_bound(known, time) - known.begin();
+}
+
+}  // namespace smlease::experiments

@@ -1,0 +1,195 @@
+#include <smlease/experiments/run/stage.hpp>
+
+#include <smlease/experiments/run/timeline.hpp>
+
+#include <sched.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+namespace smlease::experiments {
+namespace {
+
+using namespace std::chrono_literals;
+using Seconds = std::chrono::duration<double>;
+
+constexpr auto kWatchInterval = 2ms;
+constexpr auto kThreadStart = 2ms;
+constexpr double kLeastPatience = 1;
+constexpr double kRequestsOfPatience = 20;
+constexpr int kRuntimeThreads = 2;  // Spare cores that spinning clients leave for the threads that drive devices.
+
+std::chrono::nanoseconds from_microseconds(double value) {
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(std::chrono::duration<double, std::micro>(value));
+}
+
+ContextOptions context_options(const Tenant& tenant, const Placement& placement, Sharing sharing) {
+  ContextOptions options{.name = tenant.name,
+                         .lends = placement.lends,
+                         .borrows = placement.borrows,
+                         .shares = sharing <= Sharing::priority,
+                         .urgent = tenant.high_priority && sharing != Sharing::shared,
+                         .borrow_priority = tenant.lease.borrow_priority,
+                         .policy = tenant.policy};
+  if (placement.devices.cpu || !placement.cpus.empty()) options.cpus = placement.cpus;
+  if (placement.devices.cuda) {
+    options.gpu = tenant.lease.gpu;
+    options.sms = placement.sms;
+  }
+  if (placement.devices.opencl) options.opencl = placement.opencl;
+  if (tenant.lease.linger_us) options.linger = from_microseconds(*tenant.lease.linger_us);
+  if (tenant.lease.tolerance_us) options.tolerance = from_microseconds(*tenant.lease.tolerance_us);
+  return options;
+}
+
+void keep_thread_on(const CpuSet& cpus) {
+  cpu_set_t mask{};
+  for (const int cpu : cpus) CPU_SET(cpu, &mask);
+  if (!cpus.empty()) sched_setaffinity(0, sizeof mask, &mask);
+}
+
+double patience(const Role& role) { return kLeastPatience + kRequestsOfPatience * role.service_seconds; }
+
+}  // namespace
+
+Stage::Stage(const Runtime& runtime, const Trial& trial, Plan plan, std::vector<Role> roles)
+    : runtime_(runtime), trial_(trial), plan_(std::move(plan)), roles_(std::move(roles)), seats_(roles_.size()) {
+  for (std::size_t i = 0; i < seats_.size(); ++i) {
+    seats_[i].context = runtime.context(context_options(trial.tenants[i], plan_.tenants[i], trial.sharing));
+    seats_[i].lease = seats_[i].context.lease();
+  }
+  for (std::size_t i = 0; i < seats_.size(); ++i) prime(i);
+}
+
+void Stage::prime(std::size_t tenant) {
+  Seat& seat = seats_[tenant];
+  const Tenant& settings = trial_.tenants[tenant];
+  static_cast<void>(roles_[tenant].workload->submit(seat.context, native()));
+  if (plan_.tenants[tenant].devices.cuda) {
+    const int sm_count = runtime_.machine().gpus.at(settings.lease.gpu).sm_count;
+    seat.probe.emplace(runtime_).submit(seat.context, sm_count, native() || settings.workload->library);
+  }
+  // A tenant that lives on loans may never get one that it can use. That is a result, not a reason to wait for ever.
+  if (plan_.tenants[tenant].self_sufficient()) {
+    seat.context.wait();
+  } else {
+    static_cast<void>(seat.context.wait_for(Seconds(patience(roles_[tenant]))));
+  }
+}
+
+Performance Stage::perform(double seconds, const Sensors& sensors) {
+  clock_.warmup = trial_.length.warmup;
+  clock_.end = seconds;
+  clock_.origin = std::chrono::steady_clock::now() + kThreadStart + from_microseconds(1e6 * clock_.warmup);
+  Performance performance;
+  try {
+    start_clients();
+    watch();
+    performance.gpus = sensors.read();
+  } catch (...) {
+    stop_clients();
+    throw;
+  }
+  stop_clients();
+  for (std::future<void>& thread : threads_) thread.get();
+
+  performance.seconds = clock_.end;
+  performance.timeline = timeline_of(runtime_.history(), trial_, clock_);
+  for (std::size_t i = 0; i < seats_.size(); ++i) performance.tenants.push_back(outcome_of(i));
+  return performance;
+}
+
+void Stage::start_clients() {
+  const bool spins = std::cmp_greater_equal(plan_.spare.size(), seats_.size() + kRuntimeThreads);
+  for (std::size_t i = 0; i < seats_.size(); ++i) {
+    const auto submit = [this, i] { return roles_[i].workload->submit(seats_[i].context, native()); };
+    const Tenant& tenant = trial_.tenants[i];
+    Client& client = clients_.emplace_back(
+        Client::Options{submit, tenant.arrivals, std::move(roles_[i].schedule), tenant.deadline_us, spins}, clock_);
+    threads_.push_back(std::async(std::launch::async, [this, &client] {
+      keep_thread_on(plan_.spare);
+      client.run();
+    }));
+  }
+}
+
+/// Before the clock stops, a client returns only with an error.
+bool Stage::any_returned() const {
+  return std::ranges::any_of(threads_,
+                             [](const auto& thread) { return thread.wait_for(0s) == std::future_status::ready; });
+}
+
+void Stage::watch() {
+  const auto wait_until = [&](const auto& condition) {
+    while (!condition() && !any_returned()) std::this_thread::sleep_for(kWatchInterval);
+  };
+  const auto counted_out = [&] {
+    const auto& wanted = trial_.length.requests;
+    return wanted && std::ranges::all_of(trial_.tenants, [](const Tenant& t) { return t.arrivals.closed(); }) &&
+           std::ranges::all_of(clients_, [&](const Client& client) { return client.counted() >= *wanted; });
+  };
+  double longest = 0;
+  for (const Role& role : roles_) longest = std::max(longest, patience(role));
+  // With no limit in time, a tenant that is starved would never reach its count.
+  const auto starved = [&] {
+    return clock_.end == kNever && std::ranges::any_of(clients_, [&](const Client& client) {
+             return clock_.now() > kRequestsOfPatience * longest * static_cast<double>(1 + client.counted());
+           });
+  };
+
+  wait_until([&] { return clock_.now() >= 0; });
+  for (Seat& seat : seats_) seat.at_start = seat.context.stats();
+  wait_until([&] {
+    return clock_.now() >= clock_.end || std::ranges::any_of(clients_, &Client::saturated) || counted_out() ||
+           starved();
+  });
+  clock_.end = std::min<double>(clock_.end, clock_.now());
+  for (Seat& seat : seats_) seat.at_end = seat.context.stats();
+
+  // Every tenant keeps working until the last has been measured.
+  wait_until(
+      [&] { return std::ranges::all_of(clients_, &Client::measured) || clock_.now() > 2 * clock_.end + longest; });
+}
+
+void Stage::stop_clients() {
+  clock_.stopped = true;
+  for (std::size_t i = 0; i < threads_.size(); ++i) {
+    if (plan_.tenants[i].self_sufficient()) threads_[i].wait();
+  }
+  for (std::size_t i = 0; i < threads_.size(); ++i) {
+    if (plan_.tenants[i].self_sufficient()) continue;
+    // It gets the machine for what it has left.
+    const Devices& devices = plan_.tenants[i].devices;
+    std::vector<Resize> changes;
+    for (std::size_t j = 0; j < seats_.size(); ++j) {
+      LeaseRequest& lease = changes.emplace_back(Resize{seats_[j].context, {}}).lease;
+      if (devices.cpu) lease.cpus = j == i ? Amount<CpuSet>(all) : 0;
+      if (devices.cuda && plan_.tenants[j].devices.cuda) lease.sms = j == i ? Amount<SmSet>(all) : 0;
+    }
+    runtime_.resize(changes);
+    threads_[i].wait();
+    static_cast<void>(seats_[i].context.wait_for(Seconds::max()));
+  }
+}
+
+Outcome Stage::outcome_of(std::size_t tenant) {
+  Seat& seat = seats_[tenant];
+  seat.context.wait();
+  Outcome outcome = clients_[tenant].outcome();
+  outcome.fault = roles_[tenant].workload->fault();
+  outcome.cpus = seat.lease.cpus;
+  outcome.sms = seat.lease.sms;
+  outcome.library_sms = seat.lease.library_sms;
+  outcome.opencl = seat.lease.opencl.size();
+  outcome.seen_sms = seat.probe ? seat.probe->count() : 0;
+  outcome.dropped_blocks = seat.at_end.dropped_blocks - seat.at_start.dropped_blocks;
+  outcome.dropped_seconds = seat.at_end.dropped_seconds - seat.at_start.dropped_seconds;
+  for (const Reclaim& reclaim : seat.context.stats().reclaims) {
+    const double time = clock_.at(reclaim.time);
+    if (time >= 0 && time < clock_.end) outcome.reclaim_delays_us.push_back(1e6 * reclaim.delay.count());
+  }
+  return outcome;
+}
+
+}  // namespace smlease::experiments

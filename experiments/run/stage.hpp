@@ -1,0 +1,67 @@
+#pragma once
+
+#include <smlease/experiments/run/client.hpp>
+#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/result.hpp>
+#include <smlease/kernels/sm_probe.hpp>
+
+#include <cstddef>
+#include <deque>
+#include <future>
+#include <optional>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// A tenant's part in a run, besides what its trial says.
+struct Role {
+  Workload* workload = nullptr;
+  std::optional<Schedule> schedule{};
+  double service_seconds = 0;  ///< If known. It bounds how long the run waits for the tenant.
+};
+
+struct Performance {
+  double seconds = 0;  ///< Measured.
+  std::vector<Outcome> tenants{};
+  Timeline timeline{};
+  std::vector<GpuReading> gpus{};
+};
+
+/// One run: a context and a client for each tenant.
+class Stage {
+ public:
+  /// Makes the contexts, and has each run one request, so that nothing is loaded or copied while the clock runs.
+  Stage(const Runtime& runtime, const Trial& trial, Plan plan, std::vector<Role> roles);
+
+  /// Measures for `seconds`, or if that is `kNever` until each tenant has done the trial's number of requests. Checks
+  /// the workloads' results afterwards. Call it once.
+  [[nodiscard]] Performance perform(double seconds, const Sensors& sensors);
+
+ private:
+  struct Seat {
+    Context context{};
+    Lease lease{};
+    std::optional<kernels::SmProbe> probe{};
+    ContextStats at_start{};
+    ContextStats at_end{};
+  };
+
+  [[nodiscard]] bool native() const { return trial_.sharing <= Sharing::green; }
+  void prime(std::size_t tenant);
+  void start_clients();
+  void watch();
+  [[nodiscard]] bool any_returned() const;
+  void stop_clients();
+  [[nodiscard]] Outcome outcome_of(std::size_t tenant);
+
+  const Runtime& runtime_;
+  const Trial& trial_;
+  Plan plan_;
+  std::vector<Role> roles_;
+  std::vector<Seat> seats_;
+  RunClock clock_;
+  std::deque<Client> clients_;
+  std::vector<std::future<void>> threads_;
+};
+
+}  // namespace smlease::experiments

@@ -1,0 +1,20 @@
+# A latency-critical service beside a batch job. `smlease` with no arguments runs this, fitted to the machine.
+name: serve-beside-batch
+seconds: 1
+repeats: 2
+sharing:
+  - shared
+  - priority
+  - {mode: green, label: green 50%, set: {serve.lease.sms: 50%}}
+  - {mode: green, label: green 90%, set: {serve.lease.sms: 90%}}
+  - {mode: fixed, label: fixed 90%, set: {serve.lease.sms: 90%}}
+  - elastic
+tenants:
+  - name: serve
+    workload: mlp
+    arrivals: {kind: poisson, load: 0.2}
+    lease: {cpus: 100%, sms: 100%, lends: true}
+    priority: high
+  - name: batch
+    workload: gemm
+    lease: {cpus: rest, sms: rest, borrows: true}

@@ -1,0 +1,77 @@
+#include <smlease/experiments/studies/study.hpp>
+
+#include <smlease/experiments/results/table.hpp>
+#include <smlease/experiments/run/plan.hpp>
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace smlease::experiments {
+
+Study::Study(Runner& runner, const Scenario& scenario, const Arguments& settings, const StudyOptions& options,
+             std::size_t runs)
+    : runner_(runner),
+      folder_(options.folder, scenario, settings, runner.machine()),
+      progress_(options.progress, runs),
+      result_{.folder = folder_.path()} {}
+
+PointRows Study::run(const Point& point) {
+  const std::string where = point.values.empty() ? "" : " at " + point.to_string();
+  std::vector<RunResult> runs;
+  try {
+    runs = runner_.run(point, [&](const Trial& trial) { progress_.start(trial.label + where); });
+  } catch (...) {
+    if (points_ > 0) folder_.gather(points_, false);
+    throw;
+  }
+  return folder_.save(points_, point, runs);
+}
+
+std::vector<Summary> Study::measure(const Point& point) {
+  const std::optional<PointRows> saved = folder_.load(points_);
+  if (saved) {
+    progress_.skip(count_runs({point}, runner_.machine()));
+    ++resumed_;
+  }
+  const PointRows measured = saved ? *saved : run(point);
+  ++points_;
+  not_run_.insert(measured.not_run.begin(), measured.not_run.end());
+  for (const Row& row : measured.rows) {
+    if (row.verified) continue;
+    result_.faults.push_back(fmt::format("wrong result from tenant '{}' under {}, repeat {}: {}", row.subject.tenant,
+                                         row.subject.label, row.repeat, row.fault));
+  }
+  std::vector<Summary> summaries = summarise(measured.rows);
+  result_.summaries.insert(result_.summaries.end(), summaries.begin(), summaries.end());
+  return summaries;
+}
+
+StudyResult Study::finish(const std::string& text, const Arguments& findings) {
+  progress_.clear();
+  folder_.gather(points_, true, findings);
+  result_.text = text;
+  for (const std::string& note : not_run_) result_.text += fmt::format("Not run: {}.\n", note);
+  if (resumed_ > 0) {
+    result_.text +=
+        fmt::format("{} of {} points were measured earlier; --overwrite measures them again.\n", resumed_, points_);
+  }
+  return std::move(result_);
+}
+
+std::size_t count_runs(const std::vector<Point>& points, const Machine& machine) {
+  std::size_t runs = 0;
+  for (const Point& point : points) {
+    for (const Trial& trial : point.trials) runs += make_plan(trial, machine).not_run ? 0 : point.repeats;
+  }
+  return runs;
+}
+
+StudyResult run_scenario(Runner& runner, const Scenario& scenario, const StudyOptions& options) {
+  check_fits(scenario, runner.machine());
+  Study study(runner, scenario, {{{"kind", "run"}}}, options, count_runs(scenario.points, runner.machine()));
+  for (const Point& point : scenario.points) study.measure(point);
+  return study.finish(comparison_table(study.summaries()));
+}
+
+}  // namespace smlease::experiments

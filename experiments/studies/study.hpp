@@ -1,0 +1,59 @@
+#pragma once
+
+#include <smlease/experiments/results/folder.hpp>
+#include <smlease/experiments/run/runner.hpp>
+#include <smlease/experiments/studies/progress.hpp>
+
+#include <cstdio>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace smlease::experiments {
+
+struct StudyOptions {
+  FolderOptions folder{};
+  std::FILE* progress = nullptr;  ///< Where to show it, if anywhere.
+};
+
+struct StudyResult {
+  std::string folder{};
+  std::vector<Summary> summaries{};
+  std::string text{};                 ///< Tables and findings, for a terminal.
+  std::vector<std::string> faults{};  ///< What was wrong with workloads' results.
+};
+
+/// Measures points one after the other into a folder, and takes those that an earlier attempt finished from there.
+class Study {
+ public:
+  /// `settings` has at least the `kind` of study. `runs` is how many it expects to make.
+  Study(Runner& runner, const Scenario& scenario, const Arguments& settings, const StudyOptions& options,
+        std::size_t runs);
+
+  /// If a run throws, the results of the points before it are written first.
+  std::vector<Summary> measure(const Point& point);
+
+  [[nodiscard]] const std::vector<Summary>& summaries() const { return result_.summaries; }
+
+  /// Writes the results. `text` is what the study has to show.
+  [[nodiscard]] StudyResult finish(const std::string& text, const Arguments& findings = {});
+
+ private:
+  PointRows run(const Point& point);
+
+  Runner& runner_;
+  ResultFolder folder_;
+  Progress progress_;
+  StudyResult result_;
+  std::set<std::string> not_run_;
+  std::size_t points_ = 0;
+  std::size_t resumed_ = 0;
+};
+
+/// How many runs the points take, without those of tenants alone.
+[[nodiscard]] std::size_t count_runs(const std::vector<Point>& points, const Machine& machine);
+
+/// Checks that a scenario fits the machine, measures every point and compares the modes.
+[[nodiscard]] StudyResult run_scenario(Runner& runner, const Scenario& scenario, const StudyOptions& options);
+
+}  // namespace smlease::experiments

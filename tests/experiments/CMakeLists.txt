@@ -1,0 +1,22 @@
+smlease_add_test(experiments_test SOURCES input_test.cpp metrics_test.cpp plan_test.cpp runner_test.cpp
+                 LIBRARIES smlease::experiments)
+
+# The command and its report are tested from Python, with whichever interpreter has the packages.
+function(has_test_packages result python)
+  execute_process(COMMAND ${python} -c "import matplotlib, pandas, pytest" RESULT_VARIABLE failed ERROR_QUIET)
+  if(failed)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(SMLEASE_TEST_PYTHON python3 VALIDATOR has_test_packages)
+
+if(NOT SMLEASE_TEST_PYTHON)
+  message(WARNING "No python3 has matplotlib, pandas and pytest, so the command and the report go untested")
+  return()
+endif()
+foreach(name command report)
+  add_test(NAME ${name}_test COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${name}_test.py
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name}_test PROPERTIES TIMEOUT 600 ENVIRONMENT
+    "SMLEASE=$<TARGET_FILE:smlease_command>;SMLEASE_PYTHON=${SMLEASE_TEST_PYTHON};PYTHONPATH=${PROJECT_SOURCE_DIR}/python")
+endforeach()

@@ -1,0 +1,172 @@
+"""The smlease command, as a user runs it."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+SCENARIOS = Path(__file__).parents[2] / "experiments" / "scenarios"
+RUN = ("run", "s.yaml", "--out", "out", "--no-report")
+QUICK = ("--set", "seconds=0.05", "--set", "repeats=1")
+SWEEP = ("--set", "sharing=shared", "--set", "sweep.seed=[1, 2, 3, 4]")
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+@pytest.mark.usefixtures("two_cores")
+def test_a_run_gives_a_table_and_figures_that_follow_from_the_raw_requests(smlease, tmp_path):
+    output = smlease(*RUN)
+    assert "p99 vs alone" in output
+    assert "Not run: green: it needs a CUDA GPU" in output
+    record = results(tmp_path / "out")
+    assert [run["sharing"] for run in record["runs"]] == ["shared", "fixed", "elastic"] * 2
+
+    requests = pd.read_csv(tmp_path / "out/requests.csv").groupby(["label", "repeat", "tenant"]).latency_us
+    for run in record["runs"]:
+        serve, batch = run["tenants"]
+        assert serve["verified"] and batch["verified"]
+        assert run["sharing"] == "shared" or not set(serve["granted"]["cpus"]) & set(batch["granted"]["cpus"])
+        assert run["stp"] == pytest.approx(serve["relative_throughput"] + batch["relative_throughput"])
+        latencies = requests.get_group((run["label"], run["repeat"], "serve"))
+        assert serve["completed"] == len(latencies)
+        if serve["saturated"] or serve["slowdown"] is None:
+            continue
+        alone = requests.get_group(("alone", run["repeat"], "serve"))
+        slowdowns = [latencies.mean() / alone.mean(), batch["alone_throughput"] / batch["throughput"]]
+        assert serve["latency_us"]["p99"] == pytest.approx(np.percentile(latencies, 99), abs=0.01)
+        assert serve["latency_us"]["too_few_samples"][-2:] == ["p95", "p99"]
+        assert serve["deadlines_met"] == pytest.approx((latencies <= 2000).mean())
+        assert run["antt"] == pytest.approx(np.mean(slowdowns), rel=1e-3)
+        assert run["unfairness"] == pytest.approx(max(slowdowns) / min(slowdowns), rel=1e-3)
+
+    repeats = pd.read_csv(tmp_path / "out/runs.csv").groupby(["label", "tenant"], sort=False).throughput
+    summary = pd.read_csv(tmp_path / "out/summary.csv")
+    assert list(summary.throughput) == pytest.approx(list(repeats.mean()))
+    assert list(summary.throughput_ci95) == pytest.approx(list(12.7062 * repeats.sem()))
+
+
+def test_with_no_arguments_it_runs_the_built_in_experiment(smlease, tmp_path):
+    smlease(*QUICK, "--no-report")
+    smlease(*QUICK, "--no-report")
+    for folder in ("serve-beside-batch", "serve-beside-batch-2"):
+        assert [tenant["name"] for tenant in results(tmp_path / "results" / folder)["runs"][0]["tenants"]] == ["serve", "batch"]
+
+
+@pytest.mark.parametrize("scenario", sorted(SCENARIOS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_small_forms_of_the_published_scenarios_run(smlease, tmp_path, scenario):
+    smlease("run", scenario, "--out", "out", "--no-report", *QUICK, "--set", "sharing=[shared, elastic]")
+    assert results(tmp_path / "out")["runs"]
+
+
+def test_a_tenant_can_use_opencl_and_files_beside_its_scenario(smlease, tmp_path):
+    if "OpenCL: no devices" in smlease("info"):
+        pytest.skip("no OpenCL device")
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/m.mtx").write_text("%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n1 1 2\n3 2 -1e9\n")
+    (tmp_path / "in/t.csv").write_text("time_ms\n5\n15\n65\n")
+    (tmp_path / "in/s.yaml").write_text(
+        "{repeats: 1, sharing: fixed, tenants: [{name: a, devices: opencl,"
+        " workload: {kind: spmv, file: m.mtx}, arrivals: {kind: trace, file: t.csv}}]}"
+    )
+    smlease("run", "in/s.yaml", "--out", "out", "--no-report")
+    assert results(tmp_path / "out")["runs"][0]["tenants"][0]["granted"]["opencl"] == 1
+    assert list(pd.read_csv(tmp_path / "out/requests.csv").query("label == 'fixed'").arrival_s) == [0, 0.01, 0.06]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("run", "missing.yaml"), "missing.yaml: cannot read it"),
+        (("rnu", "s.yaml"), "did you mean 'run'?"),
+        (("run", "s.yaml", "--bogus"), "--bogus"),
+        (("run", "s.yaml", "--set", "serve.lease.cpus=99999"), "the leases come to"),
+        (("run", "s.yaml", "--set", "batch.workload.n=4000000"), "s.yaml:11: tenant 'batch': with it the workloads need"),
+        (("run", "s.yaml", "--plugin", "s.yaml"), "cannot load the plugin"),
+        (("run", "s.yaml", "--out", "s.yaml"), "cannot make the folder"),
+        (("check", "s.yaml", "--set", "sharing=[grean]"), "did you mean 'green'?"),
+        (("scale", "gemm:m"), "such as gemm:n=2048"),
+        (("pairs", "gemm", "axpi"), "did you mean 'axpy'?"),
+        (("tune", "s.yaml", "--goal", "batch.thruput"), "did you mean 'throughput'?"),
+        (("tune", "s.yaml", "--require", "serve.p99_us"), "expected a bound"),
+        (("compare", "s.yaml", "s.yaml"), "does not hold results"),
+        (("report", "."), "results.json: cannot read it"),
+    ],
+)
+def test_bad_input_exits_with_2_before_anything_is_written(smlease, tmp_path, arguments, cause):
+    assert cause in smlease(*arguments, status=2)
+    assert os.listdir(tmp_path) == ["s.yaml"]
+
+
+def test_check_and_list_run_nothing(smlease, tmp_path):
+    assert "small is valid: 4 points" in smlease("check", "s.yaml", *SWEEP)
+    assert all(word in smlease("list") for word in ("blas_gemm", "layers: 32", "fifo"))
+    assert os.listdir(tmp_path) == ["s.yaml"]
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
+def test_the_same_command_resumes_after_an_interruption(smlease, tmp_path, interruption):
+    first = tmp_path / "out/points/0.json"
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen([os.environ["SMLEASE"], *RUN, *SWEEP], cwd=tmp_path, env=environment, **interruptible) as process:
+        while not first.exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(signal.SIGSTOP)
+        try:
+            assert "another smlease is writing there" in smlease(*RUN, *SWEEP, status=2)
+        finally:
+            process.send_signal(interruption)
+            process.send_signal(signal.SIGCONT)
+    finished = json.loads(first.read_text())["runs"]
+    assert "of 4 points were measured earlier" in smlease(*RUN, *SWEEP)
+    runs = results(tmp_path / "out")["runs"]
+    assert runs[:2] == finished
+    assert [run["point"]["seed"] for run in runs] == [1, 1, 2, 2, 3, 3, 4, 4]
+
+
+def test_a_failed_write_or_a_damaged_point_loses_no_other(smlease, tmp_path):
+    smlease(*RUN, *SWEEP, *QUICK)
+    before = (tmp_path / "out/results.json").read_text()
+    (tmp_path / "out/points/3.json").write_text('{"runs": [')
+
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    assert "cannot write" in smlease(*RUN, *SWEEP, *QUICK, status=1, preexec_fn=limit_files)
+    assert (tmp_path / "out/results.json").read_text() == before
+    assert "3 of 4 points were measured earlier" in smlease(*RUN, *SWEEP, *QUICK)
+
+
+def test_earlier_results_are_discarded_only_on_request(smlease, tmp_path):
+    smlease(*RUN, *QUICK)
+    (tmp_path / "out/notes.txt").write_text("mine")
+    before = results(tmp_path / "out")
+    assert "with a different scenario" in smlease(*RUN, *QUICK, "--set", "seed=2", status=2)
+    assert results(tmp_path / "out") == before
+    smlease(*RUN, *QUICK, "--set", "seed=2", "--overwrite")
+    assert results(tmp_path / "out")["scenario"]["seed"] == 2
+    assert (tmp_path / "out/notes.txt").read_text() == "mine"
+
+
+def test_compare_finds_a_workload_that_became_slower(smlease):
+    steady = ("--set", "sharing=shared", "--set", "repeats=6", "--set", "seconds=0.05", "--no-report")
+    smlease("run", "s.yaml", "--out", "a", *steady)
+    smlease("run", "s.yaml", "--out", "b", *steady, "--set", "batch.workload.calls=30")
+    assert "0 of" in smlease("compare", "a", "a/results.json")
+    lines = [line.split() for line in smlease("compare", "a", "b").splitlines()]
+    assert [line[-1] for line in lines if line[1:3] == ["batch", "throughput"]] == ["worse"]
+
+
+def test_a_run_succeeds_without_matplotlib_and_says_how_to_get_its_report(smlease):
+    output = smlease("run", "s.yaml", "--out", "out", *QUICK, env={"SMLEASE_PYTHON": "/nowhere/python"})
+    assert "install python3-matplotlib, then run `smlease report out`" in output

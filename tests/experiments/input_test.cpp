@@ -1,0 +1,211 @@
+#include <smlease/experiments/input/arrival_file.hpp>
+#include <smlease/kernels/support/text.hpp>
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "experiments/scenarios.hpp"
+#include "support/mutation.hpp"
+
+namespace smlease::experiments {
+namespace {
+
+using ::testing::DoubleNear;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+using ::testing::StartsWith;
+using Cases = std::vector<std::pair<std::string, std::string>>;
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
+std::string refusal(const std::string& yaml, const std::vector<std::string>& overrides = {}) {
+  return testing::complaint([&] { return scenario_of(yaml, overrides); });
+}
+
+TEST(Scenario, ReadsTenantsAndModes) {
+  const Point point = scenario_of(kServeBesideBatch).points.at(0);
+  ASSERT_EQ(point.trials.size(), 5);
+  const Tenant& serve = point.trials[4].tenants.at(0);
+  EXPECT_EQ(point.trials[4].sharing, Sharing::elastic);
+  EXPECT_EQ(serve.arguments.count("rows"), 512);
+  EXPECT_EQ(serve.arrivals.load, 0.2);
+  EXPECT_EQ(serve.lease.sms.value, 120);
+  EXPECT_TRUE(serve.lease.lends && serve.high_priority && point.trials[4].tenants.at(1).arrivals.closed());
+}
+
+TEST(Scenario, IgnoresLetterCaseAndFollowsAliasesAndMerges) {
+  const std::string yaml =
+      "\xEF\xBB\xBF---\r\nSharing: FIXED\r\nTenants:\r\n- &a {Name: x, Workload: {Kind: GEMM, N: 64}}\r\n- {<<: *a, "
+      "name: y}\r\n";
+  const Trial trial = scenario_of(text::normalise(yaml, "")).points.at(0).trials.at(0);
+  EXPECT_EQ(trial.sharing, Sharing::fixed);
+  EXPECT_EQ(trial.tenants.at(1).name, "y");
+  EXPECT_EQ(trial.tenants.at(1).arguments.count("n"), 64);
+}
+
+TEST(Scenario, SweepsEveryCombinationWithTheLastFieldFastest) {
+  const Scenario scenario =
+      scenario_of(kServeBesideBatch + "sweep: {serve.arrivals.load: [0.1, 0.4], batch.workload.n: [1, 2, 3]}");
+  ASSERT_EQ(scenario.points.size(), 6);
+  EXPECT_EQ(scenario.points[4].to_string(), "serve.arrivals.load=0.4, batch.workload.n=2");
+  EXPECT_EQ(scenario.points[4].trials[0].tenants[0].arrivals.load, 0.4);
+  EXPECT_EQ(scenario.points[4].trials[0].tenants[1].arguments.count("n"), 2);
+}
+
+TEST(Scenario, AnOverrideSetsRemovesAndEndsASweep) {
+  const Scenario scenario = scenario_of(kServeBesideBatch + "sweep: {seconds: [1, 2]}",
+                                        {"seconds=5", "serve.arrivals.load=", "tenants.serve.arrivals.rate=100",
+                                         "batch.workload=axpy", "batch.workload.n=7", "sharing=[green]"});
+  ASSERT_EQ(scenario.points.size(), 1);
+  const Trial& trial = scenario.points[0].trials.at(0);
+  EXPECT_EQ(trial.length.seconds, 5);
+  EXPECT_EQ(trial.tenants[0].arrivals.rate, 100);
+  EXPECT_EQ(trial.tenants[1].workload->name, "axpy");
+  EXPECT_EQ(trial.tenants[1].arguments.count("n"), 7);
+  EXPECT_EQ(scenario_of(kServeBesideBatch, {"sweep.seed=[1, 2, 3]"}).points.size(), 3);
+}
+
+TEST(Scenario, AModeCanHaveLeasesOfItsOwn) {
+  const Point point =
+      scenario_of(kServeBesideBatch, {"sharing=[{mode: green, label: half, set: {serve.lease.sms: 50%}}, green]"})
+          .points[0];
+  EXPECT_EQ(point.trials.at(0).label, "half");
+  EXPECT_EQ(point.trials.at(0).tenants[0].lease.sms.value, 0.5);
+  EXPECT_EQ(point.trials.at(1).tenants[0].lease.sms.value, 120);
+}
+
+TEST(Scenario, NamesTheLineAndTheCauseOfAFault) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"seconds", "sedonds", "s.yaml:2: unknown key 'sedonds'; did you mean 'seconds'?"},
+      {"seconds: 2", "seconds: -2", "s.yaml:2: 'seconds' must be a number from 0.001 to 86400, not '-2'"},
+      {"seconds: 2", "seconds: nan", "s.yaml:2: 'seconds' must be a number"},
+      {"seconds: 2", "seconds:", "s.yaml:2: 'seconds' must be a number from 0.001 to 86400, not nothing"},
+      {"seconds: 2", "seconds: 2\nSeconds: 3", "s.yaml:3: 'Seconds' is given twice"},
+      {"seconds: 2", "repeats: 1.5", "s.yaml:2: 'repeats' must be a whole number"},
+      {"seconds: 2", "format: 2", "s.yaml:2: this version of smlease reads format 1, not '2'"},
+      {"elastic", "elastik", "s.yaml:3: unknown sharing mode 'elastik'; did you mean 'elastic'?"},
+      {"elastic", "fixed", "s.yaml:3: 'fixed' is given twice"},
+      {"kind: mlp", "kind: mpl", "s.yaml:6: unknown workload 'mpl'; did you mean 'mlp'?"},
+      {"layers: 32", "layer: 32", "s.yaml:6: unknown key 'layer'; did you mean 'layers'?"},
+      {"layers: 32", "precision: fp8", "s.yaml:6: unknown precision 'fp8'"},
+      {"load: 0.2", "load: 0.2, rate: 5", "s.yaml:7: poisson arrivals need either 'rate' or 'load', not both"},
+      {"kind: poisson, ", "", "s.yaml:7: 'load' does not apply to arrivals of the kind 'closed'"},
+      {"poisson, load: 0.2", "trace, file: /nowhere.csv", "s.yaml:7: /nowhere.csv: cannot read it"},
+      {"sms: 120", "sms: 0.75", "s.yaml:8: 'sms' must be a whole number of 0 or more, a share"},
+      {"sms: 120", "sms: 101%", "s.yaml:8: 'sms' must be"},
+      {"lends: true", "lends: maybe", "s.yaml:8: 'lends' must be true or false"},
+      {"priority: high", "policy: fifi", "s.yaml:9: unknown policy 'fifi'; did you mean 'fifo'?"},
+      {"name: batch", "name: serve", "s.yaml:10: two tenants are called 'serve'"},
+      {"name: batch", R"(name: "a\nb")", "s.yaml:10: a name has at most"},
+      {"    workload: {kind: gemm, n: 4096}\n", "", "s.yaml:10: 'workload' is missing"},
+      {"n: 4096}", "n: 4096", "not valid YAML"},
+      {"    priority", "\tpriority", "(indent with spaces, not tabs)"},
+      {"seconds: 2", "sweep: {srve.lease.sms: [1]}", "s.yaml:2: unknown tenant 'srve'; did you mean 'serve'?"},
+      {"seconds: 2", "sweep: {seed: [1, 1.0]}", "s.yaml:2: '1.0' is given twice for 'seed'"},
+      {"seconds: 2", "sweep: {seed: []}", "s.yaml:2: 'seed' is empty"},
+      {"seconds: 2", "---", "expected one YAML document"},
+  };
+  for (const auto& [from, to, expected] : cases)
+    EXPECT_THAT(refusal(replaced(kServeBesideBatch, from, to)), HasSubstr(expected));
+  EXPECT_THAT(refusal(kServeBesideBatch, {"serve.lease.smz=1"}),
+              StartsWith("--set serve.lease.smz=1: unknown key 'smz'"));
+  EXPECT_THAT(refusal(kServeBesideBatch, {"seconds"}), HasSubstr("expected path=value"));
+}
+
+TEST(Scenario, RefusesWhatIsBeyondItsLimits) {
+  std::string aliases = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n";
+  std::string sweep = "sweep:\n";
+  for (int i = 1; i < 20; ++i) {
+    const std::string last = "*a" + std::to_string(i - 1);
+    aliases += "a" + std::to_string(i) + ": &a" + std::to_string(i) + " [" + last + ", " + last + ", " + last + "]\n";
+    sweep += "  serve.x" + std::to_string(i) + ": [1, 2, 3]\n";
+  }
+  EXPECT_THAT(refusal(aliases), HasSubstr("more than 100000 values"));
+  EXPECT_THAT(refusal("a: &a [*a]"), HasSubstr("inside its own anchor"));
+  EXPECT_THAT(refusal(std::string(5000, '[')), HasSubstr("nested more than 32 deep"));
+  EXPECT_THAT(refusal(kServeBesideBatch + sweep), HasSubstr("more than 10000 points"));
+  EXPECT_THAT(testing::complaint([] { return read_document("/dev/zero"); }), HasSubstr("limit of 1 MiB"));
+}
+
+TEST(Scenario, DamagedFilesAreReadOrRefusedWithALine) {
+  const Catalog catalog;
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 3000; ++trial) {
+    const std::string damaged = testing::mutated(kServeBesideBatch + "sweep: {batch.workload.n: [&n 1, 2]}\n", random);
+    try {
+      ASSERT_FALSE(scenario_of(damaged, {}, catalog).points.at(0).trials.at(0).tenants.empty());
+    } catch (const UsageError& error) {
+      ASSERT_THAT(error.what(), ::testing::ContainsRegex("^s.yaml:[0-9]+: ")) << damaged;
+    }
+  }
+}
+
+std::vector<double> times_of(const std::string& csv, const ArrivalFileOptions& options = {}) {
+  return parse_arrival_file(text::normalise(csv, "t.csv"), "t.csv", options);
+}
+
+TEST(ArrivalFile, ReadsFilesAsPeopleSaveThem) {
+  const std::vector<double> expected{0, 0.25, 1.5};
+  for (const char* saved : {
+           "0\n0.25\n1.5",
+           "\xEF\xBB\xBFTime\r\n0\r\n\r\n0.25\r\n1.5\r\n",
+           "time\r1.5\r0\r0.25\r",
+           "Arrivals in week 3\n\ntime\n0\n0.25\n1.5\n",
+           "Arrivals in week 3\n0\n0.25\n1.5\n",
+           "Requests, 2024\nid,TIME\n1,0\n2,0.25\n,\n3,1.5\n",
+           "My trace,,\n,,\nid,arrival_ms,note\n1,0,\"a, b\"\n2,250,\n3,1500,c\n",
+           "# comment\nid;Time (s)\n1;0\n2;0,25\n3;1,5\n",
+           "time\n0\n0,25\n1,5\n",
+           "\"time\"\n\"0,0\"\n\"0,25\"\n\"1,5\"\n",
+           "time_us\tsize\n0\t1\n250000\t1\n1.5e6\t1\n",
+           "user  timestamp\nann   1700000000\nbob   1700000000.25\ncy    1700000001.5\n",
+           ",time\n0,0\n1,0.25\n2,1.5\n",
+           "arrival time (ms)\n0\n250\n1500\n",
+           "time,note\n0\n0.25,x\n1.5\n",
+           "0,\n0.25,\n1.5,\n",
+       }) {
+    EXPECT_THAT(times_of(saved), Pointwise(DoubleNear(1e-9), expected)) << saved;
+  }
+  EXPECT_THAT(times_of("a,b\n9,0\n9,250\n9,1500", {.column = "B", .unit = 1e-3}),
+              Pointwise(DoubleNear(1e-9), expected));
+}
+
+TEST(ArrivalFile, RefusesWhatIsWrongOrAmbiguous) {
+  const Cases cases{
+      {"time\n", "found no row of times"},
+      {"time\n2024-05-01T10:00:00\n", "t.csv:2: a time must be a plain number"},
+      {"time\n1\n-2\n", "t.csv:3: a time must be a plain number of 0 or more, not '-2'"},
+      {"time\nNaN\n1\n", "t.csv:2: a time must be"},
+      {"time\n1\n2x\n3\n", "t.csv:3: a time must be"},
+      {"time\n1x\n2\n3\n", "t.csv:2: a time must be"},
+      {"id,time\n1,5\n2,\n", "t.csv:3: a time must be"},
+      {"0,5\n1,5\n", "t.csv:1: there are several columns, or decimal commas, and no header"},
+      {"start_time,end_time\n1,2\n", "cannot tell which column"},
+      {"id,time\n1,2\n2,3,5\n", "t.csv:3: expected at most 2 columns"},
+      {"time\n500\n1,250\n2,500\n", "decimals or thousands"},
+      {"start,service_time\n1,2\n", "cannot tell which column"},
+      {"interarrival_ms\n5\n3\n", "gaps"},
+  };
+  for (const auto& entry : cases)
+    EXPECT_THAT(testing::complaint([&] { return times_of(entry.first); }), HasSubstr(entry.second));
+}
+
+TEST(ArrivalFile, DamagedFilesAreRefusedOrGiveAscendingTimes) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 20'000; ++trial) {
+    const std::string damaged =
+        testing::mutated(trial % 2 == 0 ? "Title\nid,time_ms\n1,0.5\n2,7\n" : "t\n1\n2,5\n", random);
+    try {
+      const std::vector<double> times = times_of(damaged);
+      ASSERT_TRUE(times.at(0) == 0 && std::ranges::is_sorted(times)) << damaged;
+    } catch (const UsageError& error) {
+      ASSERT_THAT(error.what(), StartsWith("t.csv:"));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace smlease::experiments

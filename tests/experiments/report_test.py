@@ -1,0 +1,138 @@
+"""report.html and its figures."""
+
+import base64
+import json
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from smlease.report import write_report
+from smlease.report.latency import pareto_front
+from smlease.report.sweeps import slowdown_matrix
+from smlease.report.timeline import timeline
+from smlease.results import Results
+
+pytestmark = pytest.mark.usefixtures("two_cores")
+
+QUICK = ("--out", "out", "--set", "seconds=0.05", "--set", "repeats=2")
+AWKWARD = "=<script>x</script>, \"$\\q$\" 漢"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+    def sections(self):
+        return [attributes["id"] for tag, attributes in self.tags if tag == "section" and attributes]
+
+
+def page_of(folder):
+    return Page((folder / "report.html").read_text())
+
+
+def test_a_sweep_has_every_figure_and_awkward_names_stay_text(smlease, tmp_path):
+    name = json.dumps(AWKWARD, ensure_ascii=False)
+    sweep = ("--set", "sweep.batch.workload.n=[50, 100]", "--set", f"sharing=[shared, {{mode: fixed, label: {name}}}]")
+    smlease("run", "s.yaml", *QUICK, *sweep, "--set", f"name={name}", "--set", f"serve.name={name}")
+    out = tmp_path / "out"
+    page = page_of(out)
+    assert page.sections() == ["frontier", "latency", "sweep-1", "timeline"]
+    assert all((out / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF") for name in page.sections())
+    assert AWKWARD in page.texts
+    assert not {"script", "link"} & {tag for tag, _ in page.tags}
+    images = [attributes["src"].removeprefix("data:image/svg+xml;base64,") for tag, attributes in page.tags if tag == "img"]
+    assert all(b"&lt;script" in base64.b64decode(image) for image in images)
+    assert set(pd.read_csv(out / "summary.csv").tenant) == {"'" + AWKWARD, "batch"}
+    results = Results(out)
+    assert len(results.requests(results.points[0], AWKWARD, AWKWARD, 0)) == results.record["runs"][1]["tenants"][0]["completed"]
+
+
+def test_chromium_shows_the_page_with_no_other_file(smlease, tmp_path):
+    if not shutil.which("chromium"):
+        pytest.skip("no Chromium")
+    smlease("run", "s.yaml", *QUICK)
+    shutil.copy(tmp_path / "out/report.html", tmp_path / "alone.html")
+    # The report allows no script, so one in a page around it looks inside.
+    (tmp_path / "frame.html").write_text(
+        '<iframe src="alone.html" width="1200" onload="const page = this.contentDocument; document.title = JSON.stringify({'
+        "images: [...page.images].map(image => image.naturalWidth), rows: page.querySelectorAll('tbody tr').length,"
+        "overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth})\"></iframe>"
+    )
+    flags = ["--headless", "--no-sandbox", "--allow-file-access-from-files", "--disable-background-networking"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    dom = subprocess.run(["chromium", *flags, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120, check=True)
+    seen = json.loads(re.search("<title>(.*)</title>", dom.stdout)[1])
+    assert len(seen["images"]) == 3
+    assert min(seen["images"]) > 500
+    assert (seen["rows"], seen["overflow"]) == (6, 0)
+
+
+def test_a_million_requests_make_a_small_report(smlease, tmp_path):
+    smlease("run", "s.yaml", *QUICK, "--no-report")
+    count, random = 1_000_000, np.random.default_rng(1)
+    labels = random.choice(["alone", "shared", "fixed", "elastic"], count)
+    requests = {"format": 1, "point_index": 0, "label": labels, "repeat": 0, "tenant": "serve"}
+    requests |= {"arrival_s": np.arange(count) / 1e5, "latency_us": random.lognormal(5, 1, count).round(3)}
+    pd.DataFrame(requests).to_csv(tmp_path / "out/requests.csv", index=False)
+    smlease("report", "out")
+    assert (tmp_path / "out/report.html").stat().st_size < 2_000_000
+
+
+def test_a_report_of_nothing_but_saturation_or_nothing_at_all_is_drawn(smlease, tmp_path):
+    smlease("run", "s.yaml", *QUICK, "--no-report", "--set", "serve.arrivals={kind: poisson, load: 20}")
+    assert "saturated" in Page(write_report(tmp_path / "out").read_text()).texts
+    smlease("run", "s.yaml", *QUICK, "--no-report", "--overwrite", "--set", "sharing=green")
+    assert "it needs a CUDA GPU" in write_report(tmp_path / "out").read_text()
+    assert not list((tmp_path / "out/figures").iterdir())
+
+
+def test_the_timeline_shows_loans_and_marks_where_they_end(smlease, tmp_path):
+    smlease("run", "s.yaml", *QUICK, "--no-report", "--set", "sharing=elastic")
+    results = Results(tmp_path / "out")
+    run = results.record["runs"][0]
+    holdings = [(0, 0, [[0, 132]], []), (0.01, 1, [], [[0, 132]]), (0.03, 1, [], [])]
+    run["timeline"]["holdings"] = [dict(zip(("time", "tenant", "sms", "loan"), h, strict=True)) for h in holdings]
+    axes = Figure().add_subplot()
+    timeline(axes, results, results.points[0], run, (0, 0.05))
+    drawn = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    assert drawn["batch borrows"].get_paths()[0].get_extents().bounds == pytest.approx((10, 0, 20, 132))
+    assert list(drawn["reclaim"].get_xdata()) == [30]
+
+
+def test_the_frontier_keeps_what_nothing_beats():
+    assert pareto_front([(0.1, 1.2), (0.5, 2), (0.4, 3), (0.5, 2.5), (0.9, np.inf), (0.05, 1.2)]) == [(0.1, 1.2), (0.5, 2)]
+
+
+def test_scale_marks_a_knee(smlease, tmp_path):
+    assert "<- knee" in smlease("scale", "gemm:n=128", *QUICK, "--cpus", 2)
+    assert [row["cpus_granted"]["mean"] for row in Results(tmp_path / "out").record["summary"]] == [1, 2]
+    assert page_of(tmp_path / "out").sections() == ["scale"]
+
+
+def test_pairs_runs_each_pair_once_and_fills_the_matrix(smlease, tmp_path):
+    output = smlease("pairs", "gemm:n=64", "axpy", *QUICK)
+    results = Results(tmp_path / "out")
+    assert len(results.points) == 3
+    _, matrix = slowdown_matrix(results, "fixed")
+    assert re.search(rf"axpy +{matrix[1, 0]:.2f} +{matrix[1, 1]:.2f}\n", output)
+    assert page_of(tmp_path / "out").sections() == ["pairs"]
+
+
+def test_tune_says_whether_a_split_meets_the_goal(smlease, tmp_path):
+    tune = ("tune", "s.yaml", *QUICK, "--cpus", 2, "--goal", "batch.throughput", "--overwrite", "--set", "serve.arrivals=closed")
+    assert "Best split: serve.lease.cpus=1, batch.lease.cpus=1" in smlease(*tune, "--require", "serve.throughput>=0")
+    assert "No split met the goal" in smlease(*tune, "--require", "serve.throughput>=1e12")
+    assert page_of(tmp_path / "out").sections() == ["frontier", "sweep-1"]
