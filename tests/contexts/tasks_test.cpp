@@ -91,6 +91,7 @@ TEST_F(Tasks, TheUntypedFormTakesAnyNumberOfHandles) {
   {
     std::vector<Variable<long>> handles;
     std::vector<Access> accesses;
+    accesses.reserve(values.size());
     for (long& value : values) accesses.push_back(read_write(handles.emplace_back(runtime_.variable(value))));
     const std::array<long, 1> amount{5};
     context_.submit_any(add, accesses, std::as_bytes(std::span(amount)));
