@@ -1,7 +1,7 @@
-# A latency-critical service beside a batch job. `smlease` with no arguments runs this, fitted to the machine.
+# A latency-critical service beside a batch job. `smlease` with no arguments runs it once, fitted to the machine.
 name: serve-beside-batch
-seconds: 1
-repeats: 2
+seconds: 2.5
+repeats: 3
 sharing:
   - shared
   - priority

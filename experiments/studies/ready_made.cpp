@@ -19,9 +19,10 @@ constexpr std::size_t kCoresToSpareTwo = 8;
 
 Node builtin_scenario(const Machine& machine) {
   Node scenario = parse_document(kServeBesideBatch, "built-in scenario");
+  apply_override(scenario, "repeats=1");
   std::vector<std::string> changes;
   if (machine.gpus.empty()) {
-    changes = {"sharing=[shared, priority, green, fixed, elastic]", "seconds=1.5"};
+    changes = {"sharing=[shared, priority, green, fixed, elastic]", "seconds=3"};
     if (machine.cores.size() >= kCoresToSpareTwo) changes.push_back("cpus=" + std::to_string(machine.cores.size() - 2));
   } else if (machine.gpus[0].memory_bytes < kMemoryForFullSize || machine.gpus[0].sm_count < 64) {
     changes = {"serve.workload={kind: mlp, layers: 8, width: 2048, rows: 256}", "batch.workload={kind: gemm, n: 2048}"};

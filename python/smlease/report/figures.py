@@ -90,10 +90,11 @@ def _sweep(results: Results, number: int, path: str, points: list[Point]) -> Exh
 def _timelines(results: Results, point: Point) -> Exhibit:
     runs = [run for run in results.first_runs(point) if run["sharing"] in ("green", "fixed", "elastic")][::-1]
     times = timeline.span(results, point, runs) if runs else (0, 0)
+    cores = "" if any(run["timeline"]["holdings"] for run in runs) else " Loans of cores are not recorded."
     return Exhibit(
         "timeline",
         "Who held what",
-        f"The start of the first repeat{' at ' + point.name if point.values else ''}. Every mode sees the same arrivals.",
+        f"The start of the first repeat{' at ' + point.name if point.values else ''}. Every mode sees the same arrivals.{cores}",
         [("", partial(timeline.timeline, results=results, point=point, run=run, times=times)) for run in runs],
         stacked=True,
     )
