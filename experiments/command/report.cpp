@@ -19,7 +19,7 @@ constexpr int kNoMatplotlib = 3;
 constexpr const char* kBootstrap = R"(
 import importlib.util, runpy, sys
 sys.path[0] = sys.argv.pop(1)
-if sys.version_info < (3, 9) or importlib.util.find_spec("matplotlib") is None:
+if sys.version_info < (3, 10) or importlib.util.find_spec("matplotlib") is None:
     sys.exit(3)
 runpy.run_module("smlease.report", run_name="__main__")
 )";

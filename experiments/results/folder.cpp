@@ -70,6 +70,16 @@ Json input_stamps(const Scenario& scenario, const std::vector<std::string>& plug
   return stamps;
 }
 
+/// The first field in which two manifests differ, if any. The size of the memory changes a little with each boot.
+std::optional<std::string> difference(Json ours, Json earlier) {
+  if (!earlier["machine"].is_object()) return "format";
+  earlier["machine"]["memory_bytes"] = ours["machine"]["memory_bytes"];
+  for (const auto& item : ours.items()) {
+    if (earlier[item.key()] != item.value()) return item.key();
+  }
+  return std::nullopt;
+}
+
 bool holds_results(const fs::path& folder) {
   return fs::exists(folder / "points" / "0.json") ||
          std::ranges::any_of(kOutputs, [&](const char* name) { return fs::exists(folder / name); });
@@ -80,7 +90,8 @@ fs::path default_path(std::string name, const Json& manifest) {
   for (int number = 1;; ++number) {
     fs::path path = fs::path("results") / (number == 1 ? name : fmt::format("{}-{}", name, number));
     if (!holds_results(path)) return path;
-    if (load_json(path / kManifest) == manifest && load_json(path / "results.json")["complete"] != true) return path;
+    if (!difference(manifest, load_json(path / kManifest)) && load_json(path / "results.json")["complete"] != true)
+      return path;
   }
 }
 
@@ -123,13 +134,10 @@ struct ResultFolder::State {
   }
 
   void refuse_others() const {
-    Json earlier = load_json(fs::path(path) / kManifest);
-    for (const auto& item : manifest.items()) {
-      if (earlier[item.key()] == item.value()) continue;
-      throw UsageError(
-          fmt::format("{}: holds earlier results{}; choose another --out, or discard them with --overwrite", path,
-                      item.key() == "format" ? "" : fmt::format(" with a different {}", item.key())));
-    }
+    const auto field = difference(manifest, load_json(fs::path(path) / kManifest));
+    if (!field) return;
+    throw UsageError(fmt::format("{}: holds earlier results{}; choose another --out, or discard them with --overwrite",
+                                 path, field == "format" ? "" : " with a different " + *field));
   }
 
   Json manifest{};

@@ -82,7 +82,7 @@ class Planner {
   [[nodiscard]] CpuSet cores(int first, int count) const {
     std::vector<int> ids;
     for (int i = first; i < first + count; ++i) ids.push_back(machine_.cores.at(i).id);
-    return CpuSet(std::move(ids));
+    return CpuSet(ids);
   }
 
   void place_cpus() {

@@ -43,12 +43,13 @@ class Runner::State {
     if (plan.not_run) return result;
 
     const std::vector<std::string> keys = instance_keys(trial);
-    std::vector<Role> roles;
     for (std::size_t i = 0; i < keys.size(); ++i) {
       result.tenants.push_back(
           {trial.tenants[i], workload_options(trial.tenants[i], machine()), plan.tenants[i].asked_sms});
     }
     make_room(keys, result.tenants);
+    std::vector<Role> roles;
+    roles.reserve(keys.size());
     for (std::size_t i = 0; i < keys.size(); ++i) {
       roles.push_back(role_for(trial, i, workload(keys[i], result.tenants[i]), repeat, result.tenants[i]));
     }

@@ -35,7 +35,7 @@ Node workload_argument(const std::string& argument) {
   const std::string place = "--workload " + argument;
   if (argument.starts_with('{')) return parse_document(argument, place);
   const std::size_t colon = std::min(argument.find(':'), argument.size());
-  const Node kind{Node::Kind::scalar, "workload", argument.substr(0, colon), place};
+  Node kind{Node::Kind::scalar, "workload", argument.substr(0, colon), place};
   if (colon == argument.size()) return kind;
   Node workload = kind.spelled_out("kind");
   for (const std::string_view setting : text::words(std::string_view(argument).substr(colon + 1), ",")) {

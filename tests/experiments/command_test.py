@@ -58,7 +58,10 @@ def test_with_no_arguments_it_runs_the_built_in_experiment(smlease, tmp_path):
     smlease(*QUICK, "--no-report")
     smlease(*QUICK, "--no-report")
     for folder in ("serve-beside-batch", "serve-beside-batch-2"):
-        assert [tenant["name"] for tenant in results(tmp_path / "results" / folder)["runs"][0]["tenants"]] == ["serve", "batch"]
+        assert [tenant["name"] for tenant in results(tmp_path / "results" / folder)["runs"][0]["tenants"]] == [
+            "serve",
+            "batch",
+        ]
 
 
 @pytest.mark.parametrize("scenario", sorted(SCENARIOS.glob("*.yaml")), ids=lambda path: path.stem)
@@ -89,7 +92,10 @@ def test_a_tenant_can_use_opencl_and_files_beside_its_scenario(smlease, tmp_path
         (("rnu", "s.yaml"), "did you mean 'run'?"),
         (("run", "s.yaml", "--bogus"), "--bogus"),
         (("run", "s.yaml", "--set", "serve.lease.cpus=99999"), "the leases come to"),
-        (("run", "s.yaml", "--set", "batch.workload.n=4000000"), "s.yaml:11: tenant 'batch': with it the workloads need"),
+        (
+            ("run", "s.yaml", "--set", "batch.workload.n=4000000"),
+            "s.yaml:11: tenant 'batch': with it the workloads need",
+        ),
         (("run", "s.yaml", "--plugin", "s.yaml"), "cannot load the plugin"),
         (("run", "s.yaml", "--out", "s.yaml"), "cannot make the folder"),
         (("check", "s.yaml", "--set", "sharing=[grean]"), "did you mean 'green'?"),
@@ -117,7 +123,9 @@ def test_the_same_command_resumes_after_an_interruption(smlease, tmp_path, inter
     first = tmp_path / "out/points/0.json"
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen([os.environ["SMLEASE"], *RUN, *SWEEP], cwd=tmp_path, env=environment, **interruptible) as process:
+    with subprocess.Popen(
+        [os.environ["SMLEASE"], *RUN, *SWEEP], cwd=tmp_path, env=environment, **interruptible
+    ) as process:
         while not first.exists() and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(signal.SIGSTOP)

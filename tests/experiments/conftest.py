@@ -28,7 +28,9 @@ def smlease(tmp_path):
     def run(*arguments, status=0, **options):
         command = [os.environ["SMLEASE"], *map(str, arguments)]
         environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", **options.pop("env", {})}
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120, **options)
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120, **options
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 

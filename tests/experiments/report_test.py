@@ -20,7 +20,7 @@ from smlease.results import Results
 pytestmark = pytest.mark.usefixtures("two_cores")
 
 QUICK = ("--out", "out", "--set", "seconds=0.05", "--set", "repeats=2")
-AWKWARD = "=<script>x</script>, \"$\\q$\" 漢"
+AWKWARD = '=<script>x</script>, "$\\q$" 漢'
 
 
 class Page(HTMLParser):
@@ -53,11 +53,16 @@ def test_a_sweep_has_every_figure_and_awkward_names_stay_text(smlease, tmp_path)
     assert all((out / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF") for name in page.sections())
     assert AWKWARD in page.texts
     assert not {"script", "link"} & {tag for tag, _ in page.tags}
-    images = [attributes["src"].removeprefix("data:image/svg+xml;base64,") for tag, attributes in page.tags if tag == "img"]
+    images = [
+        attributes["src"].removeprefix("data:image/svg+xml;base64,") for tag, attributes in page.tags if tag == "img"
+    ]
     assert all(b"&lt;script" in base64.b64decode(image) for image in images)
     assert set(pd.read_csv(out / "summary.csv").tenant) == {"'" + AWKWARD, "batch"}
     results = Results(out)
-    assert len(results.requests(results.points[0], AWKWARD, AWKWARD, 0)) == results.record["runs"][1]["tenants"][0]["completed"]
+    assert (
+        len(results.requests(results.points[0], AWKWARD, AWKWARD, 0))
+        == results.record["runs"][1]["tenants"][0]["completed"]
+    )
 
 
 def test_chromium_shows_the_page_with_no_other_file(smlease, tmp_path):
@@ -67,13 +72,20 @@ def test_chromium_shows_the_page_with_no_other_file(smlease, tmp_path):
     shutil.copy(tmp_path / "out/report.html", tmp_path / "alone.html")
     # The report allows no script, so one in a page around it looks inside.
     (tmp_path / "frame.html").write_text(
-        '<iframe src="alone.html" width="1200" onload="const page = this.contentDocument; document.title = JSON.stringify({'
+        '<iframe src="alone.html" width="1200" onload="const page = this.contentDocument;'
+        "document.title = JSON.stringify({"
         "images: [...page.images].map(image => image.naturalWidth), rows: page.querySelectorAll('tbody tr').length,"
-        "overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth})\"></iframe>"
+        'overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth})"></iframe>'
     )
     flags = ["--headless", "--no-sandbox", "--allow-file-access-from-files", "--disable-background-networking"]
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    dom = subprocess.run(["chromium", *flags, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120, check=True)
+    dom = subprocess.run(
+        ["chromium", *flags, (tmp_path / "frame.html").as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=True,
+    )
     seen = json.loads(re.search("<title>(.*)</title>", dom.stdout)[1])
     assert len(seen["images"]) == 3
     assert min(seen["images"]) > 500
@@ -113,7 +125,10 @@ def test_the_timeline_shows_loans_and_marks_where_they_end(smlease, tmp_path):
 
 
 def test_the_frontier_keeps_what_nothing_beats():
-    assert pareto_front([(0.1, 1.2), (0.5, 2), (0.4, 3), (0.5, 2.5), (0.9, np.inf), (0.05, 1.2)]) == [(0.1, 1.2), (0.5, 2)]
+    assert pareto_front([(0.1, 1.2), (0.5, 2), (0.4, 3), (0.5, 2.5), (0.9, np.inf), (0.05, 1.2)]) == [
+        (0.1, 1.2),
+        (0.5, 2),
+    ]
 
 
 def test_scale_marks_a_knee(smlease, tmp_path):
@@ -132,7 +147,18 @@ def test_pairs_runs_each_pair_once_and_fills_the_matrix(smlease, tmp_path):
 
 
 def test_tune_says_whether_a_split_meets_the_goal(smlease, tmp_path):
-    tune = ("tune", "s.yaml", *QUICK, "--cpus", 2, "--goal", "batch.throughput", "--overwrite", "--set", "serve.arrivals=closed")
+    tune = (
+        "tune",
+        "s.yaml",
+        *QUICK,
+        "--cpus",
+        2,
+        "--goal",
+        "batch.throughput",
+        "--overwrite",
+        "--set",
+        "serve.arrivals=closed",
+    )
     assert "Best split: serve.lease.cpus=1, batch.lease.cpus=1" in smlease(*tune, "--require", "serve.throughput>=0")
     assert "No split met the goal" in smlease(*tune, "--require", "serve.throughput>=1e12")
     assert page_of(tmp_path / "out").sections() == ["frontier", "sweep-1"]

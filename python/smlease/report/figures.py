@@ -59,7 +59,10 @@ def _frontier(results: Results, groups: Sequence[list[Point]]) -> Exhibit:
         "frontier",
         "Tail latency against throughput",
         "Lower and further right is better. No trial beats those on the dashed line in both. Bars are 95% intervals.",
-        [(_title(group[0]) if len(group) == 1 else "", partial(latency.frontier, results=results, points=group)) for group in groups],
+        [
+            (_title(group[0]) if len(group) == 1 else "", partial(latency.frontier, results=results, points=group))
+            for group in groups
+        ],
     )
 
 
@@ -91,10 +94,11 @@ def _timelines(results: Results, point: Point) -> Exhibit:
     runs = [run for run in results.first_runs(point) if run["sharing"] in ("green", "fixed", "elastic")][::-1]
     times = timeline.span(results, point, runs) if runs else (0, 0)
     cores = "" if any(run["timeline"]["holdings"] for run in runs) else " Loans of cores are not recorded."
+    where = f" at {point.name}" if point.values else ""
     return Exhibit(
         "timeline",
         "Who held what",
-        f"The start of the first repeat{' at ' + point.name if point.values else ''}. Every mode sees the same arrivals.{cores}",
+        f"The start of the first repeat{where}. Every mode sees the same arrivals.{cores}",
         [("", partial(timeline.timeline, results=results, point=point, run=run, times=times)) for run in runs],
         stacked=True,
     )
@@ -106,7 +110,7 @@ def _candidates(results: Results) -> Iterator[Exhibit]:
         caption = "The knee is the smallest lease that reaches 90% of the best throughput."
         yield Exhibit("scale", "Scaling", caption, [("", partial(sweeps.scaling, results=results))])
     elif kind == "pairs":
-        caption = "Each cell is the slowdown of its row's workload beside its column's. A fair half of the machine gives 2."
+        caption = "The slowdown of each row's workload beside each column's. Taking turns would give 2."
         panels: list[Panel] = [("", partial(sweeps.pairs, results=results, label=label)) for label in results.labels]
         yield Exhibit("pairs", "Who slows whom", caption, panels)
     elif kind == "tune":

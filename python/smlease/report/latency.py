@@ -52,7 +52,7 @@ def frontier(axes: Axes, results: Results, points: list[Point]) -> None:
     front = pareto_front((throughput, latency) for _, throughput, latency, _ in trials)
     if front:
         steps = [(0, front[0][1]), *front, (front[-1][0], top)]
-        axes.step(*zip(*steps), where="pre", color=INK, linewidth=1, linestyle="--", label="frontier")
+        axes.step(*np.transpose(steps), where="pre", color=INK, linewidth=1, linestyle="--", label="frontier")
     if band > 1:
         axes.axhspan(top, top * band, color=MUTED, alpha=0.12, linewidth=0)
         axes.text(0.01, top * math.sqrt(band), "saturated", transform=axes.get_yaxis_transform(), va="center", size=9)
@@ -78,7 +78,9 @@ def _tail_curve(latencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def distribution(axes: Axes, results: Results, point: Point, tenant: str) -> None:
     """One tenant's latencies in each mode in which it kept up, and alone, with the repeats pooled."""
     styles = line_styles(results)
-    lines = {row["label"]: styles[row["label"]] for row in point.rows if row["tenant"] == tenant and not row["saturated"]}
+    lines = {
+        row["label"]: styles[row["label"]] for row in point.rows if row["tenant"] == tenant and not row["saturated"]
+    }
     lines["alone"] = {"label": "alone", "color": INK, "linestyle": ":", "zorder": 3}
     axes.set(xscale="log", yscale="log", xlabel=f"latency of {short(tenant)}", ylabel="requests at least this slow")
     for label, style in lines.items():

@@ -14,6 +14,7 @@ from smlease.report.style import MODE_COLOURS, MUTED, time_text
 from smlease.results import Point, Record, Results, interval, mean
 
 MOST_TABLE_ROWS = 2000
+NOTHING_FROM_OUTSIDE = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 SAMPLES_BEYOND = 5  # A percentile with fewer samples than this beyond it is not to be trusted.
 
 
@@ -61,11 +62,16 @@ def _tenant_cells(row: Record, with_latency: bool) -> dict[str, str]:
 
 def _table(point: Point) -> str:
     trials = {
-        label: [_tenant_cells(row, row["tenant"] in point.services) for row in rows] for label, rows in point.trials.items()
+        label: [_tenant_cells(row, row["tenant"] in point.services) for row in rows]
+        for label, rows in point.trials.items()
     }
     every = [cells for tenants in trials.values() for cells in tenants]
     headings = [heading for heading in every[0] if any(cells[heading] for cells in every)]
-    html = "<thead><tr>" + "".join(f"<th>{h}</th>" for h in ["sharing", *headings, "STP", "ANTT", "unfairness"]) + "</thead>"
+    html = (
+        "<thead><tr>"
+        + "".join(f"<th>{h}</th>" for h in ["sharing", *headings, "STP", "ANTT", "unfairness"])
+        + "</thead>"
+    )
     for label, tenants in trials.items():
         first, span = point.trials[label][0], f'rowspan="{len(tenants)}"'
         lines = ["".join(f'<td class="{h.split()[0]}">{cells[h]}</td>' for h in headings) for cells in tenants]
@@ -81,7 +87,9 @@ def _tables(results: Results) -> str:
     if not results.points:
         return ""
     shown = results.points[: max(1, MOST_TABLE_ROWS // len(results.points[0].rows))]
-    rest = "" if len(shown) == len(results.points) else f" These are the first {len(shown)} points; summary.csv has all."
+    rest = (
+        "" if len(shown) == len(results.points) else f" These are the first {len(shown)} points; summary.csv has all."
+    )
     return (
         f"<section><h2>Comparison</h2>{''.join(map(_table, shown))}"
         '<p class="note">“vs alone” is relative to the tenant with the machine to itself. ± is the 95% interval across '
@@ -107,7 +115,8 @@ def _exhibit(exhibit: Exhibit, svg: bytes) -> str:
     return (
         f'<section id="{exhibit.name}"><h2>{escape(exhibit.title)}</h2>'
         f'<img alt="{escape(exhibit.title)}" src="{source}">'
-        f'<p class="note">{escape(exhibit.caption + exhibit.note)} <a href="figures/{exhibit.name}.pdf">PDF</a></p></section>'
+        f'<p class="note">{escape(exhibit.caption + exhibit.note)} '
+        f'<a href="figures/{exhibit.name}.pdf">PDF</a></p></section>'
     )
 
 
@@ -123,7 +132,8 @@ def _setup(results: Results) -> str:
     facts["Versions"] = ", ".join(f"{name} {version}" for name, version in machine["versions"].items() if version)
     terms = "".join(f"<dt>{escape(name)}</dt><dd>{escape(fact)}</dd>" for name, fact in facts.items())
     scenario = escape(json.dumps(results.record["scenario"], indent=2, ensure_ascii=False))
-    return f"<section><h2>Setup</h2><dl>{terms}</dl><details><summary>Scenario</summary><pre>{scenario}</pre></details></section>"
+    details = f"<details><summary>Scenario</summary><pre>{scenario}</pre></details>"
+    return f"<section><h2>Setup</h2><dl>{terms}</dl>{details}</section>"
 
 
 def page(results: Results, drawn: list[tuple[Exhibit, bytes]]) -> str:
@@ -132,10 +142,12 @@ def page(results: Results, drawn: list[tuple[Exhibit, bytes]]) -> str:
     name = escape(str(results.record["scenario"].get("name", "smlease")))
     hardware = [f"{gpu['name']} ({gpu['sms']} SMs)" for gpu in machine["gpus"]] + [f"{machine['cores']} cores"]
     sections = [_exhibit(*exhibit) for exhibit in drawn]
-    sections.insert(0 if results.study["kind"] == "run" and len(results.points) == 1 else len(sections), _tables(results))
+    sections.insert(
+        0 if results.study["kind"] == "run" and len(results.points) == 1 else len(sections), _tables(results)
+    )
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">"""
+        f'<meta http-equiv="Content-Security-Policy" content="{NOTHING_FROM_OUTSIDE}">'
         f"<title>{name}</title><style>{files(__package__).joinpath('page.css').read_text()}</style>"
         f'<main><h1>{name}</h1><p class="lead">{len(results.record["runs"])} runs on {escape(", ".join(hardware))}</p>'
         f"{''.join(_notices(results))}{''.join(sections)}{_setup(results)}</main></html>"

@@ -99,4 +99,4 @@ def log_ticks(axis: Axis, text: Any) -> None:
 
 def legend_entries(panels: Sequence[Axes]) -> dict[str, Any]:
     """The handle for each label of any panel."""
-    return {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels())}
+    return {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}

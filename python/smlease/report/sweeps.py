@@ -24,7 +24,7 @@ def curve(axes: Axes, results: Results, points: list[Point], path: str, tenant: 
     if numeric:
         points = sorted(points, key=lambda point: point.values[path])
     places = [point.values[path] if numeric else place for place, point in enumerate(points)]
-    rows = [(x, row) for x, point in zip(places, points) for row in point.rows if row["tenant"] == tenant]
+    rows = [(x, row) for x, point in zip(places, points, strict=True) for row in point.rows if row["tenant"] == tenant]
     closed = all(row["closed"] for _, row in rows)
     metric = "relative_throughput" if closed else "relative_p99"
 

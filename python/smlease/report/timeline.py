@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -23,7 +24,7 @@ def _box(start: float, end: float, bottom: float, top: float) -> Box:
 def _spans(run: Record, tenant: int) -> Iterator[tuple[float, Record]]:
     """Each of a tenant's holdings, with the time at which it ends."""
     holdings = [holding for holding in run["timeline"]["holdings"] if holding["tenant"] == tenant]
-    return zip([holding["time"] for holding in holdings[1:]] + [run["timeline"]["end"]], holdings)
+    return zip([holding["time"] for holding in holdings[1:]] + [run["timeline"]["end"]], holdings, strict=False)
 
 
 def _count(ranges: list[list[int]]) -> int:
@@ -45,8 +46,10 @@ def _draw_sms(axes: Axes, run: Record) -> tuple[int, list[float]]:
         for kind, strength, verb in (("sms", 0.35, "owns"), ("loan", 1, "borrows")):
             boxes = [_box(holding["time"], end, *sms) for end, holding in spans for sms in holding[kind]]
             height = max([height, *(int(box[2][1]) for box in boxes)])
-            _shade(axes, boxes, TENANT_COLOURS[index % len(TENANT_COLOURS)], strength, f"{short(tenant['name'])} {verb}")
-        reclaims += [end for (end, was), (_, now) in zip(spans, spans[1:]) if _count(now["loan"]) < _count(was["loan"])]
+            _shade(
+                axes, boxes, TENANT_COLOURS[index % len(TENANT_COLOURS)], strength, f"{short(tenant['name'])} {verb}"
+            )
+        reclaims += [end for (end, was), (_, now) in pairwise(spans) if _count(now["loan"]) < _count(was["loan"])]
     return height, reclaims
 
 
@@ -80,7 +83,10 @@ def timeline(axes: Axes, results: Results, point: Point, run: Record, times: tup
         level += 0.09 * height
         requests = results.requests(point, run["label"], tenant["name"], repeat=0)
         shown = requests[(requests[:, 0] >= times[0]) & (requests[:, 0] < times[1])][:2000]
-        boxes = [_box(arrival, arrival + latency / 1e6, level - 0.03 * height, level + 0.03 * height) for arrival, latency in shown]
+        boxes = [
+            _box(arrival, arrival + latency / 1e6, level - 0.03 * height, level + 0.03 * height)
+            for arrival, latency in shown
+        ]
         _shade(axes, boxes, TENANT_COLOURS[index % len(TENANT_COLOURS)], 0.9, f"{short(tenant['name'])} request")
     axes.set(xlim=(1e3 * times[0], 1e3 * times[1]), ylim=(0, level + 0.05 * height), title=short(run["label"]))
     axes.set(xlabel="milliseconds", ylabel="SMs" if on_gpu else "cores")
