@@ -12,6 +12,8 @@ constexpr int kMostSmIds = 256;
 constexpr int kSmsPerWord = 32;
 constexpr int kLeaseWords = kMostSmIds / kSmsPerWord;
 constexpr long long kMostVirtualBlocks = (1LL << 44) - 1;
+/// The static shared memory that marking adds to a kernel.
+constexpr int kWorkerSharedBytes = 288;
 constexpr int kSlots = 256;
 /// Four times the blocks that a GPU can hold, of which each can hand back one chunk.
 constexpr U32 kReturnedChunks = 4 * 32 * kMostSmIds;
@@ -58,30 +60,29 @@ struct LaneBoard {
 /// A lane in host memory that the device writes.
 struct LaneMailbox {
   U64 finished[kSlots];  ///< The number of the last launch that finished in each slot.
-  U64 mixed_barrier;     ///< Checking mode: the launch that broke the rule on barriers.
 };
 
 /// The first parameter of a marked kernel: one try at running what is left of a launch.
-struct Attempt {
+struct alignas(16) Attempt {
   LeaseBoard* lease;
   LeaseMailbox* lease_mailbox;
   LaneBoard* lane;
-  LaneMailbox* lane_mailbox;
+  U64* finished_flag;  ///< The slot's place in the lane's mailbox.
+  Slot* slot;
+  const Slot* previous_slot;
+  Slot* next_slot;  ///< Cleared by whoever finishes this launch.
   U64 sequence;
   U64 blocks;           ///< Virtual blocks; an empty grid counts as one.
   U64 previous_blocks;  ///< The same of the launch before.
   double per_grid_x;    ///< 1 / grid[0].
   U32 grid[3];          ///< All zero for an empty grid.
   U32 threads;
-  U32 workers;       ///< How many blocks the lease can hold.
-  U32 chunk_cycles;  ///< How long a chunk should last.
+  float per_worker;  ///< 1 / the number of blocks that the lease can hold.
+  float run_cycles;  ///< How long a worker should go between looks at the lease.
   U32 epoch;
   U32 mask[kLeaseWords];  ///< The lease at `epoch`, in case the device's copy lags behind.
-  unsigned short slot;
-  unsigned short previous_slot;
-  unsigned short next_slot;  ///< Cleared by whoever finishes this launch.
-  bool one_each;             ///< There is a physical block on the lease for each virtual one.
-  bool checking;
+  U32 one_each;           ///< There is a physical block on the lease for each virtual one.
+  U32 in_step;            ///< The kernel has shared memory or barriers, so a worker runs one virtual block at a time.
 };
 
 /// The first parameter of a kernel compiled with `SMLEASE_UNTRANSFORMED`.

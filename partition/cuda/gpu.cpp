@@ -90,13 +90,13 @@ int Gpu::logical_sm(int hardware_id) const {
 }
 
 std::vector<int> Gpu::library_sizes() const {
-  std::vector<int> sizes;
+  SmSet sizes;
   for (const SmSet& first : groups()) {
     for (const SmSet& last : groups()) {
-      if (first.front() <= last.front()) sizes.push_back(last.back() + 1 - first.front());
+      if (first.front() <= last.front()) sizes.insert(last.back() + 1 - first.front());
     }
   }
-  return SmSet(std::move(sizes)).members();
+  return sizes.members();
 }
 
 SmSet Gpu::library_sms(const SmSet& sms) const {

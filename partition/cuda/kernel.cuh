@@ -28,18 +28,17 @@
 #define SMLEASE_VARIANT marked
 #define SMLEASE_KERNEL_ARGS const ::smlease::detail::Attempt smlease_attempt
 
-// The body becomes a lambda whose parameters and using-declarations hide the built-ins of the same names. Registers
-// named like the physical grid's make ptxas reject any read of it that is inlined here, and tell the PTX scan that
-// the kernel is marked.
+// The body becomes a lambda in which local names hide the built-ins. Registers named like the physical grid's make
+// ptxas reject any read of it that is inlined here, and `smlease_marked` is what the PTX scan looks for.
 #define SMLEASE_BEGIN                                                                    \
   asm volatile(".reg .pred %ctaid, %nctaid; .reg .pred smlease_marked;");                \
   ::smlease::detail::work(smlease_attempt, [=](const uint3 blockIdx, const dim3 gridDim, \
-      ::smlease::detail::YieldPoint& smlease_yield) mutable { \
-    using ::smlease::detail::barriers::__syncthreads; \
-    using ::smlease::detail::barriers::__syncthreads_and; \
-    using ::smlease::detail::barriers::__syncthreads_count; \
-    using ::smlease::detail::barriers::__syncthreads_or; \
-    ::smlease::detail::may_be_unused(blockIdx, gridDim, smlease_yield); \
+      ::smlease::detail::VirtualBlock& smlease_block) mutable { \
+    const auto __syncthreads = [&] { smlease_block.barrier.sync(); }; \
+    const auto __syncthreads_count = [&](int vote) { return smlease_block.barrier.count(vote != 0); }; \
+    const auto __syncthreads_or = [&](int vote) -> int { return smlease_block.barrier.count(vote != 0) != 0; }; \
+    const auto __syncthreads_and = [&](int vote) -> int { return smlease_block.barrier.count(vote == 0) == 0; }; \
+    ::smlease::detail::may_be_unused(blockIdx, gridDim, __syncthreads, __syncthreads_count, __syncthreads_or, __syncthreads_and); \
     {
 #define SMLEASE_END                                 \
   }                                                 \
@@ -48,9 +47,9 @@
 
 /// A barrier at which a block that has had no effect on global memory yet may be dropped, to be run again from its
 /// start. It jumps rather than returns so that it does not compile inside a nested function.
-#define SMLEASE_YIELD                                              \
-  do {                                                             \
-    if (smlease_yield.drop()) goto smlease_end_of_the_kernel_body; \
+#define SMLEASE_YIELD                                               \
+  do {                                                              \
+    if (smlease_block.yield()) goto smlease_end_of_the_kernel_body; \
   } while (false)
 
 #endif

@@ -15,8 +15,8 @@ using namespace detail;
 
 namespace {
 
-/// Bounds the wait for a revoked SM, and is long enough to make a draw's trip to memory negligible.
-constexpr double kChunkSeconds = 7e-6;
+/// How long a worker goes between looks at the lease, which bounds the wait for a revoked SM.
+constexpr double kRunSeconds = 6e-6;
 
 /// What it takes to issue a launch again.
 struct Launch {
@@ -31,8 +31,8 @@ struct Launch {
 };
 
 template <class Board>
-Board* on_device(const SharedBoard& memory) {
-  return reinterpret_cast<Board*>(memory->board);  // NOLINT(performance-no-int-to-ptr)
+Board* on_device(const SharedBoard& memory, std::size_t offset = 0) {
+  return reinterpret_cast<Board*>(memory->board + offset);  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace
@@ -92,7 +92,8 @@ class Lane::State final : LanePort {
         watchdog_.watch(dispatcher_, snapshot_.view.epoch);
       }
     } catch (const DeviceError&) {
-      fail();
+      failure_ = std::current_exception();
+      throw;
     }
     forget_finished();
     return forgotten_;
@@ -108,18 +109,6 @@ class Lane::State final : LanePort {
       launches_.pop_front();
     }
     if (launches_.empty()) lease_.count_active_lane(-1);
-  }
-
-  /// Rethrows the current exception, or a more telling one, now and at every later call.
-  [[noreturn]] void fail() {
-    failure_ = std::current_exception();
-    if (const U64 sequence = std::atomic_ref(mailbox().mixed_barrier).load(); sequence != 0) {
-      failure_ = std::make_exception_ptr(DeviceError(fmt::format(
-          "in marked launch {} some threads returned while others went on to a barrier in another function, and the "
-          "device was stopped. Let those threads run on, or call __syncthreads() in the kernel's body",
-          sequence)));
-    }
-    std::rethrow_exception(failure_);
   }
 
   /// Finishes what it can, and returns whether attempts on the device could still run a virtual block.
@@ -194,26 +183,29 @@ class Lane::State final : LanePort {
   [[nodiscard]] Attempt describe(const Launch& launch, const AttemptOrder& order) const {
     const LaunchShape& shape = launch.call.shape();
     const Extent grid = shape.grid.volume() == 0 ? Extent(0, 0, 0) : shape.grid;
+    const auto slot = [&](int index) {
+      return on_device<Slot>(memory_, offsetof(LaneBoard, slots) + index * sizeof(Slot));
+    };
     Attempt attempt{
         .lease = on_device<LeaseBoard>(lease_.memory()),
         .lease_mailbox = static_cast<LeaseMailbox*>(lease_.memory()->mailbox),
         .lane = on_device<LaneBoard>(memory_),
-        .lane_mailbox = &mailbox(),
+        .finished_flag = &mailbox().finished[order.slot],
+        .slot = slot(order.slot),
+        .previous_slot = slot(order.previous_slot),
+        .next_slot = slot(order.next_slot),
         .sequence = order.sequence,
         .blocks = static_cast<U64>(launch.blocks()),
         .previous_blocks = static_cast<U64>(launch.previous_blocks),
         .per_grid_x = 1 / std::max(static_cast<double>(grid.x), 1.0),
         .grid = {static_cast<U32>(grid.x), static_cast<U32>(grid.y), static_cast<U32>(grid.z)},
         .threads = static_cast<U32>(shape.block.volume()),
-        .workers = static_cast<U32>(places_for(launch)),
-        .chunk_cycles = static_cast<U32>(kChunkSeconds * gpu_.cycles_per_second),
+        .per_worker = 1 / static_cast<float>(places_for(launch)),
+        .run_cycles = static_cast<float>(kRunSeconds * gpu_.cycles_per_second),
         .epoch = static_cast<U32>(snapshot_.view.epoch),
         .mask = {},
-        .slot = static_cast<unsigned short>(order.slot),
-        .previous_slot = static_cast<unsigned short>(order.previous_slot),
-        .next_slot = static_cast<unsigned short>(order.next_slot),
-        .one_each = false,
-        .checking = gpu_.options.checking,
+        .one_each = 0,
+        .in_step = launch.kernel.in_step || gpu_.options.checking,
     };
     std::ranges::copy(snapshot_.mask, attempt.mask);
     return attempt;

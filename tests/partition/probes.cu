@@ -48,7 +48,9 @@ __global__ void squat_kernel(unsigned* arrived, const volatile unsigned* release
 
 __global__ void update_kernel(SMLEASE_KERNEL_ARGS, Step step) {
   SMLEASE_BEGIN
-  if (threadIdx.x == 0 && step.forbidden != nullptr && step.forbidden[sm_id()] != 0) atomicAdd(step.trespasses, 1);
+  // Host memory answers too slowly for every block to ask.
+  const bool asks = threadIdx.x == 0 && (blockIdx.x + step.number) % 16 == 0;
+  if (asks && step.forbidden[sm_id()] != 0) atomicAdd(step.trespasses, 1);
   unsigned& value = step.values[(blockIdx.x + 31 * step.number) % gridDim.x * blockDim.x + threadIdx.x];
   const unsigned before = value;
   constexpr unsigned kBetweenYields = 2000;

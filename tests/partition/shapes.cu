@@ -147,6 +147,39 @@ __global__ void cub_primitives(SMLEASE_KERNEL_ARGS, const unsigned* in, unsigned
   SMLEASE_END
 }
 
+/// Warps stay split for thousands of barriers: some lanes have returned, and one keeps waiting for memory.
+__global__ void split_warps(SMLEASE_KERNEL_ARGS, int rounds, const volatile unsigned* in, unsigned* out) {
+  SMLEASE_BEGIN
+  __shared__ unsigned ring[2][96];
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  const unsigned live = blockIdx.x % 2 == 0 ? blockDim.x : 1 + blockIdx.x * 37 % blockDim.x;
+  if (threadIdx.x >= live) return;
+  unsigned value = in[i];
+  for (int round = 0; round < rounds; ++round) {
+    if (threadIdx.x == 0) value += in[value % kValues];
+    ring[round % 2][threadIdx.x] = value;
+    __syncthreads();
+    value = 3 * value + ring[round % 2][(threadIdx.x + 33) % live];
+  }
+  out[i] += value;
+  SMLEASE_END
+}
+
+/// Barriers without shared memory, which some threads skip without a `return`.
+__global__ void mirror_in_place(SMLEASE_KERNEL_ARGS, const unsigned* in, unsigned* out) {
+  SMLEASE_BEGIN
+  const unsigned live = 1 + blockIdx.x * 37 % blockDim.x;
+  unsigned* mine = out + blockIdx.x * blockDim.x;
+  if (threadIdx.x < live) {
+    mine[threadIdx.x] += in[threadIdx.x];
+    __syncthreads();
+    const unsigned opposite = mine[live - 1 - threadIdx.x];
+    __syncthreads();
+    mine[threadIdx.x] = opposite;
+  }
+  SMLEASE_END
+}
+
 /// Many blocks that do nothing, and then long ones: a chunk that was sized by the former must be cut short.
 __global__ void lopsided(SMLEASE_KERNEL_ARGS, const unsigned* in, unsigned* out) {
   SMLEASE_BEGIN
@@ -188,6 +221,8 @@ std::vector<Case> cases(const unsigned* in, unsigned* out) {
       {"votes after returns", bind(votes_after_returns, {.grid = 1500, .block = 80}, in, out)},
       {"shuffles", bind(shuffles, {.grid = 2000, .block = 128}, in, out)},
       {"CUB", bind(cub_primitives, {.grid = 2000, .block = 128}, in, out)},
+      {"split warps", bind(split_warps, {.grid = 60, .block = 96}, 2000, in, out)},
+      {"barriers alone", bind(mirror_in_place, {.grid = 2000, .block = 128}, in, out)},
       {"lopsided", bind(lopsided, {.grid = 20'000, .block = 64}, in, out)},
   };
 }

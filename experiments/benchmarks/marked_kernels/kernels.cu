@@ -87,7 +87,7 @@ __global__ void mandelbrot(SMLEASE_KERNEL_ARGS, int n, float* out) {
 
 /// A tile of 64 x 64 for each block. With `Lower`, the blocks above the diagonal return at once.
 template <bool Yields, bool Lower>
-__global__ void __launch_bounds__(256) gemm(SMLEASE_KERNEL_ARGS, int n, const float* a, const float* b, float* c) {
+__global__ void __launch_bounds__(256, 4) gemm(SMLEASE_KERNEL_ARGS, int n, const float* a, const float* b, float* c) {
   SMLEASE_BEGIN
   __shared__ alignas(16) float a_tile[16][64];
   __shared__ alignas(16) float b_tile[16][68];

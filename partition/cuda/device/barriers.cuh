@@ -1,60 +1,77 @@
 // Barriers for a body whose threads may have returned. Hardware stops counting a thread that exits, but a worker's
 // threads live on for the next virtual block, so those that have returned keep answering barriers until all have.
+//
+// `barrier.red` would count them for free, but is of no use here: when the lanes of one warp meet at different
+// instructions, its result lands in the wrong register (CUDA 13.0 on sm_90).
 #pragma once
 
 #include <smlease/partition/cuda/device/state.cuh>
 
 namespace smlease::detail {
 
-/// A barrier that the lanes of a warp may reach at different instructions. Returns how many threads passed true.
-SMLEASE_DEVICE U32 count_at_barrier(bool counted) {
-  U32 count;
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, 0, p; }"
-               : "=r"(count)
-               : "r"(static_cast<U32>(counted))
-               : "memory");
-  return count;
-}
+// All these use hardware barrier 1, and other functions' `__syncthreads()` use 0. If some threads return before one of
+// those, the block hangs, which checking mode reports; on one barrier it would go on with a wrong result.
+// The PTX scan knows ours by the comment.
 
-/// A barrier outside the body, which every thread reaches.
-SMLEASE_DEVICE void sync_worker() { asm volatile("barrier.sync 0;" ::: "memory"); }
+/// Outside the body, where every thread comes to the same instruction.
+SMLEASE_DEVICE void sync_worker() { asm volatile("bar.sync 1; // smlease" ::: "memory"); }
 
-// In checking mode each thread that has returned subtracts the number still inside, and each thread inside adds the
-// number that has returned. The sum is zero only if all those inside came through `sync_body`.
+/// The barriers of one virtual block.
+class BodyBarrier {
+ public:
+  /// `block` counts the worker's virtual blocks.
+  SMLEASE_DEVICE explicit BodyBarrier(U32 block) : block_(block) {}
 
-/// A barrier inside the body. Returns how many threads have returned.
-SMLEASE_DEVICE U32 sync_body() {
-  const U32 returned = count_at_barrier(false);
-  if (returned != 0 && worker_state().checking) atomicAdd(&worker_state().barrier_balance, static_cast<int>(returned));
-  return returned;
-}
-
-/// The end of a virtual block.
-SMLEASE_DEVICE void await_body(const Attempt& attempt) {
-  for (U32 returned; (returned = count_at_barrier(true)) != attempt.threads;) {
-    if (attempt.checking) atomicSub(&worker_state().barrier_balance, static_cast<int>(attempt.threads - returned));
+  SMLEASE_DEVICE void sync() {
+    used_ = true;
+    pass();
   }
-}
 
-/// How many of the threads inside the body pass true.
-SMLEASE_DEVICE int count_in_body(bool counted) {
-  if (sync_body() == 0) return static_cast<int>(count_at_barrier(counted));
-  // The barrier's own count is taken by the threads that have returned.
-  int& votes = worker_state().votes;
-  if (counted) atomicAdd(&votes, 1);
-  sync_body();
-  const int count = votes;
-  sync_body();
-  if (counted) atomicSub(&votes, 1);
-  return count;
-}
+  /// Alternates with each barrier. What is written to one of two places before a barrier can be read after it without
+  /// a race, although the writer may by then be preparing the next.
+  [[nodiscard]] SMLEASE_DEVICE U32 turn() const { return turn_; }
 
-namespace barriers {
+  /// How many of the threads inside the body pass true.
+  [[nodiscard]] SMLEASE_DEVICE int count(bool counted) {
+    int& votes = worker_state().votes;
+    if (counted) atomicAdd(&votes, 1);
+    sync();
+    const int count = votes;
+    sync();
+    if (counted) atomicSub(&votes, 1);
+    return count;
+  }
 
-SMLEASE_DEVICE void __syncthreads() { sync_body(); }
-SMLEASE_DEVICE int __syncthreads_count(int predicate) { return count_in_body(predicate != 0); }
-SMLEASE_DEVICE int __syncthreads_or(int predicate) { return count_in_body(predicate != 0) != 0; }
-SMLEASE_DEVICE int __syncthreads_and(int predicate) { return count_in_body(predicate == 0) == 0; }
+  /// Waits for all threads to leave the body. Returns whether this one missed a barrier there.
+  SMLEASE_DEVICE bool await_all(U32 threads) {
+    auto& counters = worker_state().returned;
+    U32* returned = counters[block_ % kCounterPairs];
+    atomicAdd(&returned[turn_], 1U);
+    const bool missed = returned[pass()] != threads;
+    if (missed) {
+      // This exists only in kernels that have barriers, so the host can tell them by their shared memory.
+      __shared__ alignas(16) U32 witness[4];
+      if (used_) atomicAdd(witness, 1U);
+      atomicAdd(&returned[turn_], 1U);
+      while (returned[pass()] != threads) {
+      }
+    }
+    U32* ahead = counters[(block_ + 2) % kCounterPairs];
+    if (is_leader()) ahead[0] = ahead[1] = 0;
+    return missed;
+  }
 
-}  // namespace barriers
+ private:
+  /// The lanes of a warp may reach this barrier at different instructions. Returns the turn that it ends.
+  SMLEASE_DEVICE U32 pass() {
+    asm volatile("barrier.sync 1; // smlease" ::: "memory");
+    turn_ ^= 1;
+    return turn_ ^ 1;
+  }
+
+  U32 block_;
+  U32 turn_ = 0;
+  bool used_ = false;
+};
+
 }  // namespace smlease::detail

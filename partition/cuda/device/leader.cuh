@@ -1,100 +1,117 @@
-// The protocol as a worker's first thread runs it: join a launch, draw chunks, hand back what it cannot run, leave.
+// The protocol as a worker's first thread runs it. A worker draws virtual blocks in chunks, so that it seldom waits
+// for memory, and works through a chunk in runs of a few microseconds, between which it can leave.
 #pragma once
 
-#include <smlease/partition/cuda/device/state.cuh>
+#include <smlease/partition/cuda/device/tickets.cuh>
 
 namespace smlease::detail {
 
-constexpr U32 kLongestChunk = 128;
+constexpr float kLongestRun = 8;
+constexpr float kRunsPerChunk = 3;
+constexpr float kTaper = 0.3F;
+constexpr float kFirstPace = 2;
+/// A block that has been dropped this often runs to its end, so that frequent reclaims cannot starve it.
 constexpr U32 kMostDrops = 10;
+
+SMLEASE_DEVICE const U64* lease_word(const Attempt& attempt, U32 sm) {
+  return &attempt.lease->words[sm / kSmsPerWord].value;
+}
+
+/// In the leader, loads the epoch of this SM's lease word as a hint. The thread does not wait for the load until it
+/// uses the value; the predicate keeps the compiler from copying it, which would be a use.
+SMLEASE_DEVICE void peek_epoch(const Attempt& attempt, U32& epoch) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.cg.u32 %0, [%1 + 4]; }"
+               : "+r"(epoch)
+               : "l"(lease_word(attempt, sm_id())), "r"(static_cast<U32>(is_leader())));
+}
 
 class Leader {
  public:
-  SMLEASE_DEVICE explicit Leader(const Attempt& attempt) : attempt_(attempt), state_(worker_state()) {}
+  SMLEASE_DEVICE explicit Leader(const Attempt& attempt)
+      : attempt_(attempt), state_(worker_state()), tickets_(attempt) {}
+
+  /// For use after `enter`.
+  SMLEASE_DEVICE Leader() : Leader(shared_attempt()) {}
 
   /// Joins the launch if this SM is leased and it is the launch's turn.
   SMLEASE_DEVICE void enter() {
     const U32 sm = sm_id();
-    const U32 earlier = atomicAdd(&attempt_.lease->resident[sm], 1U);
-    const U64 word = load_relaxed(lease_word(sm));
-    const int returned = load_relaxed(&slot().returned);
-    const U64 finished = load_acquire(&attempt_.lane->finished);
+    const U32 earlier = atomicAdd(&for_leader(attempt_.lease->resident + sm), 1U);
+    const U64 word = load_relaxed(lease_word(attempt_, sm));
+    const int returned = tickets_.returned();
     state_ = {};
+    copy_attempt();
     state_.sm = sm;
-    state_.checking = attempt_.checking;
+    state_.fastest_pace = kFirstPace;
+    const U64 finished = load_acquire(&attempt_.lane->finished);
     state_.any_returned = returned > 0;
     // Depending on `earlier` puts the first draw's look at the lease after the increment. So either a count of the
     // SM's workers includes this one, or this one sees every resize before that count.
     state_.working = is_leased(word) && earlier != ~0U && has_turn(finished);
   }
 
-  /// Accounts for the chunk that has just run and sets `WorkerState::next`.
-  SMLEASE_DEVICE void draw() {
-    const U32 size = state_.chunk.count() == 0 ? 1 : settle();
-    const Chunk chunk = state_.working ? take(size) : Chunk(0);
-    state_.chunk = chunk;
-    state_.next = chunk.count() == 0 ? uint4{} : locate(chunk);
-    state_.chunk_started = state_.block_started = cycles();
-  }
-
-  /// Called before the barrier that ends a virtual block, with `remaining` blocks in the chunk counting that one.
-  SMLEASE_DEVICE void end_block(U32 remaining, bool dropped) {
-    const U32 now = cycles();
-    if (dropped) {
-      atomicAdd(&attempt_.lease->drops.blocks, 1ULL);
-      atomicAdd(&attempt_.lease->drops.cycles, static_cast<U64>(now - state_.block_started));
-      state_.working = false;
+  /// Accounts for the run that has just ended, during which `peeked` was loaded, and returns the next.
+  [[nodiscard]] SMLEASE_DEVICE uint4 next_run(U32 peeked) {
+    Chunk rest = state_.rest;
+    float pace = 0;
+    U32 size = 1;
+    if (rest.count() != 0) {
+      const U32 ran = state_.run - state_.unfinished;
+      state_.finished += ran;
+      rest = rest.without_first(ran);
+      pace = measure_pace(ran);
+      if (rest.count() == 0) {
+        size = chunk_size(pace, attempt_.blocks - rest.begin());
+      } else if (!goes_on(rest, pace, peeked != state_.epoch || pace < 1)) {
+        rest = Chunk(0);
+      }
     }
-    state_.block_started = now;
-    // Blocks can be far longer than those by which the chunk was sized.
-    if (dropped || (remaining > 1 && now - state_.chunk_started > 2 * attempt_.chunk_cycles)) {
-      state_.unfinished = dropped ? remaining : remaining - 1;
-      state_.stop[remaining & 1] = 1;
+    if (rest.count() == 0 && state_.working) {
+      rest = take(size);
+      state_.drawn = rest.count();
     }
+    if (rest.count() == 0) return {};
+
+    const U32 run = min(rest.count(), static_cast<U32>(fmaxf(pace, 1.0F)));
+    state_.rest = rest;
+    state_.run = run;
+    state_.run_started = cycles();
+    return locate(rest.begin(), run);
   }
 
-  /// Starts a load of the epoch that `wants_drop` takes.
-  [[nodiscard]] SMLEASE_DEVICE U32 peek_epoch() const {
-    return static_cast<U32>(load_relaxed(reinterpret_cast<const int*>(lease_word(state_.sm)) + 1));
-  }
-
-  /// Whether to drop the running block, which leaves `remaining` in the chunk counting itself.
-  [[nodiscard]] SMLEASE_DEVICE bool wants_drop(U32 epoch, U32 remaining) {
-    if (epoch == state_.epoch || is_leased(load_relaxed(lease_word(state_.sm)))) return false;
-    return remaining != state_.chunk.count() || state_.chunk.drops() < kMostDrops;
+  /// After a resize: whether to drop the running block, which has `remaining` blocks of its run to do, counting itself.
+  [[nodiscard]] SMLEASE_DEVICE bool wants_drop(U32 remaining) {
+    if (is_leased(load_word())) return false;
+    state_.working = false;
+    return remaining != state_.run || state_.rest.drops() < kMostDrops;
   }
 
   SMLEASE_DEVICE void leave() {
-    if (state_.barrier_balance != 0) {
-      publish(&attempt_.lane_mailbox->mixed_barrier, attempt_.sequence);
-      fence_system();
-      __trap();
-    }
-    U32* resident = &attempt_.lease->resident[state_.sm];
+    U32* resident = &for_leader(attempt_.lease->resident + state_.sm);
     if (!state_.revoked) {
       atomicSub(resident, 1U);
     } else if (atomicSub(resident, 1U) == 1) {
       publish(&attempt_.lease_mailbox->left_at[state_.sm], state_.epoch);
     }
-    const U64 finished = state_.finished;
-    if (finished == 0) return;
-    if (finished != attempt_.blocks) {
-      fence_device();
-      if (atomicAdd(&slot().finished, finished) + finished != attempt_.blocks) return;
-    }
-    finish_launch();
+    if (state_.finished != 0) tickets_.finish(state_.finished);
   }
 
  private:
-  [[nodiscard]] SMLEASE_DEVICE Slot& slot() const { return attempt_.lane->slots[attempt_.slot]; }
-  [[nodiscard]] SMLEASE_DEVICE const U64* lease_word(U32 sm) const {
-    return &attempt_.lease->words[sm / kSmsPerWord].value;
+  /// Piece by piece, since all at once would take more registers than a small body does.
+  SMLEASE_DEVICE void copy_attempt() const {
+#pragma unroll 2
+    for (U32 i = 0; i < sizeof(Attempt) / sizeof(uint4); ++i) {
+      reinterpret_cast<uint4*>(&shared_attempt())[i] = reinterpret_cast<const uint4*>(&attempt_)[i];
+    }
+    asm volatile("" ::: "memory");
   }
+
+  [[nodiscard]] SMLEASE_DEVICE U64 load_word() const { return load_relaxed(lease_word(attempt_, state_.sm)); }
 
   /// Goes by the newer of `word` and the attempt's own copy of the lease.
   [[nodiscard]] SMLEASE_DEVICE bool is_leased(U64 word) {
     const U32 sm = state_.sm;
-    const U32 epoch = static_cast<U32>(word >> 32);
+    const auto epoch = static_cast<U32>(word >> kSmsPerWord);
     const bool word_is_newer = static_cast<int>(epoch - attempt_.epoch) > 0;
     const U32 mask = word_is_newer ? static_cast<U32>(word) : attempt_.mask[sm / kSmsPerWord];
     const bool leased = (mask >> sm % kSmsPerWord & 1) != 0;
@@ -106,86 +123,76 @@ class Leader {
   /// The guard. It waits only while all that is left of the launch before is in the hands of running workers, which
   /// happens when that launch had several attempts; so it never waits for the host, or for a block without a place.
   [[nodiscard]] SMLEASE_DEVICE bool has_turn(U64 finished) {
-    const Slot& previous = attempt_.lane->slots[attempt_.previous_slot];
     while (finished + 2 == attempt_.sequence) {
-      const U64 tickets = load_relaxed(&previous.tickets);
-      const int returned = load_relaxed(&previous.returned);
-      if (!is_leased(load_relaxed(lease_word(state_.sm))) || tickets < attempt_.previous_blocks || returned > 0) {
-        return false;
-      }
+      const U64 tickets = load_relaxed(&attempt_.previous_slot->tickets);
+      const int returned = load_relaxed(&attempt_.previous_slot->returned);
+      if (!is_leased(load_word()) || tickets < attempt_.previous_blocks || returned > 0) return false;
       __nanosleep(256);
       finished = load_acquire(&attempt_.lane->finished);
     }
     return finished + 1 == attempt_.sequence;
   }
 
-  /// Returns the size of the next chunk: as many blocks as last `chunk_cycles`, and fewer near the end of the grid.
-  [[nodiscard]] SMLEASE_DEVICE U32 settle() {
-    const Chunk chunk = state_.chunk;
-    const U32 unfinished = state_.unfinished;
-    const U32 ran = chunk.count() - unfinished;
-    state_.finished += ran;
-    if (unfinished != 0) {
-      const U32 drops = (ran == 0 ? chunk.drops() : 0) + (state_.working ? 0 : 1);
-      hand_back(Chunk(chunk.begin() + ran, unfinished, drops));
-      state_.unfinished = state_.stop[0] = state_.stop[1] = state_.drop[0] = state_.drop[1] = 0;
-      state_.any_returned = true;
-      return 1;
-    }
-    const U64 beyond = attempt_.blocks - chunk.begin() - ran;
-    if (attempt_.one_each || (beyond == 0 && !state_.any_returned)) state_.working = false;
-    const auto blocks = static_cast<float>(ran);
-    const float timely = __fdividef(blocks * static_cast<float>(attempt_.chunk_cycles),
-                                    static_cast<float>(cycles() - state_.chunk_started));
-    const float fair = (__fdividef(static_cast<float>(beyond), static_cast<float>(attempt_.workers)) - blocks) / 2;
-    return static_cast<U32>(fminf(fmaxf(fminf(timely, fair), fmaxf(timely / 4, 1.0F)), kLongestChunk));
+  /// How many blocks fit a run. A worker cannot leave or share its blocks in the middle of one, so it trusts short
+  /// blocks only step by step, and in far smaller steps once it has met long ones.
+  [[nodiscard]] SMLEASE_DEVICE float measure_pace(U32 ran) {
+    const auto elapsed = static_cast<float>(cycles() - state_.run_started);
+    const float pace = fminf(__fdividef(static_cast<float>(ran) * attempt_.run_cycles, elapsed), state_.fastest_pace);
+    const float trusted = pace < 0.5F ? pace : state_.fastest_pace;
+    state_.fastest_pace = fminf(trusted * (trusted < kFirstPace ? 1.1F : 2), kLongestRun);
+    return pace;
   }
 
-  /// Up to `size` blocks, returned ones first, or none if the worker should leave. The lease is read while the ticket
-  /// is on its way, so that a draw costs one trip to memory.
+  /// Hands the rest of the chunk back instead if the SM is gone, or if the blocks have turned out far longer than
+  /// those that the chunk was sized by.
+  [[nodiscard]] SMLEASE_DEVICE bool goes_on(Chunk rest, float pace, bool lease_may_differ) {
+    if (lease_may_differ && state_.working) state_.working = is_leased(load_word());
+    const bool is_too_long = static_cast<float>(rest.count()) > 2 * kRunsPerChunk * pace;
+    if (state_.working && !is_too_long) return true;
+
+    const U32 dropped = state_.unfinished != 0 ? 1 : 0;
+    if (dropped != 0) {
+      Drops& drops = for_leader(&attempt_.lease->drops);
+      atomicAdd(&drops.blocks, 1ULL);
+      atomicAdd(&drops.cycles, static_cast<U64>(cycles() - state_.run_started));
+    }
+    // Halves spread long blocks over more workers. Halving only while the ring is empty keeps it from filling.
+    const U32 second_half = state_.working && !state_.any_returned ? rest.count() / 2 : 0;
+    const U32 first_half = rest.count() - second_half;
+    tickets_.hand_back(Chunk(rest.begin(), first_half, rest.drops() + dropped));
+    if (second_half != 0) tickets_.hand_back(rest.without_first(first_half));
+    state_.any_returned = true;
+    return false;
+  }
+
+  /// Near the end of the grid a chunk is a fraction of this worker's share of the blocks `beyond` its last, so that
+  /// all workers end together. Simple kernels, whose blocks tend to be alike, take a share that fits one run whole.
+  [[nodiscard]] SMLEASE_DEVICE U32 chunk_size(float pace, U64 beyond) {
+    if (attempt_.one_each || (beyond == 0 && !state_.any_returned)) state_.working = false;
+    const float share = static_cast<float>(beyond) * attempt_.per_worker - static_cast<float>(state_.drawn) / 2;
+    const float at_once = attempt_.in_step ? 0 : fminf(share + 0.5F, pace);
+    const float tapered = fmaxf(share * kTaper, at_once);
+    return static_cast<U32>(fmaxf(fminf(kRunsPerChunk * pace, tapered), 1.0F));
+  }
+
+  /// A returned chunk, or else up to `size` new blocks, or none if the worker should leave. The lease is read while
+  /// the ticket is on its way, so that a draw costs one trip to memory.
   [[nodiscard]] SMLEASE_DEVICE Chunk take(U32 size) {
     for (bool from_ring = state_.any_returned;; from_ring = !from_ring) {
-      const U64 word = load_relaxed(lease_word(state_.sm));
-      const int returned = load_relaxed(&slot().returned);
-      const Chunk chunk = from_ring ? take_returned() : take_new(size);
-      // Splitting adds an entry to the ring in the end, so it stops well before the ring could fill.
-      const bool splits = returned < static_cast<int>(kReturnedChunks / 4);
-      const U32 kept = !is_leased(word) ? 0 : splits ? min(size, chunk.count()) : chunk.count();
-      state_.any_returned = returned > 0 || kept < chunk.count();
-      if (kept < chunk.count()) {
-        hand_back(Chunk(chunk.begin() + kept, chunk.count() - kept, kept == 0 ? chunk.drops() : 0));
+      const U64 word = load_word();
+      const int returned = tickets_.returned();
+      const Chunk chunk = from_ring ? tickets_.take_returned() : tickets_.take_new(size);
+      state_.any_returned = returned > 0;
+      if (!is_leased(word)) {
+        if (chunk.count() != 0) tickets_.hand_back(chunk);
+        return Chunk(0);
       }
-      if (chunk.count() != 0 || (!from_ring && returned <= 0)) return {chunk.begin(), kept, chunk.drops()};
+      if (chunk.count() != 0 || (!from_ring && returned <= 0)) return chunk;
     }
   }
 
-  [[nodiscard]] SMLEASE_DEVICE Chunk take_new(U32 size) const {
-    const U64 begin = atomicAdd(&slot().tickets, static_cast<U64>(size));
-    if (begin >= attempt_.blocks) return Chunk(0);
-    return {begin, static_cast<U32>(min(static_cast<U64>(size), attempt_.blocks - begin)), 0};
-  }
-
-  [[nodiscard]] SMLEASE_DEVICE Chunk take_returned() const {
-    if (atomicSub(&slot().returned, 1) <= 0) {
-      atomicAdd(&slot().returned, 1);
-      return Chunk(0);
-    }
-    U64* place = &attempt_.lane->returned[atomicAdd(&slot().popped, 1U) % kReturnedChunks];
-    U64 bits = 0;
-    while (bits == 0) bits = atomicExch(place, 0ULL);  // The worker that took this place is about to fill it.
-    return Chunk(bits);
-  }
-
-  SMLEASE_DEVICE void hand_back(Chunk chunk) const {
-    U64* place = &attempt_.lane->returned[atomicAdd(&slot().pushed, 1U) % kReturnedChunks];
-    while (atomicCAS(place, 0ULL, chunk.bits()) != 0) {
-    }
-    atomicAdd(&slot().returned, 1);
-  }
-
-  [[nodiscard]] SMLEASE_DEVICE uint4 locate(Chunk chunk) {
-    const U64 begin = chunk.begin();
-    if (begin < attempt_.grid[0]) return {static_cast<U32>(begin), 0, 0, chunk.count()};
+  [[nodiscard]] SMLEASE_DEVICE uint4 locate(U64 begin, U32 run) {
+    if (begin < attempt_.grid[0]) return {static_cast<U32>(begin), 0, 0, run};
     if (attempt_.grid[0] == 0) {  // The one block that stands for an empty grid.
       state_.finished = 1;
       return {};
@@ -193,20 +200,13 @@ class Leader {
     // Exact, since a double holds 44 bits with room to spare, and far shorter than a 64-bit division.
     const auto row = static_cast<U32>((static_cast<double>(begin) + 0.5) * attempt_.per_grid_x);
     const U32 x = static_cast<U32>(begin) - row * attempt_.grid[0];
-    return {x, row % attempt_.grid[1], row / attempt_.grid[1], chunk.count()};
-  }
-
-  SMLEASE_DEVICE void finish_launch() const {
-    Slot& next = attempt_.lane->slots[attempt_.next_slot];
-    next.tickets = next.finished = 0;
-    next.pushed = next.popped = 0;  // `returned` is back at zero whenever a launch has finished.
-    fence_system();
-    publish(&attempt_.lane->finished, attempt_.sequence);
-    publish(&attempt_.lane_mailbox->finished[attempt_.slot], attempt_.sequence);
+    if (row < attempt_.grid[1]) return {x, row, 0, run};
+    return {x, row % attempt_.grid[1], row / attempt_.grid[1], run};
   }
 
   const Attempt& attempt_;
   WorkerState& state_;
+  Tickets tickets_;
 };
 
 }  // namespace smlease::detail

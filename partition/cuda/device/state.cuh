@@ -19,37 +19,50 @@ class Chunk {
   [[nodiscard]] SMLEASE_DEVICE U32 count() const { return static_cast<U32>(bits_) >> 4 & 0xffff; }
   /// How often the first block has been dropped.
   [[nodiscard]] SMLEASE_DEVICE U32 drops() const { return static_cast<U32>(bits_) & 0xf; }
+  [[nodiscard]] SMLEASE_DEVICE Chunk without_first(U32 blocks) const {
+    return blocks == 0 ? *this : Chunk(begin() + blocks, count() - blocks, 0);
+  }
 
  private:
   U64 bits_;
 };
 
-/// In shared memory, to leave the registers to the body. A multiple of 16 bytes, so that the body's arrays stay
-/// aligned.
+constexpr U32 kCounterPairs = 4;
+
+/// In shared memory, to leave the registers to the body. Aligned, so that the body's own arrays are too.
+/// Pairs are used in turn, because a writer may be one barrier ahead of a reader.
 struct alignas(16) WorkerState {
-  uint4 next;  ///< The chunk for all threads: its first block in x, y and z, and its length in w. Zero: leave.
-  // Flags for all threads. They come in pairs used in turn, because the leader may be one barrier ahead of a reader.
-  U32 stop[2];  ///< The chunk ends after this virtual block.
-  U32 drop[2];  ///< The virtual block ends at this yield point.
+  /// The next run of blocks: the first one's index in x, y and z, and their number in w. Zero: leave.
+  uint4 runs[2];
+  U32 returned[kCounterPairs][2];  ///< Threads that have left the body; each block takes the next pair.
+  U32 drop[2];                     ///< The block ends at this yield point.
+  U32 unfinished;                  ///< Set when a block is dropped: what is left of its run, counting it.
   int votes;
-  int barrier_balance;  ///< Checking mode: zero unless returned threads met a barrier that is not ours.
-  // The rest is written by the leader alone.
-  Chunk chunk;
+
+  // The rest is the leader's.
+  Chunk rest;  ///< What is left of the chunk, from the start of the current run.
   U64 finished;
+  U32 drawn;  ///< The chunk's whole length.
+  U32 run;
+  U32 run_started;
+  float fastest_pace;
+  U32 epoch;  ///< Of the lease word as last judged.
   U32 sm;
-  U32 epoch;  ///< Of the lease word as last seen.
-  U32 chunk_started;
-  U32 block_started;
-  U32 unfinished;  ///< Blocks of the chunk that `stop` cut off.
-  bool checking;
   bool working;
   bool revoked;       ///< The device's copy of the lease lacks this SM.
   bool any_returned;  ///< Chunks were waiting in the ring at the last look.
 };
+static_assert(sizeof(WorkerState) + sizeof(Attempt) == kWorkerSharedBytes);
 
 SMLEASE_DEVICE WorkerState& worker_state() {
   __shared__ WorkerState state;
   return state;
+}
+
+/// The leader's copy of the kernel's parameter, which itself the compiler would hold in registers throughout the body.
+SMLEASE_DEVICE Attempt& shared_attempt() {
+  __shared__ Attempt attempt;
+  return attempt;
 }
 
 SMLEASE_DEVICE bool is_leader() { return (threadIdx.x | threadIdx.y | threadIdx.z) == 0; }
@@ -58,6 +71,16 @@ SMLEASE_DEVICE U32 sm_id() {
   U32 id;
   asm volatile("mov.u32 %0, %%smid;" : "=r"(id));
   return id;
+}
+
+/// `*address`, in global memory, for the leader's atomics. Adding its lane, which is zero, hides from the compiler that
+/// all threads would have the same address. It would else wrap each atomic in code that combines a warp's operands.
+template <class Value>
+SMLEASE_DEVICE Value& for_leader(Value* address) {
+  U32 lane;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  __builtin_assume(__isGlobal(address));
+  return address[lane];
 }
 
 SMLEASE_DEVICE U32 cycles() {

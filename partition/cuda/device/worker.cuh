@@ -6,53 +6,66 @@
 
 namespace smlease::detail {
 
-/// What `SMLEASE_YIELD` keeps during one virtual block.
-class YieldPoint {
- public:
-  SMLEASE_DEVICE YieldPoint(const Attempt& attempt, U32 remaining)
-      : attempt_(attempt), remaining_(remaining), epoch_(is_leader() ? worker_state().epoch : 0) {}
+/// What each thread of a worker carries from one virtual block to the next.
+struct ThreadState {
+  U32 blocks = 0;     ///< How many it has run.
+  U32 remaining = 0;  ///< In the current run, counting the current block.
+  U32 peeked = 0;     ///< See `peek_epoch`.
+};
 
-  /// The same for all threads. Each call judges the load that the one before started, so none waits for memory.
-  SMLEASE_DEVICE bool drop() {
-    U32& flag = worker_state().drop[turn_];
-    turn_ ^= 1;
-    if (is_leader()) {
-      Leader leader(attempt_);
-      if (leader.wants_drop(epoch_, remaining_)) flag = 1;
-      epoch_ = leader.peek_epoch();
-    }
-    sync_body();
-    dropped_ = flag != 0;
-    return dropped_;
+/// What the macros give the body for one virtual block.
+class VirtualBlock {
+ public:
+  SMLEASE_DEVICE VirtualBlock(const Attempt& attempt, ThreadState& thread)
+      : barrier(thread.blocks), attempt_(attempt), thread_(thread) {}
+
+  /// Whether to drop the block; the same for all threads. Each call judges the load that the one before started.
+  [[nodiscard]] SMLEASE_DEVICE bool yield() {
+    WorkerState& state = worker_state();
+    U32& drop = state.drop[barrier.turn()];
+    has_yielded_ = true;
+    if (is_leader() && thread_.peeked != state.epoch && Leader().wants_drop(thread_.remaining)) drop = 1;
+    barrier.sync();
+    peek_epoch(attempt_, thread_.peeked);
+    if (drop == 0) return false;
+    if (is_leader()) state.unfinished = thread_.remaining;
+    return true;
   }
 
-  [[nodiscard]] SMLEASE_DEVICE bool dropped() const { return dropped_; }
+  /// Waits for all threads to leave the body, and returns whether the block was dropped.
+  [[nodiscard]] SMLEASE_DEVICE bool await_end() {
+    return (barrier.await_all(attempt_.threads) || has_yielded_) && worker_state().unfinished != 0;
+  }
+
+  BodyBarrier barrier;
 
  private:
   const Attempt& attempt_;
-  U32 remaining_;
-  U32 epoch_;
-  U32 turn_ = 0;
-  bool dropped_ = false;
+  ThreadState& thread_;
+  bool has_yielded_ = false;
 };
 
 template <class... Values>
 SMLEASE_DEVICE void may_be_unused(const Values&... /*values*/) {}
 
 template <class Body>
-SMLEASE_DEVICE void run_chunk(const Attempt& attempt, const Body& body, uint3 block, U32 remaining) {
+SMLEASE_DEVICE void run_blocks(const Attempt& attempt, const Body& body, uint3 index, ThreadState& thread) {
   const dim3 grid(attempt.grid[0], attempt.grid[1], attempt.grid[2]);
   for (;;) {
-    YieldPoint yield(attempt, remaining);
+    if (thread.remaining == 1) peek_epoch(attempt, thread.peeked);
+    VirtualBlock block(attempt, thread);
     Body fresh = body;  // The body may change its by-value parameters.
-    fresh(block, grid, yield);
-    if (is_leader()) Leader(attempt).end_block(remaining, yield.dropped());
-    await_body(attempt);
-    if (worker_state().stop[remaining & 1] != 0) return sync_worker();  // Then the leader may clear the flag.
-    if (--remaining == 0) return;
-    if (++block.x == grid.x) {
-      block.x = 0;
-      if (++block.y == grid.y) block = {0, 0, block.z + 1};
+    fresh(index, grid, block);
+    if (attempt.in_step) {
+      ++thread.blocks;
+      if (block.await_end()) return;
+    } else {
+      __syncwarp();  // Warps that share nothing need not wait for each other.
+    }
+    if (--thread.remaining == 0) return;
+    if (++index.x == grid.x) {
+      index.x = 0;
+      if (++index.y == grid.y) index = {0, 0, index.z + 1};
     }
   }
 }
@@ -60,12 +73,14 @@ SMLEASE_DEVICE void run_chunk(const Attempt& attempt, const Body& body, uint3 bl
 template <class Body>
 SMLEASE_DEVICE void work(const Attempt& attempt, const Body& body) {
   if (is_leader()) Leader(attempt).enter();
-  for (;;) {
-    if (is_leader()) Leader(attempt).draw();
+  ThreadState thread;
+  for (U32 turn = 0;; turn ^= 1) {
+    if (is_leader()) worker_state().runs[turn] = Leader().next_run(thread.peeked);
     sync_worker();
-    const uint4 next = worker_state().next;
-    if (next.w == 0) break;
-    run_chunk(attempt, body, {next.x, next.y, next.z}, next.w);
+    const uint4 run = worker_state().runs[turn];
+    if (run.w == 0) break;
+    thread.remaining = run.w;
+    run_blocks(attempt, body, {run.x, run.y, run.z}, thread);
   }
   if (is_leader()) Leader(attempt).leave();
 }

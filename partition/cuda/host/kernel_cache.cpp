@@ -1,5 +1,6 @@
 #include <smlease/common/error.hpp>
 #include <smlease/partition/cuda/host/kernel_cache.hpp>
+#include <smlease/partition/protocol.hpp>
 
 #include <fmt/core.h>
 
@@ -52,8 +53,13 @@ LoadedKernel KernelCache::load(const KernelCall& call) {
 
   int most_shared = 0;
   SMLEASE_CU(cuDeviceGetAttribute, &most_shared, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device_);
-  most_shared -= attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  const int static_shared = attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  if (call.kernel().marked && static_shared < kWorkerSharedBytes) {
+    throw UsageError(fmt::format("kernel {} has SMLEASE_KERNEL_ARGS but no SMLEASE_BEGIN", name));
+  }
+  most_shared -= static_shared;
   const std::size_t shared = call.shape().shared_bytes;
+  kernel.in_step = static_shared > kWorkerSharedBytes || shared > 0;
   if (std::cmp_greater(shared, most_shared)) {
     throw UsageError(fmt::format("kernel {} cannot have {} bytes of dynamic shared memory: {} are left on this GPU",
                                  name, shared, most_shared));

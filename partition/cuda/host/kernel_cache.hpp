@@ -14,6 +14,7 @@ namespace smlease::detail {
 struct LoadedKernel {
   CUkernel handle = nullptr;
   int blocks_per_sm = 0;
+  bool in_step = true;  ///< See `Attempt::in_step`.
 };
 
 /// Loads each kernel on first use. May be used from any thread.
