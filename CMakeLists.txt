@@ -5,6 +5,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(BuildSettings)
 include(Targets)
 include(KernelGuard)
+include(OptionalKokkos)
 
 foreach(layer IN LISTS SMLEASE_LAYERS ITEMS experiments/benchmarks examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
