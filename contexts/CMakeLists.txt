@@ -1,8 +1,24 @@
+find_package(Eigen3 3.3 REQUIRED NO_MODULE)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
 target_sources(smlease PRIVATE
   any_codelet.cpp change.cpp context.cpp lease.cpp runtime.cpp task.cpp
+  hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
+  hypervisors/supervisor.cpp
   leasing/arbiter.cpp leasing/engine.cpp leasing/engine_seating.cpp leasing/pools.cpp
-  models/timings.cpp
-  policies/built_in.cpp policies/policy.cpp policies/ready_queue.cpp
+  models/model_files.cpp models/scaling_curve.cpp models/timings.cpp
+  monitoring/meter.cpp monitoring/monitor.cpp
+  policies/built_in.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp
   scheduling/scheduler.cpp scheduling/stealing.cpp
   tasks/task_flow.cpp tasks/task_record.cpp
-  workers/admission.cpp workers/core_worker.cpp workers/device_worker.cpp workers/pipeline.cpp)
+  trace/formats.cpp trace/recorder.cpp
+  workers/admission.cpp workers/core_worker.cpp workers/device_worker.cpp workers/occupancy.cpp workers/pipeline.cpp
+  workers/team.cpp)
+target_link_libraries(smlease PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+
+if(SMLEASE_WITH_CUDA)
+  target_sources(smlease PRIVATE trace/profiler_nvtx.cpp)
+else()
+  target_sources(smlease PRIVATE trace/profiler_absent.cpp)
+endif()

@@ -9,6 +9,28 @@
 #include <thread>
 
 namespace smlease {
+namespace {
+
+// The caller gets the callable's own exception, which is therefore no failure of the context's.
+template <class TaskKind>
+void run_as_task(const Context& context, const std::function<void(TaskKind&)>& body) {
+  struct Call {
+    const std::function<void(TaskKind&)>& body;
+    std::exception_ptr error;
+  } call{body, nullptr};
+  static const Codelet codelet{"run", detail::make_body<TaskKind>([](TaskKind& task, Call* running) {
+                                 try {
+                                   running->body(task);
+                                 } catch (...) {
+                                   running->error = std::current_exception();
+                                 }
+                               })};
+  detail::require_may_wait();
+  context.submit({.whole_lease = true}, codelet, &call).wait();
+  if (call.error) std::rethrow_exception(call.error);
+}
+
+}  // namespace
 
 /// Shared by the user's copies of a context, and by nothing inside the runtime.
 struct Context::Open {
@@ -37,10 +59,12 @@ Context::Context(std::shared_ptr<detail::Engine> engine, ContextOptions options,
   open_.reset(new Open{std::move(engine), parent, std::move(state)}, Open::release);
 }
 
-detail::ContextState& Context::state() const {
+const std::shared_ptr<detail::ContextState>& Context::shared_state() const {
   if (!open_) throw UsageError("the context is empty: it was default-constructed or moved from");
-  return *open_->state;
+  return open_->state;
 }
+
+detail::ContextState& Context::state() const { return *shared_state(); }
 
 detail::Engine& Context::engine() const {
   static_cast<void>(state());
@@ -65,6 +89,9 @@ Task Context::submit_any(const AnyCodelet& codelet, std::span<const Access> acce
   // Plain bytes are only read.
   return enter({codelet.state(), accesses, const_cast<std::byte*>(values.data()), values.size(), &options});
 }
+
+void Context::run_body(const std::function<void(CpuTask&)>& body) const { run_as_task(*this, body); }
+void Context::run_body(const std::function<void(CudaTask&)>& body) const { run_as_task(*this, body); }
 
 void Context::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
 

@@ -8,10 +8,14 @@
 #include <smlease/contexts/tasks/submission.hpp>
 
 #include <chrono>
+#include <concepts>
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -45,6 +49,24 @@ class Context {
   /// The untyped form: any number of handles, and bytes that are copied for the body.
   Task submit_any(const AnyCodelet& codelet, std::span<const Access> accesses, std::span<const std::byte> values = {},
                   const TaskOptions& options = {}) const;
+
+  /// Calls existing code on the whole lease, waits for it, and returns or throws what it does.
+  ///
+  /// A callable without parameters has the context's cores to itself, and its OpenMP regions one thread on each. One
+  /// that takes a `cudaStream_t` or a `CudaTask&` queues work on the context's SMs, which the call waits for too.
+  template <class Callable>
+  auto run(Callable&& callable) const {
+    if constexpr (std::invocable<Callable&>) {
+      return run_with<CpuTask>([&](CpuTask&) { return callable(); });
+    } else if constexpr (std::invocable<Callable&, cudaStream_t>) {
+      return run_with<CudaTask>([&](CudaTask& task) { return callable(task.stream()); });
+    } else if constexpr (std::invocable<Callable&, CudaTask&>) {
+      return run_with<CudaTask>(callable);
+    } else {
+      static_assert(std::invocable<Callable&, CpuTask&>, "run takes a callable of nothing, a stream, or a task");
+      return run_with<CpuTask>(callable);
+    }
+  }
 
   /// Waits until the context has no task left, and throws the first `TaskError` since the last wait.
   void wait() const;
@@ -82,6 +104,21 @@ class Context {
 
   Context(std::shared_ptr<detail::Engine> engine, ContextOptions options, const Context& parent);
 
+  template <class TaskKind, class Callable>
+  auto run_with(Callable&& callable) const {
+    using Result = std::decay_t<std::invoke_result_t<Callable&, TaskKind&>>;
+    if constexpr (std::is_void_v<Result>) {
+      run_body(std::function<void(TaskKind&)>(std::ref(callable)));
+    } else {
+      std::optional<Result> result;
+      run_with<TaskKind>([&](TaskKind& task) { result.emplace(callable(task)); });
+      return Result(std::move(*result));
+    }
+  }
+  void run_body(const std::function<void(CpuTask&)>& body) const;
+  void run_body(const std::function<void(CudaTask&)>& body) const;
+
+  [[nodiscard]] const std::shared_ptr<detail::ContextState>& shared_state() const;
   [[nodiscard]] detail::Engine& engine() const;
   [[nodiscard]] detail::ContextState& state() const;
   [[nodiscard]] Task enter(const detail::Submission& submission) const;

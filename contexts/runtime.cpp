@@ -1,6 +1,8 @@
 #include <smlease/contexts/runtime.hpp>
 
+#include <smlease/contexts/hypervisors/supervisor.hpp>
 #include <smlease/contexts/leasing/engine.hpp>
+#include <smlease/contexts/models/model.hpp>
 
 #include <utility>
 
@@ -12,12 +14,18 @@ HardwareOptions hardware_options(const RuntimeOptions& options) {
           options.green_budget, options.checking};
 }
 
+RuntimeOptions with_own_models(RuntimeOptions options) {
+  if (!options.models) options.models = default_model_folder();
+  return options;
+}
+
 }  // namespace
 
-Runtime::Runtime(const RuntimeOptions& options) : Runtime(on(open_hardware(hardware_options(options)), options)) {}
+Runtime::Runtime(const RuntimeOptions& options)
+    : Runtime(on(open_hardware(hardware_options(options)), with_own_models(options))) {}
 
 Runtime Runtime::on(Hardware hardware, const RuntimeOptions& options) {
-  return {Started{detail::Engine::start(std::move(hardware))}, options};
+  return {Started{detail::Engine::start(std::move(hardware), {options.models.value_or(""), options.trace})}, options};
 }
 
 Runtime::Runtime(Started started, const RuntimeOptions& /*options*/)
@@ -32,6 +40,13 @@ Change Runtime::resize(const std::vector<Resize>& changes) const {
   requests.reserve(changes.size());
   for (const Resize& change : changes) requests.push_back({&change.context.state(), &change.lease});
   return engine_->resize(requests);
+}
+
+Supervision Runtime::supervise(const SupervisionOptions& options) const {
+  std::vector<std::shared_ptr<detail::ContextState>> states;
+  states.reserve(options.contexts.size());
+  for (const Supervised& member : options.contexts) states.push_back(member.context.shared_state());
+  return Supervision(std::make_shared<detail::Supervisor>(engine_, options, states));
 }
 
 void Runtime::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
@@ -52,5 +67,6 @@ bool Runtime::wait_for(std::chrono::duration<double> timeout) const {
 }
 
 std::vector<LeaseEvent> Runtime::history() const { return engine_->history(); }
+void Runtime::write_trace() const { engine_->write_trace(); }
 
 }  // namespace smlease

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <smlease/contexts/context.hpp>
+#include <smlease/contexts/supervision.hpp>
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/interfaces/registry.hpp>
 
 #include <chrono>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 namespace smlease {
@@ -17,6 +20,13 @@ struct RuntimeOptions {
   bool opencl_on_cuda_gpus = false;  ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
   std::size_t green_budget = HardwareOptions{}.green_budget;  ///< Bytes of each GPU for green contexts made ahead.
   bool checking = false;  ///< Report marked kernels that break their contract, instead of hanging.
+
+  /// The folder that keeps performance models between runs, or empty for none. By default `default_model_folder()`,
+  /// but none for `Runtime::on`.
+  std::optional<std::string> models{};
+
+  /// Turns tracing on. `trace.json` and `graph.dot` are written to this folder when the runtime ends.
+  std::string trace{};
 };
 
 /// One context's part in a change of several.
@@ -42,6 +52,9 @@ class Runtime : public Registry {
   /// Changes several leases at once, all or none: what one context gives up, another can get.
   Change resize(const std::vector<Resize>& changes) const;
 
+  /// Puts contexts under a hypervisor, which resizes them while the result lives.
+  [[nodiscard]] Supervision supervise(const SupervisionOptions& options) const;
+
   /// Waits until no context has a task left, and throws the first `TaskError` that no wait on its context has thrown.
   void wait() const;
 
@@ -50,6 +63,9 @@ class Runtime : public Registry {
 
   /// Who could use which SMs when, oldest first: the latest 65,536 changes on each GPU.
   [[nodiscard]] std::vector<LeaseEvent> history() const;
+
+  /// Writes the trace so far, without waiting for the runtime to end. Throws `Error` if that fails.
+  void write_trace() const;
 
  private:
   struct Started {

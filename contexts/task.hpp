@@ -48,6 +48,9 @@ struct TaskOptions {
   /// Called on a thread of the runtime, with the task's error or null, before anything that waits for the task goes
   /// on. It may submit tasks but not wait for any. What it throws becomes the task's error.
   std::function<void(const std::exception_ptr&)> on_done{};
+
+  /// Its CPU body gets all of the context's own cores to itself, and its OpenMP regions one thread on each.
+  bool whole_lease = false;
 };
 
 }  // namespace smlease

@@ -12,7 +12,8 @@ function(smlease_add_test name)
   if(arg_GPU)
     set(properties LABELS gpu RESOURCE_LOCK gpu)
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120 ${properties})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES TIMEOUT 120 ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache ${properties})
 endfunction()
 
 add_subdirectory(support)

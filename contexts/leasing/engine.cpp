@@ -6,13 +6,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <thread>
 #include <utility>
 
 namespace smlease::detail {
 
-std::shared_ptr<Engine> Engine::start(Hardware hardware) {
-  return {new Engine(std::move(hardware)), [](Engine* engine) {
+std::shared_ptr<Engine> Engine::start(Hardware hardware, const Folders& folders) {
+  return {new Engine(std::move(hardware), folders), [](Engine* engine) {
             // One of the engine's own threads may be the last to let go of it, and cannot wait for itself.
             if (ThreadRole::current() == nullptr) {
               delete engine;
@@ -22,11 +23,29 @@ std::shared_ptr<Engine> Engine::start(Hardware hardware) {
           }};
 }
 
-Engine::Engine(Hardware hardware)
-    : hardware_(std::move(hardware)), store_(hardware_), ledgers_(make_ledgers(machine())) {
+Engine::Engine(Hardware hardware, const Folders& folders)
+    : hardware_(std::move(hardware)),
+      timings_(machine(), folders.models),
+      recorder_(folders.trace.empty() ? nullptr : std::make_unique<Recorder>(folders.trace)),
+      store_(hardware_),
+      ledgers_(make_ledgers(machine())) {
   for (std::size_t pool = kOpenClPool; pool < ledgers_.size(); ++pool) arbiters_.try_emplace(pool, ledgers_[pool]);
-  for (const Core& core : machine().cores)
-    cores_.emplace_back(WorkerId{workers_hired_++}, core.id, hardware_.pin, *arena_);
+  for (const Core& core : machine().cores) {
+    cores_.emplace_back(WorkerId{workers_hired_++}, core.id, hardware_.pin, *arena_, occupancy_);
+  }
+}
+
+Engine::~Engine() {
+  try {
+    if (recorder_) write_trace();
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "smlease: {}\n", error.what());
+  }
+}
+
+void Engine::write_trace() const {
+  if (!recorder_) throw UsageError("there is no trace: the runtime's options name no folder for one");
+  recorder_->write(machine(), history());
 }
 
 std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_ptr<ContextState> parent) {
@@ -35,7 +54,7 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   if (options.name.empty()) options.name = fmt::format("context {}", contexts_opened_);
   if (parent) require_open(*parent);
   const LeaseRequest lease{options.cpus, options.sms, options.gpus, options.opencl};
-  auto flow = std::make_shared<TaskFlow>(options, store_, arena_, cores_.size());
+  auto flow = std::make_shared<TaskFlow>(options, store_, arena_, cores_.size(), Observers{timings_, recorder_.get()});
   std::shared_ptr<ContextState> context(new ContextState{id, std::move(options), std::move(parent), std::move(flow)});
 
   Drafts drafts = draft_all();
@@ -100,13 +119,18 @@ void Engine::dismiss(ContextState& context) {
   for (auto& [id, other] : contexts_) {
     if (other->heir == context.id) other->heir = context.heir == id ? std::nullopt : context.heir;
   }
+  if (recorder_ && !context.cores.empty()) recorder_->leased(context.options.name, {});
   unsettled_cores_ = context.cores | context.borrowed_cores;
   commit(std::move(drafts));
 }
 
-void Engine::require_open(const ContextState& context) const {
+bool Engine::is_open(const ContextState& context) const {
   const auto found = contexts_.find(context.id);
-  if (found == contexts_.end() || found->second.get() != &context || context.dismissed) {
+  return found != contexts_.end() && found->second.get() == &context && !context.dismissed;
+}
+
+void Engine::require_open(const ContextState& context) const {
+  if (!is_open(context)) {
     throw UsageError(fmt::format("context '{}' is closed, or belongs to another runtime", context.options.name));
   }
 }
@@ -161,6 +185,20 @@ Lease Engine::lease(const ContextState& context) const {
     if (gpu == lease.gpu) static_cast<GpuGrant&>(lease) = lease.gpus.back();
   }
   return lease;
+}
+
+std::optional<Engine::Holding> Engine::holding(const ContextState& context, std::size_t pool) const {
+  const std::scoped_lock lock(mutex_);
+  if (!is_open(context)) return std::nullopt;
+  Ledger draft = ledgers_[pool];
+  draft.assign(std::array{Ledger::Ask{context.id, all}});
+  return Holding{ledgers_[pool].owned(context.id), draft.owned(context.id)};
+}
+
+bool Engine::is_working(const ContextState& context, MemoryId memory) const {
+  const std::scoped_lock lock(mutex_);
+  const auto worker = context.device_workers.find(memory);
+  return worker != context.device_workers.end() && worker->second->station().active;
 }
 
 ContextStats Engine::stats(const ContextState& context) const {

@@ -5,6 +5,7 @@
 #include <smlease/contexts/leasing/context_state.hpp>
 #include <smlease/contexts/models/timings.hpp>
 #include <smlease/contexts/stats.hpp>
+#include <smlease/contexts/trace/recorder.hpp>
 #include <smlease/contexts/workers/core_worker.hpp>
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/interfaces/store.hpp>
@@ -27,10 +28,27 @@ class Engine : public std::enable_shared_from_this<Engine> {
     const LeaseRequest* lease;
   };
 
-  [[nodiscard]] static std::shared_ptr<Engine> start(Hardware hardware);
+  /// Folders for what outlives the engine. Empty means none.
+  struct Folders {
+    std::string models;
+    std::string trace;
+  };
+
+  /// What a context has of one pool, and what it could get besides.
+  struct Holding {
+    Units owned;
+    Units free;
+  };
+
+  [[nodiscard]] static std::shared_ptr<Engine> start(Hardware hardware, const Folders& folders);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
 
   [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
   [[nodiscard]] Store& store() { return store_; }
+  [[nodiscard]] const Timings& timings() const { return timings_; }
+  [[nodiscard]] MemoryId memory_of(DeviceKind kind, int index) const;
 
   [[nodiscard]] std::shared_ptr<ContextState> open(ContextOptions options, std::shared_ptr<ContextState> parent);
 
@@ -46,12 +64,21 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] ContextStats stats(const ContextState& context) const;
   [[nodiscard]] std::vector<LeaseEvent> history() const;
 
+  /// Empty if the context is not open here.
+  [[nodiscard]] std::optional<Holding> holding(const ContextState& context, std::size_t pool) const;
+
+  /// Whether the context has work for the device with that memory, running or waiting.
+  [[nodiscard]] bool is_working(const ContextState& context, MemoryId memory) const;
+
+  void write_trace() const;
+
  private:
   using Drafts = std::map<std::size_t, Ledger>;  // Changed copies of ledgers, by pool.
   using Conditions = std::vector<std::function<bool()>>;
 
-  explicit Engine(Hardware hardware);
+  Engine(Hardware hardware, const Folders& folders);
 
+  [[nodiscard]] bool is_open(const ContextState& context) const;
   void require_open(const ContextState& context) const;
   [[nodiscard]] Drafts draft_all() const;
   void assign(Drafts& drafts, std::span<const Request> requests) const;
@@ -61,15 +88,16 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void seat_device(ContextState& context, std::size_t pool, int index, bool is_new);
   void update_accepted_kinds(ContextState& context) const;
   void dismiss(ContextState& context);
-  [[nodiscard]] MemoryId memory_of(DeviceKind kind, int index) const;
 
   const Hardware hardware_;
   const std::shared_ptr<TaskArena> arena_ = std::make_shared<TaskArena>();
-  Store store_;
   Timings timings_;
+  const std::unique_ptr<Recorder> recorder_;  // Null without a trace.
+  Store store_;
   mutable std::mutex mutex_;
   std::vector<Ledger> ledgers_;
   std::map<std::size_t, Arbiter> arbiters_;  // For every pool but that of the cores.
+  Occupancy occupancy_;
   std::deque<CoreWorker> cores_;
   std::map<HolderId, std::shared_ptr<ContextState>> contexts_;
   Units unsettled_cores_;  // Those of closed contexts, whose rosters are out of date.

@@ -36,6 +36,7 @@ void Engine::seat_cores(Conditions& conditions) {
     const Units before = context->cores | context->borrowed_cores;
     touched = touched | before | cores | borrowed;
     given_up = given_up | (before - cores - borrowed);
+    if (recorder_ && cores != context->cores) recorder_->leased(context->options.name, to_cpus(cores, machine()));
     context->cores = cores;
     context->borrowed_cores = borrowed;
     changed.push_back(context.get());
@@ -47,6 +48,16 @@ void Engine::seat_cores(Conditions& conditions) {
     const int priority = worker.borrowed ? context.options.borrow_priority : 0;
     return CoreSeat{{context.flow, worker}, to_cpus(context.cores, machine()), priority};
   };
+  // Before the rosters: a team that finds its cores still listed must be holding up the change.
+  for (ContextState* const context : changed) {
+    context->flow->reseat([&](std::vector<Post>& posts) {
+      std::erase_if(posts, [](const Post& post) { return post.worker.kind == DeviceKind::cpu; });
+      for (const int core : context->cores | context->borrowed_cores) {
+        posts.push_back({seat_of(*context, core).worker, cores_[core].bell()});
+      }
+    });
+  }
+
   for (const int core : touched) {
     Roster roster;
     for (const auto& [id, context] : contexts_) {
@@ -59,15 +70,6 @@ void Engine::seat_cores(Conditions& conditions) {
     const std::uint64_t version = cores_[core].assign(std::move(roster));
     if (given_up.contains(core))
       conditions.emplace_back([&worker = cores_[core], version] { return worker.follows(version); });
-  }
-
-  for (ContextState* const context : changed) {
-    context->flow->reseat([&](std::vector<Post>& posts) {
-      std::erase_if(posts, [](const Post& post) { return post.worker.kind == DeviceKind::cpu; });
-      for (const int core : context->cores | context->borrowed_cores) {
-        posts.push_back({seat_of(*context, core).worker, cores_[core].bell()});
-      }
-    });
   }
 }
 

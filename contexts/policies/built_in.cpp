@@ -1,9 +1,12 @@
 #include <smlease/contexts/policies/built_in.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/contexts/policies/heft.hpp>
 #include <smlease/contexts/policies/ready_queue.hpp>
 
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace smlease {
 namespace {
@@ -26,15 +29,28 @@ PolicyFactory shared_queue(bool by_priority) {
   return [by_priority](const std::vector<Worker>&) { return std::make_unique<SharedQueue>(by_priority); };
 }
 
+std::unique_ptr<Policy> make_heft(const std::vector<Worker>& workers) {
+  return std::make_unique<detail::Heft>(workers);
+}
+
+// Only where workers differ is there anything to estimate.
+std::unique_ptr<Policy> make_default(const std::vector<Worker>& workers) {
+  const auto is_device = [](const Worker& worker) { return worker.kind != DeviceKind::cpu; };
+  if (workers.size() > 1 && std::ranges::any_of(workers, is_device)) return make_heft(workers);
+  return std::make_unique<SharedQueue>(true);
+}
+
 }  // namespace
 
-std::vector<std::string> policy_names() { return {"fifo", "priority", "steal"}; }
+std::vector<std::string> policy_names() { return {"fifo", "priority", "steal", "heft"}; }
 
 detail::PolicySetup detail::resolve(const PolicyChoice& choice) {
   if (choice.factory) return {choice.factory};
   if (choice.name == "fifo") return {shared_queue(false)};
   if (choice.name == "priority") return {shared_queue(true)};
-  if (choice.name == "steal" || choice.name.empty()) return {shared_queue(true), true};
+  if (choice.name == "steal") return {shared_queue(true), true};
+  if (choice.name == "heft") return {make_heft};
+  if (choice.name.empty()) return {make_default, true};
   throw UsageError(fmt::format("unknown policy '{}'; there are {}", choice.name, fmt::join(policy_names(), ", ")));
 }
 

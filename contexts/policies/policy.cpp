@@ -1,6 +1,6 @@
 #include <smlease/contexts/policies/policy.hpp>
 
-#include <smlease/contexts/tasks/task_record.hpp>
+#include <smlease/contexts/tasks/task_flow.hpp>
 
 namespace smlease {
 
@@ -16,5 +16,11 @@ std::size_t ReadyTask::bytes_to_fetch(const Worker& worker) const {
   }
   return sum;
 }
+
+std::optional<double> ReadyTask::expected_seconds(const Worker& worker) const {
+  return detail::TaskFlow::of(*record_).monitor().expect(*record_, worker);
+}
+
+double ReadyTask::transfer_seconds(const Worker& worker) const { return detail::copy_seconds(bytes_to_fetch(worker)); }
 
 }  // namespace smlease

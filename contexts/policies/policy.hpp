@@ -15,7 +15,12 @@ namespace smlease {
 
 namespace detail {
 class TaskRecord;
+
+/// A rough time for copying between a device and the host.
+[[nodiscard]] constexpr double copy_seconds(std::size_t bytes) {
+  return bytes == 0 ? 0 : 15e-6 + static_cast<double>(bytes) / 25e9;
 }
+}  // namespace detail
 
 /// A policy's view of a task whose dependencies are met. Valid until the task finishes.
 class ReadyTask {
@@ -29,6 +34,12 @@ class ReadyTask {
   /// The summed size of its handles, and of those it reads that would have to be copied to `worker`.
   [[nodiscard]] std::size_t bytes() const;
   [[nodiscard]] std::size_t bytes_to_fetch(const Worker& worker) const;
+
+  /// How long the task is expected to run there, once that has been learned.
+  [[nodiscard]] std::optional<double> expected_seconds(const Worker& worker) const;
+
+  /// A rough time for the copies that running there would need first.
+  [[nodiscard]] double transfer_seconds(const Worker& worker) const;
 
   [[nodiscard]] detail::TaskRecord& record() const { return *record_; }
   friend bool operator==(const ReadyTask&, const ReadyTask&) = default;
@@ -59,6 +70,9 @@ class Policy {
 
   /// The worker has another number of SMs.
   virtual void resized(const Worker& /*worker*/) {}
+
+  /// Asked after each change. False lets the cores sleep, however many tasks they could run.
+  [[nodiscard]] virtual bool has_task_for_cores() { return true; }
 
   /// False promises that any worker which can run a waiting task gets one, so that one wake-up a task is enough.
   [[nodiscard]] virtual bool keeps_tasks_for_workers() const { return true; }

@@ -5,7 +5,8 @@
 namespace smlease {
 
 void ReadyQueue::push(ReadyTask task, double rank) {
-  heaps_[{task.record().kinds, task.record().fixed_worker()}].push({rank, arrivals_++, task});
+  const detail::TaskRecord& record = task.record();
+  heaps_[{record.kinds, record.fixed_worker(), record.whole_lease()}].push({rank, arrivals_++, task});
 }
 
 std::optional<ReadyTask> ReadyQueue::pop(const Worker& worker) {

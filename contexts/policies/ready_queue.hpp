@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <queue>
+#include <tuple>
 #include <utility>
 
 namespace smlease {
@@ -27,7 +28,7 @@ class ReadyQueue {
   };
 
   // The tasks of one heap all run on the same workers.
-  std::map<std::pair<Kinds, std::optional<WorkerId>>, std::priority_queue<Entry>> heaps_;
+  std::map<std::tuple<Kinds, std::optional<WorkerId>, bool>, std::priority_queue<Entry>> heaps_;
   std::uint64_t arrivals_ = 0;
 };
 

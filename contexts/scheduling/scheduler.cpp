@@ -33,18 +33,24 @@ void Scheduler::push_to_policy(TaskRecord& task) {
   policy_->push(ReadyTask(task));
   count(task, 1);
 
-  const bool any_core_will_do = !policy_->keeps_tasks_for_workers() && !task.fixed_worker();
+  const bool for_cores = wants(DeviceKind::cpu);
+  const bool any_core_will_do = !policy_->keeps_tasks_for_workers() && !task.is_choosy();
   for (const Post& post : posts_) {
-    if (task.runs_on(post.worker) && (post.worker.kind != DeviceKind::cpu || !any_core_will_do)) post.bell->ring();
+    if (post.worker.kind == DeviceKind::cpu ? !any_core_will_do && for_cores : wants(post.worker.kind))
+      post.bell->ring();
   }
-  if (any_core_will_do && (task.kinds & bit(DeviceKind::cpu)) != 0 && needs_waking()) ring_a_core();
+  if (any_core_will_do && for_cores && needs_waking()) ring_a_core();
 }
 
 TaskRecord* Scheduler::pop(const Worker& worker, Cursor& cursor) {
   if (worker.kind != DeviceKind::cpu || !setup_.stealing) return pop_from_policy(worker, cursor);
   const auto core = static_cast<std::size_t>(worker.id);
   TaskRecord* task = has_urgent() ? pop_from_policy(worker, cursor) : nullptr;
-  if (task == nullptr && ++cursor.pops % kFairnessPeriod == 0) task = spread(stealing_.collect(core), core);
+  if (task == nullptr && ++cursor.pops % kFairnessPeriod == 0) {
+    if (wants(DeviceKind::cpu) && waiting_[static_cast<std::size_t>(DeviceKind::cpu)].load() > deferred_.load())
+      task = pop_from_policy(worker, cursor);
+    if (task == nullptr) task = spread(stealing_.collect(core), core);
+  }
   if (task == nullptr) task = stealing_.deque(core).pop_front();
   if (task == nullptr) task = spread(stealing_.collect(core), core);
   if (task == nullptr) task = spread(stealing_.steal(core), core);
@@ -81,6 +87,13 @@ void Scheduler::count(const TaskRecord& task, int change) {
     waiting_[kind] += change;
     if (task.priority > 0) urgent_[kind] += change;
   }
+  if (task.priority < 0 && (task.kinds & bit(DeviceKind::cpu)) != 0) deferred_ += change;
+  note_change();
+}
+
+void Scheduler::note_change() {
+  const bool for_cores = waiting_[static_cast<std::size_t>(DeviceKind::cpu)] > 0 && policy_->has_task_for_cores();
+  if (for_cores != for_cores_.load()) for_cores_ = for_cores;
   ++changes_;
 }
 
@@ -91,7 +104,7 @@ bool Scheduler::may_have_work(const Worker& worker, const Cursor& cursor) const 
 
 void Scheduler::stop_searching() {
   if (--searching_ > 0 || sleeping_.load() == 0) return;
-  if (wants(DeviceKind::cpu) || (setup_.stealing && stealing_.may_hold_tasks())) wake_a_core();
+  if (has_work_for_cores()) wake_a_core();
 }
 
 void Scheduler::start_sleeping() {
@@ -138,6 +151,8 @@ std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
   for (const Held& held : std::exchange(held_, {})) tasks.push_back(held.task);
   for (auto& waiting : waiting_) waiting = 0;
   for (auto& urgent : urgent_) urgent = 0;
+  deferred_ = 0;
+  for_cores_ = false;
   stealing_.take_all(tasks);
   return tasks;
 }
@@ -148,7 +163,7 @@ void Scheduler::resized(const Worker& worker) {
   if (post == posts_.end()) return;
   post->worker = worker;
   policy_->resized(worker);
-  ++changes_;
+  note_change();
   if (policy_->keeps_tasks_for_workers()) ring_all();
 }
 

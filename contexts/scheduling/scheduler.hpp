@@ -39,7 +39,7 @@ class Scheduler {
   /// Whether the task bypasses the policy.
   [[nodiscard]] bool is_plain(const TaskRecord& task) const {
     return setup_.stealing && (task.kinds & kinds_.load()) == bit(DeviceKind::cpu) && task.priority == 0 &&
-           !task.fixed_worker();
+           !task.is_choosy();
   }
 
   /// Whether the policy holds a task of more than the default priority for that kind of worker.
@@ -58,7 +58,14 @@ class Scheduler {
   [[nodiscard]] bool may_have_work(const Worker& worker, const Cursor& cursor) const;
 
   /// Whether the policy holds any task for that kind of worker.
-  [[nodiscard]] bool wants(DeviceKind kind) const { return waiting_[static_cast<std::size_t>(kind)].load() > 0; }
+  [[nodiscard]] bool wants(DeviceKind kind) const {
+    if (kind == DeviceKind::cpu) return for_cores_.load();
+    return waiting_[static_cast<std::size_t>(kind)].load() > 0;
+  }
+  [[nodiscard]] bool has_work_for_cores() const {
+    return wants(DeviceKind::cpu) || (setup_.stealing && stealing_.may_hold_tasks());
+  }
+  [[nodiscard]] bool has_idle_core() const { return searching_.load() + sleeping_.load() > 0; }
 
   /// Cores report when they start and stop looking for work, and when they sleep in between. While any is looking,
   /// a push wakes nobody; the last to stop passes the search on.
@@ -90,6 +97,7 @@ class Scheduler {
   [[nodiscard]] TaskRecord* pop_from_policy(const Worker& worker, Cursor& cursor);
   [[nodiscard]] TaskRecord* spread(TaskRecord* task, std::size_t core);
   void count(const TaskRecord& task, int change);
+  void note_change();
   [[nodiscard]] bool can_run(const TaskRecord& task) const;
   [[nodiscard]] std::vector<Worker> list_workers() const;
   [[nodiscard]] bool needs_waking() const { return sleeping_.load() > 0 && searching_.load() == 0; }
@@ -104,6 +112,9 @@ class Scheduler {
   std::array<std::atomic<int>, kDeviceKinds> urgent_{};
   Stealing stealing_;
   alignas(kCacheLine) std::atomic<int> searching_ = 0;
+
+  alignas(kCacheLine) std::atomic<bool> for_cores_ = false;
+  std::atomic<int> deferred_ = 0;  // Tasks of a lowered priority that cores can run.
 
   alignas(kCacheLine) std::array<std::atomic<int>, kDeviceKinds> waiting_{};
   std::atomic<std::uint64_t> changes_ = 1;

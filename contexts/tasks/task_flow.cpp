@@ -18,13 +18,15 @@ const CoreRole* own_core() { return dynamic_cast<const CoreRole*>(ThreadRole::cu
 
 }  // namespace
 
-TaskFlow::TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores)
+TaskFlow::TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores,
+                   const Observers& observers)
     : name_(options.name),
       window_(options.window),
       store_(store),
       arena_(std::move(arena)),
       finished_(cores + 1),
-      scheduler_(resolve(options.policy), cores) {
+      scheduler_(resolve(options.policy), cores),
+      monitor_(observers, name_) {
   if (window_ == 0U) throw UsageError("a window must hold at least one task");
 }
 
@@ -44,7 +46,10 @@ Task TaskFlow::submit(const Submission& submission) {
   Task result(intake.arena, task.ref());
   intake.submitted.store(intake.submitted.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   const std::span<const NodeRef> after = task.extras ? task.extras->after : std::span<const NodeRef>();
+  const bool monitored = monitor_.active();
+  if (monitored) monitor_.submitting(task);
   const bool at_once = intake.linker.link(task, submission.accesses, after, *this);
+  if (monitored) monitor_.submitted(result.ref_, *submission.codelet, intake.linker.predecessors());
   lock.unlock();
 
   if (!at_once) return result;
@@ -108,6 +113,7 @@ TaskRecord& TaskFlow::make_record(Intake& intake, const Submission& submission) 
   if (const TaskOptions* options = submission.options) {
     task.priority = options->priority;
     if (options->worker) task.need_extras().worker = options->worker;
+    if (options->whole_lease) task.need_extras().whole_lease = true;
     if (options->on_done) task.need_extras().on_done = options->on_done;
     for (const Task& earlier : options->after) task.need_extras().after.push_back(earlier.ref_);
   }
@@ -193,6 +199,7 @@ Outcome TaskFlow::fail(const TaskRecord& task) {
 }
 
 void TaskFlow::report(TaskRecord& task, Outcome outcome) {
+  if (task.extras) monitor_.finished(task);
   if (task.extras && task.extras->on_done) {
     try {
       without_waiting([&] { task.extras->on_done(outcome ? outcome->error : nullptr); });

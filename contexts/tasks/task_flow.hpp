@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/contexts/context_options.hpp>
+#include <smlease/contexts/monitoring/monitor.hpp>
 #include <smlease/contexts/scheduling/scheduler.hpp>
 #include <smlease/contexts/tasks/intake.hpp>
 #include <smlease/interfaces/store.hpp>
@@ -29,7 +30,8 @@ struct CoreRole : ThreadRole {
 /// ready, and finished by a worker. Thread-safe.
 class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow> {
  public:
-  TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores);
+  TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores,
+           const Observers& observers);
   TaskFlow(const TaskFlow&) = delete;
   TaskFlow& operator=(const TaskFlow&) = delete;
   ~TaskFlow();
@@ -37,6 +39,7 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   [[nodiscard]] static TaskFlow& of(const TaskRecord& task) { return static_cast<TaskFlow&>(task.sink()); }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
+  [[nodiscard]] Monitor& monitor() { return monitor_; }
   [[nodiscard]] std::vector<Worker> workers() const { return scheduler_.workers(); }
 
   // For the context's users.
@@ -122,6 +125,7 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   bool closed_ = false;            // Changed with every intake locked.
   std::vector<Counter> finished_;  // By core, and the last for all other threads.
   Scheduler scheduler_;
+  Monitor monitor_;
   std::array<Intake, kShards> intakes_;
   Signal quiet_;
   std::mutex mutex_;

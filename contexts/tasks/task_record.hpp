@@ -14,6 +14,11 @@ namespace smlease::detail {
 
 /// What few tasks need, kept apart so that the others stay small and free of allocations.
 struct TaskExtras {
+  struct Stamp {
+    Clock::time_point time;
+    std::size_t bytes = 0;
+  };
+
   std::shared_ptr<const CodeletState> codelet;  ///< Unless the context keeps it alive.
   std::vector<std::byte> spilled;               ///< Arguments that do not fit in the record.
   std::size_t access_count = 0;                 ///< At the start of `spilled`.
@@ -21,6 +26,8 @@ struct TaskExtras {
   std::optional<WorkerId> worker;
   std::vector<NodeRef> after;
   std::function<void(const std::exception_ptr&)> on_done;
+  std::optional<Stamp> stamp;  ///< Of its submission, under a hypervisor.
+  bool whole_lease = false;
 };
 
 /// A task from submission to completion. Most use only two of its three cache lines.
@@ -43,6 +50,10 @@ class TaskRecord : public Node {
 
   [[nodiscard]] TaskExtras& need_extras() { return *(extras ? extras : extras = std::make_unique<TaskExtras>()); }
   [[nodiscard]] std::optional<WorkerId> fixed_worker() const { return extras ? extras->worker : std::nullopt; }
+  [[nodiscard]] bool whole_lease() const { return extras && extras->whole_lease; }
+
+  /// Whether some workers of a kind that can run it may not.
+  [[nodiscard]] bool is_choosy() const { return extras && (extras->worker || extras->whole_lease); }
 
   [[nodiscard]] std::span<const Access> accesses() const {
     if (access_count_ != kSpilled)
@@ -57,7 +68,10 @@ class TaskRecord : public Node {
   [[nodiscard]] std::size_t bytes() const;
 
   [[nodiscard]] bool runs_on(const Worker& worker) const {
-    return (kinds & bit(worker.kind)) != 0 && fixed_worker().value_or(worker.id) == worker.id;
+    if ((kinds & bit(worker.kind)) == 0) return false;
+    if (!is_choosy()) return true;
+    const bool on_borrowed_core = worker.kind == DeviceKind::cpu && worker.borrowed;
+    return extras->worker.value_or(worker.id) == worker.id && !(extras->whole_lease && on_borrowed_core);
   }
 
   void prefetch() const {

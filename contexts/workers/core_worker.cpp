@@ -1,8 +1,10 @@
 #include <smlease/contexts/workers/core_worker.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/contexts/workers/team.hpp>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 namespace smlease::detail {
@@ -27,6 +29,7 @@ class CoreWorker::Shift final : public CoreRole {
   void work() {
     const Scope scope(*this);
     pin(CpuSet::of({worker_.cpu_}));
+    forgo_openmp();
     while (!relieved_ && (is_current() || read_roster())) {
       Job job = find();
       if (job.task == nullptr) job = search();
@@ -38,20 +41,17 @@ class CoreWorker::Shift final : public CoreRole {
   [[nodiscard]] bool may_wait() const override { return true; }
 
   void before_waiting() override {
-    if (relieved_) return;
-    const std::scoped_lock lock(worker_.mutex_);
-    worker_.hire();
-    relieved_ = true;
+    ++waits_;
+    hold_.reset();
+    relieve();
   }
 
   // The core may have left the context meanwhile. Then the task ends on the cores that the context has now.
   void after_waiting() override {
-    if (running == nullptr || is_current()) return;
-    CpuSet cpus;
-    for (const Worker& other : running->workers()) {
-      if (other.kind == DeviceKind::cpu && !other.borrowed) cpus.insert(other.index);
-    }
-    if (!cpus.empty() && !cpus.contains(worker_.cpu_)) pin(cpus);
+    if (--waits_ > 0) return;
+    const CpuSet cpus = running == nullptr || is_current() ? CpuSet() : own_cores(*running);
+    if (!cpus.empty() && !cpus.contains(pinned_)) pin(cpus);
+    hold_.emplace(worker_.occupancy_, pinned_, false);
   }
 
  private:
@@ -60,8 +60,15 @@ class CoreWorker::Shift final : public CoreRole {
     TaskRecord* task = nullptr;
   };
 
+  void relieve() {
+    if (std::exchange(relieved_, true)) return;
+    const std::scoped_lock lock(worker_.mutex_);
+    worker_.hire();
+  }
+
   // A thread that cannot be held to its core fails its tasks, rather than run them outside their lease.
   void pin(const CpuSet& cpus) {
+    pinned_ = cpus;
     try {
       worker_.pin_(cpus);
     } catch (const Error&) {
@@ -73,10 +80,15 @@ class CoreWorker::Shift final : public CoreRole {
 
   [[nodiscard]] bool read_roster() {
     announce();
+    // A task that wants the whole lease waits for this. One that asks later changes the version again.
+    hold_.reset();
+    version_ = worker_.version_;
+    hold_.emplace(worker_.occupancy_, pinned_, false);
+
     const Roster previous = std::move(roster_);  // Its contexts may go with it, which must not be under the lock.
     const std::scoped_lock lock(worker_.mutex_);
     roster_ = worker_.roster_;
-    worker_.followed_ = version_ = worker_.version_;
+    worker_.followed_ = version_;
     return !worker_.stopping_;
   }
 
@@ -169,15 +181,39 @@ class CoreWorker::Shift final : public CoreRole {
         poll_until(kNever, [&] { return prepare(task, MemoryId::host); });
         begin_writing(task, MemoryId::host);
       }
-      CpuTask view({seat.worker, accesses, task.values()}, seat.cpus);
-      task.codelet->bodies.cpu(view);
+      if (task.extras || seat.flow->monitor().active()) {
+        run_closely(seat, task);
+      } else {
+        call(seat, task, seat.cpus);
+      }
       return nullptr;
     } catch (...) {
       return TaskFlow::fail(task);
     }
   }
 
+  void run_closely(const CoreSeat& seat, TaskRecord& task) {
+    TaskFlow& flow = *seat.flow;
+    if (!task.whole_lease()) {
+      const Monitor::Scope scope(flow.monitor(), task, seat.worker, 1, !flow.scheduler().is_plain(task));
+      return call(seat, task, seat.cpus);
+    }
+    hold_.reset();  // The team's claim interrupts this core, or relieves this thread.
+    Team({flow, seat.worker, worker_.occupancy_, worker_.pin_, [this] { relieve(); }}).run([&](const CpuSet& cpus) {
+      const Monitor::Scope scope(flow.monitor(), task, seat.worker, cpus.size(), false);
+      call(seat, task, cpus);
+    });
+  }
+
+  static void call(const CoreSeat& seat, TaskRecord& task, const CpuSet& cpus) {
+    CpuTask view({seat.worker, task.accesses(), task.values()}, cpus);
+    task.codelet->bodies.cpu(view);
+  }
+
   CoreWorker& worker_;
+  CpuSet pinned_;
+  std::optional<Occupancy::Hold> hold_;
+  int waits_ = 0;
   Roster roster_;
   std::uint64_t version_ = 0;
   bool relieved_ = false;
@@ -185,6 +221,14 @@ class CoreWorker::Shift final : public CoreRole {
   Clock::time_point owners_idle_since_ = kNever;
   TaskBatch spent_;
 };
+
+CoreWorker::CoreWorker(WorkerId id, int cpu, const Pin& pin, TaskArena& arena, Occupancy& occupancy)
+    : id_(id), cpu_(cpu), pin_(pin), arena_(arena), occupancy_(occupancy) {
+  occupancy.enrol(cpu, [this] {
+    ++version_;
+    bell_->ring();
+  });
+}
 
 CoreWorker::~CoreWorker() {
   {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/contexts/workers/occupancy.hpp>
 #include <smlease/contexts/workers/seat.hpp>
 
 #include <atomic>
@@ -32,7 +33,7 @@ class CoreWorker {
  public:
   using Pin = std::function<void(const CpuSet&)>;
 
-  CoreWorker(WorkerId id, int cpu, const Pin& pin, TaskArena& arena) : id_(id), cpu_(cpu), pin_(pin), arena_(arena) {}
+  CoreWorker(WorkerId id, int cpu, const Pin& pin, TaskArena& arena, Occupancy& occupancy);
   CoreWorker(const CoreWorker&) = delete;
   CoreWorker& operator=(const CoreWorker&) = delete;
   ~CoreWorker();
@@ -54,6 +55,7 @@ class CoreWorker {
   const int cpu_;
   const Pin& pin_;
   TaskArena& arena_;
+  Occupancy& occupancy_;
   const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
   std::atomic<std::uint64_t> version_ = 0;
   std::atomic<std::uint64_t> followed_ = 0;

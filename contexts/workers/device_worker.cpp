@@ -31,17 +31,16 @@ constexpr auto kBusyPolling = 50ms;
 DeviceWorker::DeviceWorker(const Setup& setup)
     : worker_(setup.worker),
       arbiter_(setup.arbiter),
-      timings_(setup.timings),
       trades_(worker_.kind == DeviceKind::cuda && (setup.options.lends || setup.options.borrows)),
       linger_(setup.options.linger),
       lease_(worker_.kind == DeviceKind::cuda ? setup.device.make_lease(setup.first_sms) : nullptr),
       station_{setup.holder, setup.options.name, worker_.index, setup.scope, lease_.get(), bell_.get()},
-      admission_(lease_.get(), worker_.memory, timings_, pipelines_) {
+      admission_(lease_.get(), worker_.memory, setup.timings, pipelines_) {
   for (const auto& flow : setup.flows) seats_.push_back({flow, worker_});
   for (std::size_t i = 0; i < Admission::kPipelines; ++i) {
     const bool urgent = setup.options.urgent || setup.options.lends || i + 1 == Admission::kPipelines;
     pipelines_.emplace_back(setup.device, QueueOptions{lease_.get(), urgent, [this] { while_waiting(); }},
-                            [this](Flight& flight, double seconds) { land(flight, seconds); });
+                            [this, i](Flight& flight) { land(flight, pipelines_[i]); });
   }
   arbiter_.attach(station_);
   thread_ = std::thread([this] { without_waiting([this] { serve(); }); });
@@ -145,14 +144,21 @@ bool DeviceWorker::retire(const Pipeline* except) {
   return any;
 }
 
-void DeviceWorker::land(Flight& flight, double seconds) {
+void DeviceWorker::land(Flight& flight, const Pipeline& pipeline) {
   TaskRecord& task = *flight.task;
-  // A time that spans a change of the lease says nothing about either size.
-  if (!flight.outcome && flight.version == station_.version) {
-    timings_.observe({*task.codelet, worker_.memory, task.bytes()}, flight.sms, seconds);
-  }
-  if (flight.library && issuing_ == nullptr) publish_library_work();
   TaskFlow& flow = TaskFlow::of(task);
+  int company = 1;
+  for (const Pipeline& other : pipelines_) company += &other != &pipeline && !other.empty() ? 1 : 0;
+  Monitor::Landing landing{.worker = worker_,
+                           .begin = flight.began,
+                           .end = flight.ended,
+                           .company = company,
+                           .library = flight.library,
+                           .failed = flight.outcome != nullptr,
+                           .steady = flight.version == station_.version};
+  landing.worker.sms = lease_ ? flight.sms : 0;
+  flow.monitor().landed(task, landing);
+  if (flight.library && issuing_ == nullptr) publish_library_work();
   flow.finish(task, std::move(flight.outcome), spent_);
   flow.announce();
 }
@@ -258,6 +264,8 @@ void DeviceWorker::issue(const Seat& seat, TaskRecord& task, const Admission::Ti
 }
 
 void DeviceWorker::run_body(const Seat& seat, TaskRecord& task, Queue& queue, const SmSet& library_sms) const {
+  std::optional<Monitor::Scope> scope;
+  if (Monitor& monitor = seat.flow->monitor(); monitor.active()) scope.emplace(monitor, task, seat.worker, 0, false);
   const DeviceTask base({seat.worker, task.accesses(), task.values()}, queue);
   if (worker_.kind == DeviceKind::cuda) {
     CudaTask view(base, admission_.sms(), library_sms);

@@ -64,7 +64,7 @@ class DeviceWorker {
   void issue(const Seat& seat, TaskRecord& task, const Admission::Ticket& ticket);
   void run_body(const Seat& seat, TaskRecord& task, Queue& queue, const SmSet& library_sms) const;
   void while_waiting();
-  void land(Flight& flight, double seconds);
+  void land(Flight& flight, const Pipeline& pipeline);
   void publish_library_work();
   void set_busy(bool busy);
   void give_up_if_stranded();
@@ -74,7 +74,6 @@ class DeviceWorker {
 
   const Worker worker_;
   Arbiter& arbiter_;
-  Timings& timings_;
   const bool trades_;  // It lends or borrows.
   const std::chrono::nanoseconds linger_;
   const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();

@@ -65,7 +65,8 @@ void Pipeline::abandon() {
 // The flights share the time since the device could start on them, in proportion to what was expected of each.
 void Pipeline::land(std::size_t count) {
   const auto now = Clock::now();
-  const std::chrono::duration<double> elapsed = now - std::max(flights_.front().issued, last_landing_);
+  auto time = std::max(flights_.front().issued, last_landing_);
+  const auto elapsed = now - time;
   last_landing_ = now;
   double expected = 0;
   for (std::size_t i = 0; i < count; ++i) expected += flights_[i].expected;
@@ -76,7 +77,9 @@ void Pipeline::land(std::size_t count) {
     Flight flight = std::move(flights_.front());
     flights_.pop_front();
     tally(flight, -1);
-    land_(flight, elapsed.count() * flight.expected / expected);
+    flight.began = time;
+    flight.ended = time += std::chrono::duration_cast<Clock::duration>(elapsed * (flight.expected / expected));
+    land_(flight);
   }
 }
 

@@ -22,6 +22,8 @@ struct Flight {
   int sms = 0;
   Version version = 0;  ///< Of the grant under which it started.
   Clock::time_point issued{};
+  Clock::time_point began{};  ///< On the device, as far as the host can tell once the flight has landed.
+  Clock::time_point ended{};
   Mark mark = 0;
 };
 
@@ -30,8 +32,8 @@ struct Flight {
 /// Learning that work has finished costs the host about a third of a launch, so short tasks are sealed in groups.
 class Pipeline {
  public:
-  /// Takes a flight that has ended, and the seconds that it took.
-  using Land = std::function<void(Flight&, double)>;
+  /// Takes a flight that has ended.
+  using Land = std::function<void(Flight&)>;
 
   Pipeline(Device& device, QueueOptions options, Land land)
       : device_(device), options_(std::move(options)), land_(std::move(land)) {}

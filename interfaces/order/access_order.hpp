@@ -22,6 +22,9 @@ class Linker {
   /// A handle that appears twice counts once, with the modes merged. Returns whether the node is ready at once.
   [[nodiscard]] bool link(Node& node, std::span<const Access> accesses, std::span<const NodeRef> also, Sink& sink);
 
+  /// What the last node was made to follow, finished or not.
+  [[nodiscard]] std::span<const NodeRef> predecessors() const { return predecessors_; }
+
  private:
   void merge(std::span<const Access> accesses);
   void record(const Access& access, const NodeRef& self);

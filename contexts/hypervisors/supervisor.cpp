@@ -1,0 +1,276 @@
+#include <smlease/contexts/hypervisors/supervisor.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/contexts/hypervisors/lay_out.hpp>
+#include <smlease/contexts/hypervisors/splits.hpp>
+#include <smlease/contexts/leasing/pools.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+namespace smlease {
+namespace detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The time of a task on no units at all: longer than any other, but fit for arithmetic.
+constexpr double kForever = 1e9;
+
+// A GPU's share that is busier than this could use more SMs.
+constexpr double kSaturated = 0.8;
+
+int gpu_of(std::size_t pool) { return static_cast<int>(pool - kFirstGpuPool); }
+
+void require(bool condition, const std::string& context, const char* complaint) {
+  if (!condition) throw UsageError(fmt::format("cannot supervise context '{}': {}", context, complaint));
+}
+
+void check(const Split& split, const Situation& situation) {
+  const auto within = [](int units, const Observation& seen) { return units >= seen.min && units <= seen.max; };
+  if (std::ranges::equal(split, situation.contexts, within) &&
+      std::reduce(split.begin(), split.end()) <= situation.total) {
+    return;
+  }
+  throw UsageError(fmt::format("a hypervisor chose [{}] of {} units for {} contexts, which breaks their limits",
+                               fmt::join(split, ", "), situation.total, situation.contexts.size()));
+}
+
+}  // namespace
+
+Supervisor::Supervisor(std::shared_ptr<Engine> engine, const SupervisionOptions& options,
+                       const std::vector<std::shared_ptr<ContextState>>& states)
+    : engine_(std::move(engine)), factory_(options.hypervisor.factory) {
+  if (!(options.period >= 50us && options.period <= 1h)) throw UsageError("a period lies between 50 us and an hour");
+  if (states.empty() || !factory_) throw UsageError("supervision needs a hypervisor and at least one context");
+  for (const auto& state : states) members_.push_back({state, state->flow->finished()});
+  add_division(kCorePool, options);
+  for (std::size_t gpu = 0; gpu < engine_->machine().gpus.size(); ++gpu) add_division(kFirstGpuPool + gpu, options);
+
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    Monitor& monitor = states[i]->flow->monitor();
+    const bool free = monitor.set_metered(true);
+    if (!free) release_meters(i);
+    require(free, states[i]->options.name, "it has a hypervisor already");
+    static_cast<void>(monitor.meter().read());
+  }
+  thread_ = std::thread(&Supervisor::serve, this, std::chrono::duration_cast<Clock::duration>(options.period));
+}
+
+Supervisor::~Supervisor() {
+  if (const auto failure = stop()) fmt::print(stderr, "smlease: a hypervisor had failed: {}\n", describe(failure));
+}
+
+std::exception_ptr Supervisor::stop() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  lock.unlock();
+  stopped_.notify_all();
+  std::call_once(joined_, [this] { thread_.join(); });
+  lock.lock();
+  return std::exchange(failure_, nullptr);
+}
+
+void Supervisor::release_meters(std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) members_[i].state->flow->monitor().set_metered(false);
+}
+
+void Supervisor::add_division(std::size_t pool, const SupervisionOptions& options) {
+  const bool cores = pool == kCorePool;
+  const int least = cores ? 1 : engine_->machine().gpus[gpu_of(pool)].groups.front().size();
+  Division division;
+  division.pool = pool;
+  int minima = 0;
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    const Supervised& terms = options.contexts[i];
+    const ContextState& state = *members_[i].state;
+    const std::string& name = state.options.name;
+    const auto holding = engine_->holding(state, pool);
+    require(holding.has_value(), name, "it is closed, or belongs to another runtime");
+    const Units& held = holding->owned;
+    const Limits limits = cores ? terms.cpus : gpu_of(pool) == state.options.gpu ? terms.sms : Limits{};
+    if (held.empty() && !limits.min && !limits.max) continue;
+
+    const int max = limits.max.value_or(std::numeric_limits<int>::max());
+    const int min = limits.min.value_or(std::min({least, held.size(), max}));
+    require(min >= 0 && min <= max, name, "a minimum must lie between zero and the maximum");
+    require(terms.weight > 0 && std::isfinite(terms.weight), name, "a weight must be positive");
+    require(terms.latency_target.value_or(1s) > 0s, name, "a latency target must be positive");
+    require((held & division.units).empty(), name, "its lease overlaps that of another under the same hypervisor");
+    Observation seen{.name = name, .min = min, .max = max, .weight = terms.weight};
+    if (terms.latency_target) seen.latency_target = terms.latency_target->count();
+    division.parties.push_back({&members_[i], std::move(seen), held.empty() ? max : held.front()});
+    division.units = division.units | held;
+    minima += std::min(min, 1 << 20);
+  }
+  if (minima > division.units.size()) {
+    throw UsageError(fmt::format("the minima add up to {} {}, but the supervised contexts hold {}", minima,
+                                 cores ? "cores" : "SMs", division.units.size()));
+  }
+  if (!division.units.empty()) divisions_.push_back(std::move(division));
+}
+
+void Supervisor::serve(Clock::duration period) {
+  std::unique_lock lock(mutex_);
+  try {
+    for (auto last = Clock::now(); !stopped_.wait_until(lock, last + period, [this] { return stopping_; });) {
+      const auto now = Clock::now();
+      const double seconds = std::chrono::duration<double>(now - std::exchange(last, now)).count();
+      for (Member& member : members_) {
+        const std::uint64_t finished = member.state->flow->finished();
+        member.throughput = static_cast<double>(finished - std::exchange(member.finished, finished)) / seconds;
+        member.reading = member.state->flow->monitor().meter().read();
+      }
+      lock.unlock();
+      for (Division& division : divisions_) revise(division, seconds);
+      lock.lock();
+    }
+  } catch (...) {
+    if (!lock) lock.lock();
+    failure_ = std::current_exception();
+  }
+  release_meters(members_.size());
+}
+
+void Supervisor::revise(Division& division, double period) {
+  const bool cores = division.pool == kCorePool;
+  std::vector<Units> held;
+  Units ours;
+  Units reach;
+  for (auto party = division.parties.begin(); party != division.parties.end();) {
+    if (const auto holding = engine_->holding(*party->member->state, division.pool)) {
+      ours = ours | held.emplace_back(holding->owned);
+      reach = reach | holding->free;
+      ++party;
+    } else {
+      party = division.parties.erase(party);
+      division.hypervisor.reset();
+    }
+  }
+  if (division.parties.empty()) return;
+  // The application may have resized a member, or given to others what was left over.
+  const Units units = ours | (division.units & reach);
+
+  Situation situation{.resource = cores ? Resource::cpus : Resource::sms, .period = period, .total = units.size()};
+  Units group_starts;
+  int minima = 0;
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    const Member& member = *division.parties[i].member;
+    Observation& seen = situation.contexts.emplace_back(division.parties[i].terms);
+    seen.held = held[i].size();
+    seen.max = std::min(seen.max, situation.total);
+    const std::uint64_t finished = member.state->flow->finished();
+    seen.unfinished = member.state->flow->submitted() - finished;
+    seen.throughput = member.throughput;
+    seen.latencies = member.reading.latencies;
+    minima += seen.min;
+    if (cores) {
+      observe_cores(member, situation, seen);
+      continue;
+    }
+    observe_sms(member, gpu_of(division.pool), situation, seen);
+    if (std::ranges::none_of(member.reading.devices, [](const auto& use) { return use.second.library; })) continue;
+    const auto& groups = engine_->machine().gpus[gpu_of(division.pool)].groups;
+    for (const SmSet& group : groups) group_starts.insert(group.front());
+    situation.step = groups.front().size();
+  }
+  if (minima > situation.total || situation.total == 0) return;
+
+  if (!division.hypervisor) division.hypervisor = factory_();
+  if (!division.hypervisor) throw UsageError("a hypervisor's factory returned null");
+  const auto outside = [](const Observation& seen) { return seen.held < seen.min || seen.held > seen.max; };
+  const Split split = std::ranges::any_of(situation.contexts, outside)
+                          ? cheapest_split(situation, [](std::size_t, int) { return 0.0; })
+                          : division.hypervisor->decide(situation);
+  check(split, situation);
+  if (split == held_split(situation)) return;
+
+  // Leases keep their order along the pool, so that as few units as possible change hands.
+  std::vector<std::size_t> order(held.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return division.parties[i].place; });
+  std::vector<Claim> claims;
+  for (const std::size_t i : order) claims.push_back({split[i], situation.contexts[i].min, situation.contexts[i].max});
+  const std::vector<Units> in_order = lay_out(units, claims, group_starts);
+  std::vector<Units> leases(held.size());
+  for (std::size_t i = 0; i < order.size(); ++i) leases[order[i]] = in_order[i];
+  if (leases != held) apply(division, leases);
+}
+
+void Supervisor::observe_cores(const Member& member, const Situation& situation, Observation& seen) {
+  const double used = member.reading.core_seconds / situation.period;
+  seen.busy = std::min(1.0, used / std::max(seen.held, 1));
+  seen.waiting = member.reading.whole_lease || member.state->flow->scheduler().has_work_for_cores();
+  if (member.reading.core_seconds_a_task == 0) return;
+  // With nothing waiting, it has no more tasks side by side than it runs now.
+  const double width = seen.waiting ? situation.total : std::max(1.0, std::ceil(used - 0.05));
+  seen.seconds.assign(situation.total + 1, kForever);
+  for (int n = 1; n <= situation.total; ++n)
+    seen.seconds[n] = member.reading.core_seconds_a_task / std::min<double>(n, width);
+  seen.scaling_known = true;
+}
+
+void Supervisor::observe_sms(const Member& member, int gpu, const Situation& situation, Observation& seen) const {
+  const MemoryId memory = engine_->memory_of(DeviceKind::cuda, gpu);
+  const auto use = member.reading.devices.find(memory);
+  const double landed = use == member.reading.devices.end() ? 0 : use->second.seconds / situation.period;
+  const bool working = engine_->is_working(*member.state, memory);
+  seen.busy = working && landed == 0 ? 1 : std::min(1.0, landed);
+  seen.waiting = member.state->flow->scheduler().wants(DeviceKind::cuda) || (working && seen.busy > kSaturated);
+
+  std::vector<double> seconds(situation.total + 1);
+  double all = 0;
+  double for_gpu = 0;
+  double known = 0;
+  bool scaling_known = true;
+  for (const auto& [sort, weight] : member.reading.mix) {
+    all += weight;
+    if ((sort.kinds & bit(DeviceKind::cuda)) == 0) continue;
+    for_gpu += weight;
+    const auto curve = engine_->timings().curve(sort.name_hash, memory, sort.size_class);
+    if (!curve) continue;
+    known += weight;
+    scaling_known &= curve->measurements().size() > 1;
+    for (int n = 1; n <= situation.total; ++n) seconds[n] += weight * curve->seconds(n);
+  }
+  if (known == 0) return;
+  for (double& time : seconds) time *= for_gpu / all / known;
+  seconds[0] = kForever;
+  seen.seconds = std::move(seconds);
+  seen.scaling_known = scaling_known;
+}
+
+void Supervisor::apply(const Division& division, const std::vector<Units>& leases) try {
+  std::vector<LeaseRequest> amounts(leases.size());
+  std::vector<Engine::Request> requests;
+  for (std::size_t i = 0; i < leases.size(); ++i) {
+    if (division.pool == kCorePool) {
+      amounts[i].cpus = to_cpus(leases[i], engine_->machine());
+    } else {
+      amounts[i].gpus = {{gpu_of(division.pool), SmSet(leases[i])}};
+    }
+    requests.push_back({division.parties[i].member->state.get(), &amounts[i]});
+  }
+  static_cast<void>(engine_->resize(requests));
+  ++changes_;
+} catch (const ResourceError&) {
+  // The application was quicker, or nested contexts hold the units. Nothing has changed.
+} catch (const UsageError&) {
+  // A member has just closed, which the next period sees.
+}
+
+}  // namespace detail
+
+void Supervision::stop() const {
+  if (const auto failure = supervisor_ ? supervisor_->stop() : nullptr) std::rethrow_exception(failure);
+}
+
+std::uint64_t Supervision::changes() const { return supervisor_ ? supervisor_->changes() : 0; }
+
+}  // namespace smlease

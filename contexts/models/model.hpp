@@ -1,0 +1,30 @@
+#pragma once
+
+#include <smlease/contexts/models/scaling_curve.hpp>
+#include <smlease/drivers/machine.hpp>
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace smlease {
+
+/// What has been learned about one codelet, on data of one size, on one model of processor.
+struct Model {
+  std::string codelet{};
+  DeviceKind kind = DeviceKind::cpu;
+  std::string device{};
+  std::size_t bytes = 0;  ///< The summed size of a task's handles, rounded down by less than a sixteenth.
+  std::vector<Measurement> measurements{};
+};
+
+/// `smlease/models` in the user's cache folder, or empty if the user has none.
+[[nodiscard]] std::string default_model_folder();
+
+/// All models in a folder, sorted. Files that are damaged or of another format are passed over.
+[[nodiscard]] std::vector<Model> load_models(const std::string& folder);
+
+/// A table of those models, for a terminal.
+[[nodiscard]] std::string list_models(const std::string& folder);
+
+}  // namespace smlease

@@ -1,0 +1,89 @@
+#include <smlease/contexts/monitoring/monitor.hpp>
+
+#include <smlease/contexts/models/timings.hpp>
+#include <smlease/contexts/trace/profiler.hpp>
+#include <smlease/contexts/trace/recorder.hpp>
+
+#include <exception>
+
+namespace smlease::detail {
+namespace {
+
+TaskSort sort_of(const TaskRecord& task, std::size_t bytes) {
+  return {task.codelet->name_hash, Timings::size_class(bytes), task.kinds};
+}
+
+double to_seconds(std::chrono::duration<double> time) { return time.count(); }
+
+}  // namespace
+
+Monitor::Monitor(const Observers& observers, const std::string& context)
+    : observers_(observers),
+      context_(observers.recorder != nullptr ? &observers.recorder->keep(context) : nullptr),
+      listeners_(observers.recorder != nullptr ? trace : 0) {}
+
+Monitor::Scope::Scope(Monitor& monitor, TaskRecord& task, const Worker& worker, int cores, bool for_policy)
+    : monitor_(monitor),
+      task_(task),
+      worker_(worker),
+      cores_(cores),
+      listeners_(monitor.listeners_.load(std::memory_order_relaxed) & (for_policy ? ~0 : ~policy)),
+      exceptions_(std::uncaught_exceptions()) {
+  if ((listeners_ & trace) != 0) begin_range(task.codelet->name.c_str());
+  if (cores_ == 0) return;
+  if ((listeners_ & hypervisor) != 0) monitor_.meter_.began_on_cores(cores_, task.whole_lease());
+  if ((listeners_ & (policy | trace)) != 0) begin_ = Clock::now();
+}
+
+Monitor::Scope::~Scope() {
+  if ((listeners_ & trace) != 0) end_range();
+  if (cores_ == 0) return;
+  if ((listeners_ & hypervisor) != 0) monitor_.meter_.ended_on_cores(cores_, task_.whole_lease());
+  if ((listeners_ & (policy | trace)) == 0) return;
+  const auto end = Clock::now();
+  const bool failed = std::uncaught_exceptions() > exceptions_;
+  const Observers& observers = monitor_.observers_;
+  if ((listeners_ & trace) != 0) observers.recorder->ran({task_.ref(), worker_, begin_, end, failed});
+  if ((listeners_ & policy) != 0 && !failed) {
+    observers.timings.observe({*task_.codelet, MemoryId::host, task_.bytes()}, 0, to_seconds(end - begin_));
+  }
+}
+
+void Monitor::submitting(TaskRecord& task) {
+  if (!has(hypervisor)) return;
+  const TaskExtras::Stamp stamp{Clock::now(), task.bytes()};
+  task.need_extras().stamp = stamp;
+  meter_.submitted(sort_of(task, stamp.bytes));
+}
+
+void Monitor::submitted(const NodeRef& task, const CodeletState& codelet, std::span<const NodeRef> predecessors) {
+  if (has(trace)) observers_.recorder->submitted(task, codelet, *context_, predecessors);
+}
+
+void Monitor::landed(TaskRecord& task, const Landing& landing) {
+  // Tasks side by side share the worker, so each is charged its part of the time.
+  const double seconds = to_seconds(landing.end - landing.begin) / landing.company;
+  const std::size_t bytes = task.bytes();
+  // A time that spans a change of the lease says nothing about either size, and no two calls of `run` need be alike.
+  if (!landing.failed && landing.steady && !task.whole_lease()) {
+    observers_.timings.observe({*task.codelet, landing.worker.memory, bytes}, landing.worker.sms, seconds);
+  }
+  if (has(trace)) observers_.recorder->ran({task.ref(), landing.worker, landing.begin, landing.end, landing.failed});
+  if (has(hypervisor)) meter_.landed(sort_of(task, bytes), landing.worker.memory, seconds, landing.library);
+}
+
+void Monitor::finished(const TaskRecord& task) {
+  if (const auto& stamp = task.extras->stamp) meter_.finished(sort_of(task, stamp->bytes), Clock::now() - stamp->time);
+}
+
+std::optional<double> Monitor::expect(const TaskRecord& task, const Worker& worker) {
+  if (worker.kind == DeviceKind::cpu && !has(policy)) listeners_ |= policy;
+  return observers_.timings.expect({*task.codelet, worker.memory, task.bytes()}, worker.sms);
+}
+
+bool Monitor::set_metered(bool metered) {
+  const auto before = metered ? listeners_.fetch_or(hypervisor) : listeners_.fetch_and(policy | trace);
+  return ((before & hypervisor) != 0) != metered;
+}
+
+}  // namespace smlease::detail

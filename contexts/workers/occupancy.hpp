@@ -1,0 +1,54 @@
+#pragma once
+
+#include <smlease/partition/index_set.hpp>
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+#include <utility>
+
+namespace smlease::detail {
+
+/// Who is running on which cores, so that a task can have several to itself. Thread-safe.
+///
+/// All wait in one line and only for those ahead of them, so holds neither deadlock nor starve. A core's thread keeps
+/// its hold from task to task, until it is interrupted.
+class Occupancy {
+  struct Claim {
+    Claim(CpuSet cores, bool alone) : cpus(std::move(cores)), exclusive(alone) {}
+
+    CpuSet cpus;
+    bool exclusive;
+    bool granted = false;
+    std::condition_variable turn;
+  };
+
+ public:
+  /// Waits until no earlier hold is in the way. Holds that are not exclusive may overlap each other.
+  class Hold {
+   public:
+    Hold(Occupancy& occupancy, const CpuSet& cpus, bool exclusive);
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold();
+
+   private:
+    Occupancy& occupancy_;
+    std::list<Claim>::iterator claim_;
+  };
+
+  /// Before any hold. `interrupt` must make the core's thread renew its hold after the running task.
+  void enrol(int cpu, std::function<void()> interrupt) { interrupts_[cpu] = std::move(interrupt); }
+
+ private:
+  [[nodiscard]] bool is_clear(std::list<Claim>::const_iterator claim) const;
+
+  std::map<int, std::function<void()>> interrupts_;
+  std::mutex mutex_;
+  std::list<Claim> line_;
+  int exclusive_claims_ = 0;
+};
+
+}  // namespace smlease::detail

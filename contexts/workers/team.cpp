@@ -1,0 +1,102 @@
+#include <smlease/contexts/workers/team.hpp>
+
+#include <omp.h>
+
+#include <mutex>
+#include <thread>
+#include <utility>
+
+namespace smlease::detail {
+namespace {
+
+// The other threads of a team cannot let go of its cores, so for them to wait could be for ever.
+void forbid_waiting() {
+  thread_local ThreadRole role;
+  thread_local const ThreadRole::Scope scope(role);
+}
+
+}  // namespace
+
+void forgo_openmp() { omp_set_num_threads(1); }
+
+CpuSet own_cores(const TaskFlow& flow) {
+  CpuSet cpus;
+  for (const Worker& worker : flow.workers()) {
+    if (worker.kind == DeviceKind::cpu && !worker.borrowed) cpus.insert(worker.index);
+  }
+  return cpus;
+}
+
+Team::Team(Setup setup) : setup_(std::move(setup)), cpus_(CpuSet::of({setup_.worker.index})) {
+  core = setup_.worker.id;
+  running = &setup_.flow;
+}
+
+void Team::run(const std::function<void(const CpuSet&)>& body) {
+  claim();
+  std::thread([&] {
+    const Scope scope(*this);
+    assemble();
+    try {
+      if (!failure_) body(cpus_);
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+  }).join();
+  hold_.reset();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+// The lease may change during the wait. If it has no core left, the task ends on those that it had last.
+void Team::claim() {
+  for (CpuSet wanted = own_cores(setup_.flow);;) {
+    if (!wanted.empty()) cpus_ = wanted;
+    if (!cpus_.contains(setup_.worker.index)) setup_.relieve();
+    hold_.emplace(setup_.occupancy, cpus_, true);
+    wanted = own_cores(setup_.flow);
+    if (wanted.empty() || wanted == cpus_) return;
+    hold_.reset();
+  }
+}
+
+// Each thread gets a core, but the first gets them all, to pass on to any thread that it starts.
+void Team::assemble() {
+  const std::vector<int> members = cpus_.members();
+  std::mutex mutex;
+  const auto pin = [&](const CpuSet& cpus) {
+    std::exception_ptr error;
+    try {
+      setup_.pin(cpus);
+    } catch (...) {
+      error = std::current_exception();
+    }
+    const std::scoped_lock lock(mutex);
+    if (error) failure_ = error;
+  };
+  pin(cpus_);
+  if (omp_get_level() > 0) return;
+  omp_set_dynamic(0);
+  omp_set_num_threads(cpus_.size());
+#pragma omp parallel
+  {
+    const int rank = omp_get_thread_num();
+    if (rank > 0) forbid_waiting();
+    pin(rank > 0 ? CpuSet::of({members[rank]}) : cpus_);
+  }
+  const std::scoped_lock lock(mutex);  // ThreadSanitizer does not see OpenMP's barrier.
+}
+
+void Team::before_waiting() {
+  if (waits_++ > 0) return;
+  hold_.reset();
+  setup_.relieve();
+}
+
+void Team::after_waiting() {
+  if (--waits_ > 0) return;
+  const CpuSet before = cpus_;
+  claim();
+  if (cpus_ != before) assemble();
+}
+
+}  // namespace smlease::detail
