@@ -11,5 +11,6 @@ function(smlease_add_example name)
 endfunction()
 
 if(SMLEASE_WITH_CUDA)
+  smlease_add_example(confine_kernel GPU SOURCES confine_kernel.cu LIBRARIES smlease::partition)
   smlease_add_example(two_contexts GPU SOURCES two_contexts.cu LIBRARIES smlease::smlease)
 endif()

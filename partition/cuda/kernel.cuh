@@ -31,7 +31,7 @@
 // The body becomes a lambda in which local names hide the built-ins. Registers named like the physical grid's make
 // ptxas reject any read of it that is inlined here, and `smlease_marked` is what the PTX scan looks for.
 #define SMLEASE_BEGIN                                                                    \
-  asm volatile(".reg .pred %ctaid, %nctaid; .reg .pred smlease_marked;");                \
+  asm volatile(".reg .pred %ctaid; .reg .pred %nctaid; .reg .pred smlease_marked;");     \
   ::smlease::detail::work(smlease_attempt, [=](const uint3 blockIdx, const dim3 gridDim, \
       ::smlease::detail::VirtualBlock& smlease_block) mutable { \
     const auto __syncthreads = [&] { smlease_block.barrier.sync(); }; \

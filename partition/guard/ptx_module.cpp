@@ -1,0 +1,77 @@
+#include <smlease/partition/guard/ptx_module.hpp>
+
+#include <algorithm>
+#include <cctype>
+
+namespace smlease::detail {
+namespace {
+
+bool is_in_word(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("_$%.").find(c) != std::string_view::npos;
+}
+
+/// Removes and returns `text` up to and including `end`, which is looked for from `from` on.
+std::string_view take_through(std::string_view& text, std::string_view end, std::size_t from) {
+  const std::size_t found = text.find(end, from);
+  const std::string_view taken = text.substr(0, found == std::string_view::npos ? found : found + end.size());
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+std::vector<PtxToken> tokenize(std::string_view text) {
+  std::vector<PtxToken> tokens;
+  std::size_t line_start = 0;
+  bool in_inline_asm = false;
+  while (!text.empty()) {
+    if (text.starts_with("//")) {
+      const std::string_view comment = take_through(text, "\n", 2);
+      if (comment.ends_with(" inline asm\n")) in_inline_asm = comment.starts_with("// begin");
+      for (; line_start < tokens.size(); ++line_start) tokens[line_start].is_ours = comment == "// smlease\n";
+    } else if (text.starts_with("/*")) {
+      take_through(text, "*/", 2);
+    } else if (text.starts_with('"')) {
+      take_through(text, "\"", 1);
+    } else if (std::isspace(static_cast<unsigned char>(text.front())) != 0) {
+      if (text.front() == '\n') line_start = tokens.size();
+      text.remove_prefix(1);
+    } else {
+      const auto length = std::max<std::size_t>(std::ranges::find_if_not(text, is_in_word) - text.begin(), 1);
+      tokens.push_back({.text = text.substr(0, length), .in_inline_asm = in_inline_asm});
+      text.remove_prefix(length);
+    }
+  }
+  return tokens;
+}
+
+}  // namespace
+
+PtxModule::PtxModule(std::string_view ptx) {
+  const std::vector<PtxToken> tokens = tokenize(ptx);
+  for (auto token = tokens.begin(); token != tokens.end();) {
+    if (token->text != ".entry" && token->text != ".func") {
+      outside_functions.push_back(*token++);
+      continue;
+    }
+    PtxFunction function;
+    function.is_kernel = token->text == ".entry";
+    // Attributes and a result in parentheses may come before the name.
+    int depth = 0;
+    token = std::find_if(token, tokens.end(), [&](const PtxToken& t) {
+      depth += static_cast<int>(t.text == "(") - static_cast<int>(t.text == ")");
+      return depth == 0 && t.text != ")" && !t.text.starts_with('.');
+    });
+    if (token == tokens.end()) break;
+    const std::string_view name = (token++)->text;
+
+    const auto end = std::find_if(token, tokens.end(), [&](const PtxToken& t) {
+      depth += static_cast<int>(t.text == "{") - static_cast<int>(t.text == "}");
+      return depth == 0 && (t.text == "}" || t.text == ";");
+    });
+    function.is_defined = end != tokens.end() && end->text == "}";
+    function.tokens.assign(token, end);
+    token = end;
+    if (!functions[name].is_defined) functions[name] = std::move(function);
+  }
+}
+
+}  // namespace smlease::detail
