@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 
 namespace smlease {
@@ -47,6 +48,10 @@ class Queue {
   /// The point after everything that has been queued so far.
   [[nodiscard]] virtual Mark mark() = 0;
 
+  /// Where there are marked kernels: a mark that costs nothing, but may be reached as late as the next real one. It is
+  /// never held up by a marked kernel that comes after it, which a resize could park for good.
+  [[nodiscard]] virtual Mark position() { return std::numeric_limits<Mark>::max(); }
+
   /// The latest mark that the device has passed. Never waits. Work may need these calls in order to proceed.
   [[nodiscard]] virtual Mark reached() = 0;
 
@@ -59,9 +64,6 @@ class Queue {
 
   /// Whether the current task has queued kernels that a resize cannot call back.
   [[nodiscard]] virtual bool used_library() const = 0;
-
-  /// Whether the current task failed because it asked for a library stream and `library_sms` was empty.
-  [[nodiscard]] virtual bool lacked_library() const = 0;
 };
 
 struct QueueOptions {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -48,7 +49,7 @@ class IndexSet {
 
   /// The same numbers, counting something else.
   template <class Other>
-  explicit IndexSet(const IndexSet<Other>& other) : words_(other.words_) {}
+  explicit IndexSet(const IndexSet<Other>& other) : low_(other.low_), high_(other.high_) {}
 
   [[nodiscard]] static IndexSet of(std::initializer_list<int> members) { return IndexSet(std::vector<int>(members)); }
 
@@ -58,45 +59,46 @@ class IndexSet {
     if (first >= last) return set;
     detail::check_index(first);
     set.insert(last - 1);
-    std::fill(set.words_.begin() + first / kBits, set.words_.end(), kFull);
-    set.words_[first / kBits] &= kFull << (first % kBits);
-    set.words_.back() &= kFull >> (kBits - 1 - (last - 1) % kBits);
+    for (int i = first / kBits; i <= (last - 1) / kBits; ++i) set.word(i) = kFull;
+    set.word(first / kBits) &= kFull << (first % kBits);
+    set.word((last - 1) / kBits) &= kFull >> (kBits - 1 - (last - 1) % kBits);
     return set;
   }
 
   void insert(int index) {
     detail::check_index(index);
-    if (index >= limit()) words_.resize(index / kBits + 1);
-    words_[index / kBits] |= Word{1} << (index % kBits);
+    if (index >= limit()) high_.resize(index / kBits + 1 - kLowWords);
+    word(index / kBits) |= Word{1} << (index % kBits);
   }
 
   [[nodiscard]] int size() const {
     int count = 0;
-    for (const Word word : words_) count += std::popcount(word);
+    for (int i = 0; i < words(); ++i) count += word(i) == 0 ? 0 : std::popcount(word(i));
     return count;
   }
-  [[nodiscard]] bool empty() const { return words_.empty(); }
+  [[nodiscard]] bool empty() const { return high_.empty() && (low_[0] | low_[1] | low_[2] | low_[3]) == 0; }
   [[nodiscard]] Iterator begin() const { return {this, 0}; }
   [[nodiscard]] Iterator end() const { return {this, limit()}; }
   [[nodiscard]] int front() const { return next(0); }
-  [[nodiscard]] int back() const { return limit() - 1 - std::countl_zero(words_.back()); }
+  [[nodiscard]] int back() const {
+    int last = words() - 1;
+    while (last > 0 && word(last) == 0) --last;
+    return (last + 1) * kBits - 1 - std::countl_zero(word(last));
+  }
   [[nodiscard]] std::vector<int> members() const { return {begin(), end()}; }
 
   [[nodiscard]] bool contains(int index) const {
-    return index >= 0 && index < limit() && (words_[index / kBits] >> (index % kBits) & 1U) != 0;
+    return index >= 0 && index < limit() && (word(index / kBits) >> (index % kBits) & 1U) != 0;
   }
-  [[nodiscard]] bool contains(const IndexSet& other) const {
-    return other.words_.size() <= words_.size() &&
-           std::equal(other.words_.begin(), other.words_.end(), words_.begin(),
-                      [](Word theirs, Word ours) { return (theirs & ~ours) == 0; });
-  }
+  [[nodiscard]] bool contains(const IndexSet& other) const { return (other - *this).empty(); }
 
   /// The `count` smallest members, or all if there are fewer.
   [[nodiscard]] IndexSet lowest(int count) const {
     IndexSet set = *this;
-    for (Word& word : set.words_) {
-      while (word != 0 && std::popcount(word) > count) word = count > 0 ? word ^ std::bit_floor(word) : 0;
-      count -= std::popcount(word);
+    for (int i = 0; i < words(); ++i) {
+      Word beyond = word(i);
+      for (; count > 0 && beyond != 0; --count) beyond &= beyond - 1;
+      set.word(i) ^= beyond;
     }
     set.trim();
     return set;
@@ -128,29 +130,37 @@ class IndexSet {
   static constexpr int kBits = 64;
   static constexpr Word kFull = ~Word{0};
 
-  [[nodiscard]] int limit() const { return static_cast<int>(words_.size()) * kBits; }
+  static constexpr int kLowWords = 4;
+
+  [[nodiscard]] int words() const { return kLowWords + static_cast<int>(high_.size()); }
+  [[nodiscard]] int limit() const { return words() * kBits; }
+  [[nodiscard]] Word word(int i) const { return i < kLowWords ? low_[i] : high_[i - kLowWords]; }
+  [[nodiscard]] Word& word(int i) { return i < kLowWords ? low_[i] : high_[i - kLowWords]; }
 
   [[nodiscard]] int next(int from) const {
     for (; from < limit(); from += kBits - from % kBits) {
-      if (const Word rest = words_[from / kBits] >> (from % kBits)) return from + std::countr_zero(rest);
+      if (const Word rest = word(from / kBits) >> (from % kBits)) return from + std::countr_zero(rest);
     }
     return limit();
   }
 
   template <class Operation>
   void combine(const IndexSet& other, Operation operation) {
-    if (words_.size() < other.words_.size()) words_.resize(other.words_.size());
-    for (std::size_t i = 0; i < words_.size(); ++i) {
-      words_[i] = operation(words_[i], i < other.words_.size() ? other.words_[i] : 0);
+    for (int i = 0; i < kLowWords; ++i) low_[i] = operation(low_[i], other.low_[i]);
+    if (high_.size() < other.high_.size()) high_.resize(other.high_.size());
+    for (std::size_t i = 0; i < high_.size(); ++i) {
+      high_[i] = operation(high_[i], i < other.high_.size() ? other.high_[i] : 0);
     }
     trim();
   }
 
   void trim() {
-    while (!words_.empty() && words_.back() == 0) words_.pop_back();
+    while (!high_.empty() && high_.back() == 0) high_.pop_back();
   }
 
-  std::vector<Word> words_;  // The last is never zero, so that equal sets have equal words.
+  // A bit for each number. Resizes combine many sets, so the usual sizes need no allocation.
+  std::array<Word, kLowWords> low_{};
+  std::vector<Word> high_;  // The last is never zero, so that equal sets have equal words.
 };
 
 /// Logical SM numbers on one GPU.

@@ -19,7 +19,7 @@ constexpr std::size_t kLookahead = 4;
 constexpr int kBurst = 16;
 
 // How long the thread polls without progress before it starts to sleep: without work, and with some.
-constexpr auto kIdlePolling = 1ms;
+constexpr auto kIdlePolling = 10ms;
 constexpr auto kBusyPolling = 50ms;
 
 [[noreturn]] void throw_stranded(const std::string& context) {
@@ -287,6 +287,9 @@ void DeviceWorker::while_waiting() {
   } else if (!holding_ && station_.version != admission_.grant().version) {
     holding_ = true;
     arbiter_.hold(station_, library_sms);
+  }
+  for (Pipeline& pipeline : pipelines_) {
+    if (&pipeline != issuing_->pipeline) pipeline.seal();
   }
   static_cast<void>(retire(issuing_->pipeline));
   if (station_.departing) arbiter_.poll();

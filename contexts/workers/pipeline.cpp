@@ -17,6 +17,7 @@ Queue& Pipeline::queue() {
 }
 
 void Pipeline::add(Flight flight) {
+  flight.mark = queue_ ? queue_->position() : 0;
   tally(flight, 1);
   unsealed_seconds_ += flight.expected;
   tasks_.push_back(flight.task);
@@ -27,7 +28,7 @@ void Pipeline::add(Flight flight) {
 void Pipeline::seal() try {
   if (sealed_ == flights_.size()) return;
   const Mark mark = queue().mark();
-  for (; sealed_ < flights_.size(); ++sealed_) flights_[sealed_].mark = mark;
+  for (; sealed_ < flights_.size(); ++sealed_) flights_[sealed_].mark = std::min(flights_[sealed_].mark, mark);
   unsealed_seconds_ = 0;
 } catch (const std::exception&) {
   abandon();

@@ -46,6 +46,11 @@ Mark GpuQueue::mark() {
   return timeline_.mark();
 }
 
+Mark GpuQueue::position() {
+  if (task_.holds_stream) timeline_.count_stream_work();
+  return timeline_.position();
+}
+
 Mark GpuQueue::reached() {
   if (timeline_.idle()) return timeline_.mark();
   const ContextScope scope(context_);
@@ -111,7 +116,6 @@ const GpuQueue::Stream& GpuQueue::stream_on(const SmSet& sms) {
 
 CUstream GpuQueue::library_stream() {
   if (library_sms_.empty()) {
-    task_.lacked_library = true;
     throw ResourceError(
         fmt::format("kernels that are not marked need whole groups of SMs, and this lease holds none; on {}, leases of "
                     "these sizes do: {}",

@@ -20,11 +20,11 @@ class GpuQueue final : public CudaQueue {
 
   void copy(const Copy& copy) override;
   [[nodiscard]] Mark mark() override;
+  [[nodiscard]] Mark position() override;
   [[nodiscard]] Mark reached() override;
   [[nodiscard]] Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
   void begin_task(const SmSet& library_sms) override;
   [[nodiscard]] bool used_library() const override { return task_.stream != nullptr; }
-  [[nodiscard]] bool lacked_library() const override { return task_.lacked_library; }
 
   void launch(const KernelCall& call) override;
   [[nodiscard]] cudaStream_t stream() override;
@@ -42,7 +42,6 @@ class GpuQueue final : public CudaQueue {
     const Stream* stream = nullptr;
     cublasHandle_t cublas = nullptr;
     bool holds_stream = false;  // The task may put work there at any time, unseen.
-    bool lacked_library = false;
   };
 
   const Stream& stream_on(const SmSet& sms);

@@ -28,7 +28,10 @@ void Timeline::launch_marked(const KernelCall& call) {
   if (!lane_) throw UsageError("a queue without a lease cannot launch marked kernels");
   if (call.shape().grid.volume() == 0) return;
   while (!held_.empty()) keep_waiting();
-  if (stream_is_ahead()) lane_->follow(stream_);
+  if (stream_is_ahead()) {
+    static_cast<void>(mark());
+    lane_->follow(stream_);
+  }
   launched_ = lane_->launch(call);
   last_on_lane_ = ++queued_;
 }

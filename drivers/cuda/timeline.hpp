@@ -40,6 +40,7 @@ class Timeline {
   }
 
   [[nodiscard]] Mark mark();
+  [[nodiscard]] Mark position() const { return queued_; }
   [[nodiscard]] Mark reached();
   [[nodiscard]] bool idle() const { return reached_ == queued_; }
 

@@ -103,7 +103,6 @@ class CommandQueue final : public OpenClQueue {
   }
 
   [[nodiscard]] bool used_library() const override { return false; }
-  [[nodiscard]] bool lacked_library() const override { return false; }
 
   cl_command_queue native() override {
     native_in_use_ = unseen_commands_ = true;

@@ -154,6 +154,28 @@ TEST_F(Leases, AShrinkTakesEffectUnderATaskThatMixesKernels) {
   EXPECT_TRUE(context.wait_for(kPatience));
 }
 
+TEST_F(Leases, AParkedKernelDoesNotHideTheEndOfTheLibraryKernelBeforeIt) {
+  const Context context = runtime_.context({.sms = 16});
+  const auto submit_both = [&] {
+    const Task first = context.submit(library(), [](const SmSet&) {});
+    context.submit({.after = {first}}, marked(), [](const SmSet&) {});
+  };
+  for (int round = 0; round < 30; ++round) {  // Once they are known to be short, their ends are looked for together.
+    submit_both();
+    context.wait();
+  }
+  const std::size_t launches = gpu_.counts().launches;
+  context.resize({.sms = 0}).wait();
+  gpu_.hold();
+  submit_both();
+  context.resize({.sms = 16});
+  ASSERT_TRUE(eventually([&] { return gpu_.counts().launches == launches + 2; }));
+  const Change change = context.resize({.sms = 0});
+  gpu_.resume();
+  EXPECT_TRUE(change.wait_for(kPatience));
+  context.resize({.sms = 16});
+}
+
 TEST_F(Leases, ClosingCancelsWhatNothingCanRunAndSaysSo) {
   const Context context = runtime_.context({.name = "late", .sms = 8});
   gpu_.hold();

@@ -114,7 +114,6 @@ TEST_F(Cuda, AStreamWithoutAWholeGroupIsRefusedWithTheSizesThatWork) {
   queue_->begin_task(lease_->library_sms(SmSet::range(0, 1)));
   EXPECT_THAT([&] { (void)queue().stream(); },
               ThrowsMessage<ResourceError>(HasSubstr(std::to_string(group(0).size()) + ", ")));
-  EXPECT_TRUE(queue_->lacked_library());
   EXPECT_FALSE(queue_->used_library());
 }
 

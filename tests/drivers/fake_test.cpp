@@ -48,7 +48,6 @@ TEST_F(FakeGpu, SmsAreNotVacatedUnderARunningKernel) {
 TEST_F(FakeGpu, LibraryWorkNeedsAWholeGroup) {
   queue_.begin_task(lease_->library_sms(SmSet::range(1, 9)));
   EXPECT_THROW(queue_.enqueue_library([](const SmSet& /*sms*/) {}), ResourceError);
-  EXPECT_TRUE(queue_.lacked_library());
   queue_.begin_task(lease_->library_sms(SmSet::range(1, 17)));
   queue_.enqueue_library([](const SmSet& sms) { EXPECT_EQ(sms, SmSet::range(8, 16)); });
   EXPECT_TRUE(queue_.used_library());

@@ -189,7 +189,6 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
 
   void enqueue_library(std::function<void(const SmSet&)> work) override {
     if (library_sms_.empty()) {
-      lacked_library_ = true;
       throw ResourceError("the lease holds no whole group of SMs, which library kernels need");
     }
     wait_for_marked();
@@ -198,6 +197,7 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
   }
 
   Mark mark() override { return queued_; }
+  Mark position() override { return queued_; }
 
   Mark reached() override {
     if (steps_.empty()) return queued_;
@@ -216,11 +216,10 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
   void begin_task(const SmSet& library_sms) override {
     scratch_.begin_task();
     library_sms_ = library_sms;
-    used_library_ = lacked_library_ = false;
+    used_library_ = false;
   }
 
   [[nodiscard]] bool used_library() const override { return used_library_; }
-  [[nodiscard]] bool lacked_library() const override { return lacked_library_; }
 
  private:
   struct Step {
@@ -257,7 +256,6 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
   Mark last_marked_ = 0;
   SmSet library_sms_;
   bool used_library_ = false;
-  bool lacked_library_ = false;
 };
 
 FakeDevice::FakeDevice(const FakeDeviceOptions& options) : state_(std::make_unique<State>(options)) {}

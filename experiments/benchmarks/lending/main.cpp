@@ -77,7 +77,7 @@ class Benchmark {
   }
 
   // The lender's context is idle throughout; the kernel runs on a context that owns the GPU, or on the borrower.
-  void measure_resizes(const Job& job) {
+  void measure_resizes(const Job& job, Clock::duration pause) {
     const double native = rate_alone(*bare().batch, job);
     const double on_loan = rate_alone(*elastic_.batch, job);
     service_.resize({.sms = 0}).wait();
@@ -95,7 +95,7 @@ class Benchmark {
         change.wait();
         effects.push_back(Seconds(Clock::now() - start).count() * 1e6);
         owner.resize({.sms = sl::all});
-        for (const auto until = Clock::now() + 300us + i % 17 * 1us; Clock::now() < until;) {
+        for (const auto until = Clock::now() + pause + i % 17 * 1us; Clock::now() < until;) {
         }
       }
       static_cast<void>(background.finish());
@@ -116,7 +116,7 @@ class Benchmark {
     const std::vector<Case> cases{{cublas, batches[0], 1.25}, {cublas, batches[1], 1.25}, {cublas, batches[2], 1.25},
                                   {cublas, batches[3], 1.25}, {marked, batches[1], 1.25}, {cublas, batches[4], 1.3}};
     fmt::print("{}; pairs of figures are the median and p99\n", gpu_.name());
-    for (std::size_t i = 0; i < 4 && !options_.no_resizes; ++i) measure_resizes(batches[i]);
+    for (std::size_t i = 0; i < 4 && !options_.no_resizes; ++i) measure_resizes(batches[i], i == 2 ? 1200us : 300us);
     for (const Job* service : {&cublas, &marked}) {
       fmt::print("{} service alone: {:.0f} us bare, {:.0f} us in a context\n", service->name,
                  seconds_of(*service) * 1e6, service_time(*elastic_.service, *service) * 1e6);
