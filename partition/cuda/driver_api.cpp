@@ -24,6 +24,12 @@ void detail::throw_cuda_error(CUresult result, const char* call) {
   throw DeviceError(message);
 }
 
+int device_attribute(CUdevice device, CUdevice_attribute attribute) {
+  int value = 0;
+  SMLEASE_CU(cuDeviceGetAttribute, &value, attribute, device);
+  return value;
+}
+
 bool is_idle(CUstream stream) {
   const CUresult result = SMLEASE_CU_ENTRY(cuStreamQuery)(stream);
   if (result == CUDA_ERROR_NOT_READY) return false;

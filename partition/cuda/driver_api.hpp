@@ -39,6 +39,8 @@ inline void check_cuda(CUresult result, const char* call) {
   if (result != CUDA_SUCCESS) detail::throw_cuda_error(result, call);
 }
 
+[[nodiscard]] int device_attribute(CUdevice device, CUdevice_attribute attribute);
+
 /// Whether all the stream's work has ended. Throws if the device has failed.
 [[nodiscard]] bool is_idle(CUstream stream);
 

@@ -31,9 +31,8 @@ detail::GpuState::GpuState(CUdevice cuda_device, CUcontext primary_context, cons
   SMLEASE_CU(cuDeviceGetName, text.data(), static_cast<int>(text.size()), cuda_device);
   name = text.data();
   SMLEASE_CU(cuDeviceTotalMem, &memory_bytes, cuda_device);
-  int kilohertz = 0;
-  SMLEASE_CU(cuDeviceGetAttribute, &kilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE, cuda_device);
-  cycles_per_second = kilohertz * 1e3;
+  cycles_per_second = 1e3 * device_attribute(cuda_device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+  overlaps_launches = device_attribute(cuda_device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9;
 
   const SharedBoard scratch = boards.acquire(0);
   hardware_ids = green.hardware_ids(
@@ -126,8 +125,7 @@ void Gpu::launch(const KernelCall& call, CUstream stream) const {
   if (call.shape().grid.volume() == 0) return;
   const ContextScope scope(context());
   detail::Untransformed tag;
-  thread_local std::vector<void*> arguments;
-  detail::launch_kernel(kernel.handle, call, call.shape().grid, &tag, stream, arguments);
+  detail::launch_kernel(kernel.handle, call, &tag, {.grid = call.shape().grid, .stream = stream});
 }
 
 }  // namespace smlease

@@ -91,7 +91,7 @@ class Lane::State final : LanePort {
       if (gpu_.options.checking && dispatcher_.has_started() && snapshot_.view.sms > 0) {
         watchdog_.watch(dispatcher_, snapshot_.view.epoch);
       }
-    } catch (const DeviceError&) {
+    } catch (const Error&) {
       failure_ = std::current_exception();
       throw;
     }
@@ -161,7 +161,9 @@ class Lane::State final : LanePort {
     const ContextScope scope(gpu_.context);
     CUstream stream = streams_[order.stream].get();
     for (const GpuEvent& event : launch.follows) SMLEASE_CU(cuStreamWaitEvent, stream, event.get(), 0);
-    launch_kernel(launch.kernel.handle, launch.call, blocks, &attempt, stream, arguments_);
+    // On a wider cover, blocks that came before the last attempt had left would find room only outside the lease.
+    const bool overlaps = gpu_.overlaps_launches && snapshot_.view.exact && launch.follows.empty();
+    launch_kernel(launch.kernel.handle, launch.call, &attempt, {blocks, stream, overlaps});
     lease_.count(order.kind);
   }
 
@@ -226,7 +228,6 @@ class Lane::State final : LanePort {
   std::vector<GpuStream> streams_;
   std::vector<GpuEvent> follows_;  ///< For the next launch.
   std::vector<GpuEvent> spare_events_;
-  std::vector<void*> arguments_;
 };
 
 Lane::Lane(GpuLease& lease, const LaneOptions& options) {

@@ -6,10 +6,12 @@
 
 namespace smlease::detail {
 
+// Tuned with the benchmark of marked kernels: longer runs and chunks suit even grids, shorter ones uneven grids.
+constexpr float kFirstPace = 2;
 constexpr float kLongestRun = 8;
 constexpr float kRunsPerChunk = 3;
 constexpr float kTaper = 0.3F;
-constexpr float kFirstPace = 2;
+constexpr U32 kQuickLooks = 6;
 /// A block that has been dropped this often runs to its end, so that frequent reclaims cannot starve it.
 constexpr U32 kMostDrops = 10;
 
@@ -120,14 +122,16 @@ class Leader {
     return leased && sm == sm_id();  // Preemption may move a block.
   }
 
-  /// The guard. It waits only while all that is left of the launch before is in the hands of running workers, which
-  /// happens when that launch had several attempts; so it never waits for the host, or for a block without a place.
+  /// The guard. It waits only while all that is left of the launch before is in the hands of running workers, so never
+  /// for the host or for a block without a place. Mostly that launch's last worker is just about to report.
   [[nodiscard]] SMLEASE_DEVICE bool has_turn(U64 finished) {
-    while (finished + 2 == attempt_.sequence) {
-      const U64 tickets = load_relaxed(&attempt_.previous_slot->tickets);
-      const int returned = load_relaxed(&attempt_.previous_slot->returned);
-      if (!is_leased(load_word()) || tickets < attempt_.previous_blocks || returned > 0) return false;
-      __nanosleep(256);
+    for (U32 looks = 0; finished + 2 == attempt_.sequence; ++looks) {
+      if (looks >= kQuickLooks) {
+        const U64 tickets = load_relaxed(&attempt_.previous_slot->tickets);
+        const int returned = load_relaxed(&attempt_.previous_slot->returned);
+        if (!is_leased(load_word()) || tickets < attempt_.previous_blocks || returned > 0) return false;
+        __nanosleep(512);
+      }
       finished = load_acquire(&attempt_.lane->finished);
     }
     return finished + 1 == attempt_.sequence;

@@ -70,6 +70,13 @@ SMLEASE_DEVICE void run_blocks(const Attempt& attempt, const Body& body, uint3 i
   }
 }
 
+/// Once all workers have called this, the next attempt on the stream may start up while they report.
+SMLEASE_DEVICE void admit_next_attempt() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 template <class Body>
 SMLEASE_DEVICE void work(const Attempt& attempt, const Body& body) {
   if (is_leader()) Leader(attempt).enter();
@@ -82,6 +89,7 @@ SMLEASE_DEVICE void work(const Attempt& attempt, const Body& body) {
     thread.remaining = run.w;
     run_blocks(attempt, body, {run.x, run.y, run.z}, thread);
   }
+  admit_next_attempt();
   if (is_leader()) Leader(attempt).leave();
 }
 

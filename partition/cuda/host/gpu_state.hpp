@@ -29,6 +29,7 @@ struct GpuState {
   std::string name;
   std::size_t memory_bytes = 0;
   double cycles_per_second = 0;
+  bool overlaps_launches = false;  ///< Has programmatic dependent launch.
   GreenPool green;
   GpuStream control;  ///< For copies and writes, which need no free SM.
   BoardPool boards;

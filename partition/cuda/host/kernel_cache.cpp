@@ -4,6 +4,9 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+#include <vector>
+
 namespace smlease::detail {
 namespace {
 
@@ -51,13 +54,12 @@ LoadedKernel KernelCache::load(const KernelCall& call) {
         threads, attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS), most));
   }
 
-  int most_shared = 0;
-  SMLEASE_CU(cuDeviceGetAttribute, &most_shared, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device_);
   const int static_shared = attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   if (call.kernel().marked && static_shared < kWorkerSharedBytes) {
     throw UsageError(fmt::format("kernel {} has SMLEASE_KERNEL_ARGS but no SMLEASE_BEGIN", name));
   }
-  most_shared -= static_shared;
+  const int most_shared =
+      device_attribute(device_, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - static_shared;
   const std::size_t shared = call.shape().shared_bytes;
   kernel.in_step = static_shared > kWorkerSharedBytes || shared > 0;
   if (std::cmp_greater(shared, most_shared)) {
@@ -78,15 +80,29 @@ LoadedKernel KernelCache::load(const KernelCall& call) {
   return kernel;
 }
 
-void launch_kernel(CUkernel kernel, const KernelCall& call, const Extent& grid, void* first, CUstream stream,
-                   std::vector<void*>& arguments) {
+void launch_kernel(CUkernel kernel, const KernelCall& call, void* first, const Placement& placement) {
+  thread_local std::vector<void*> arguments;
   arguments.assign(1, first);
   call.list_arguments(arguments);
+
+  CUlaunchAttribute overlap{};
+  overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  overlap.value.programmaticStreamSerializationAllowed = 1;
   const auto narrow = [](auto size) { return static_cast<unsigned>(size); };
   const Extent& block = call.shape().block;
-  SMLEASE_CU(cuLaunchKernel, reinterpret_cast<CUfunction>(kernel), narrow(grid.x), narrow(grid.y), narrow(grid.z),
-             narrow(block.x), narrow(block.y), narrow(block.z), narrow(call.shape().shared_bytes), stream,
-             arguments.data(), nullptr);
+  const CUlaunchConfig configuration{
+      .gridDimX = narrow(placement.grid.x),
+      .gridDimY = narrow(placement.grid.y),
+      .gridDimZ = narrow(placement.grid.z),
+      .blockDimX = narrow(block.x),
+      .blockDimY = narrow(block.y),
+      .blockDimZ = narrow(block.z),
+      .sharedMemBytes = narrow(call.shape().shared_bytes),
+      .hStream = placement.stream,
+      .attrs = &overlap,
+      .numAttrs = placement.overlaps ? 1U : 0U,
+  };
+  SMLEASE_CU(cuLaunchKernelEx, &configuration, reinterpret_cast<CUfunction>(kernel), arguments.data(), nullptr);
 }
 
 }  // namespace smlease::detail

@@ -6,7 +6,6 @@
 #include <map>
 #include <mutex>
 #include <tuple>
-#include <vector>
 
 namespace smlease::detail {
 
@@ -35,8 +34,14 @@ class KernelCache {
   std::map<std::tuple<const void*, std::int64_t, std::size_t>, LoadedKernel> loaded_;
 };
 
-/// Launches `call` on `grid`, with `first` as its `SMLEASE_KERNEL_ARGS`. `arguments` is space that can be reused.
-void launch_kernel(CUkernel kernel, const KernelCall& call, const Extent& grid, void* first, CUstream stream,
-                   std::vector<void*>& arguments);
+/// Where and how a call is launched.
+struct Placement {
+  Extent grid;
+  CUstream stream = nullptr;
+  bool overlaps = false;  ///< It may start before the kernel ahead of it has ended, once that kernel allows it.
+};
+
+/// Launches `call` with `first` as its `SMLEASE_KERNEL_ARGS`.
+void launch_kernel(CUkernel kernel, const KernelCall& call, void* first, const Placement& placement);
 
 }  // namespace smlease::detail
