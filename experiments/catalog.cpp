@@ -6,16 +6,34 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 namespace smlease::experiments {
 
 namespace {
 
+constexpr auto kHelp = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"fifo", "one queue, in the order in which tasks become ready"},
+    {"priority", "one queue, by the tasks' priorities"},
+    {"steal", "a queue for each core, with work stealing; the default for cores alone"},
+    {"heft", "the worker that would finish a task first; the default for mixed leases"},
+    {"idle", "moves what sits unused to tenants that have work waiting"},
+    {"finish_together", "divides by the work that remains"},
+    {"throughput", "divides by the tenants' scaling curves and weights"},
+    {"latency", "gives each tenant the smallest lease that holds its latency target"},
+});
+
+std::string help_for(std::string_view name) {
+  const auto* found = std::ranges::find(kHelp, name, [](const auto& entry) { return entry.first; });
+  return std::string(found == kHelp.end() ? "built in" : found->second);
+}
+
 template <class Type>
-void add_to(Catalog::Entries<Type>& entries, std::string_view what, Type entry, bool complete) {
-  if (entry.name.empty() || !complete) {
-    throw UsageError(fmt::format("the {} '{}' lacks its name, or what it takes to make one", what, entry.name));
+void add_to(Catalog::Entries<Type>& entries, std::string_view what, Type entry) {
+  if (entry.name.empty() || !entry.make) {
+    throw UsageError(fmt::format("the {} '{}' needs a name and a make function", what, entry.name));
   }
   for (const auto& known : entries) {
     if (text::lower(known->name) == text::lower(entry.name)) {
@@ -29,17 +47,25 @@ void add_to(Catalog::Entries<Type>& entries, std::string_view what, Type entry, 
 
 Catalog::Catalog() {
   for (WorkloadType& workload : builtin_workloads()) add(std::move(workload));
-  for (const std::string& name : policy_names()) add(PolicyType{.name = name, .help = "built in", .choice = name});
+  for (const std::string& name : policy_names()) {
+    add(PolicyType{.name = name, .help = help_for(name), .make = [name](const Arguments&) { return name; }});
+  }
+  for (const std::string& name : hypervisor_names()) {
+    const auto make = [factory = built_in_hypervisor(name)](const Arguments&) { return factory(); };
+    add(HypervisorType{.name = name, .help = help_for(name), .make = make});
+  }
 }
 
 void Catalog::add(WorkloadType workload) {
-  const bool complete = workload.make && !workload.devices.empty();
-  add_to(workloads_, "workload", std::move(workload), complete);
+  if (workload.devices.empty()) throw UsageError(fmt::format("the workload '{}' names no devices", workload.name));
+  add_to(workloads_, "workload", std::move(workload));
 }
 
-void Catalog::add(PolicyType policy) {
-  const bool complete = policy.choice.factory || !policy.choice.name.empty();
-  add_to(policies_, "policy", std::move(policy), complete);
+void Catalog::add(PolicyType policy) { add_to(policies_, "policy", std::move(policy)); }
+
+void Catalog::add(HypervisorType hypervisor) {
+  hypervisor.parameters.push_back(Parameter::number("period_us", 2000, "between its decisions", 10, 1e9));
+  add_to(hypervisors_, "hypervisor", std::move(hypervisor));
 }
 
 void Catalog::load_plugin(const std::string& path) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <smlease/contexts/hypervisors/hypervisor.hpp>
 #include <smlease/contexts/policies/policy.hpp>
 #include <smlease/kernels/workload.hpp>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,7 +14,15 @@ namespace smlease::experiments {
 struct PolicyType {
   std::string name{};
   std::string help{};
-  PolicyChoice choice{};
+  std::vector<Parameter> parameters{};
+  std::function<PolicyChoice(const Arguments&)> make{};
+};
+
+struct HypervisorType {
+  std::string name{};
+  std::string help{};
+  std::vector<Parameter> parameters{};  ///< The catalog adds `period_us`.
+  std::function<std::unique_ptr<Hypervisor>(const Arguments&)> make{};
 };
 
 /// What scenarios can name. It starts with everything that is built in.
@@ -23,6 +33,7 @@ class Catalog {
   /// Each throws `UsageError` if the name is taken.
   void add(WorkloadType workload);
   void add(PolicyType policy);
+  void add(HypervisorType hypervisor);
 
   /// Lets a shared library add its own, through `smlease_plugin`. The library stays loaded.
   void load_plugin(const std::string& path);
@@ -32,10 +43,12 @@ class Catalog {
 
   [[nodiscard]] const Entries<WorkloadType>& workloads() const { return workloads_; }
   [[nodiscard]] const Entries<PolicyType>& policies() const { return policies_; }
+  [[nodiscard]] const Entries<HypervisorType>& hypervisors() const { return hypervisors_; }
 
  private:
   Entries<WorkloadType> workloads_;
   Entries<PolicyType> policies_;
+  Entries<HypervisorType> hypervisors_;
 };
 
 }  // namespace smlease::experiments

@@ -1,5 +1,6 @@
 #include <smlease/experiments/command/commands.hpp>
 
+#include <smlease/contexts/models/model.hpp>
 #include <smlease/experiments/command/listings.hpp>
 #include <smlease/experiments/command/report.hpp>
 #include <smlease/experiments/input/overrides.hpp>
@@ -13,11 +14,14 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 
 namespace smlease::experiments {
 namespace {
+
+namespace fs = std::filesystem;
 
 Catalog catalog_for(const CommandLine& line) {
   Catalog catalog;
@@ -25,14 +29,43 @@ Catalog catalog_for(const CommandLine& line) {
   return catalog;
 }
 
-Runtime runtime_for(const CommandLine& line) { return Runtime({.cpus = line.cpus, .gpus = line.gpus}); }
+/// It keeps no performance models, so that one experiment cannot colour the next.
+Runtime runtime_for(const CommandLine& line, const std::string& trace = {}) {
+  return Runtime({.cpus = line.cpus, .gpus = line.gpus, .models = "", .trace = trace});
+}
+
+/// Holds a trace until the study has chosen its folder.
+class TraceFolder {
+ public:
+  TraceFolder() : path_(fs::temp_directory_path() / "smlease-trace-XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr) throw Error("cannot make a folder like " + path_);
+  }
+  TraceFolder(const TraceFolder&) = delete;
+  TraceFolder& operator=(const TraceFolder&) = delete;
+  ~TraceFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
 
 /// Runs a study, and says what came of it.
 int conduct(const CommandLine& line, const std::function<StudyResult(Runner&, const StudyOptions&)>& study) {
-  const Runtime runtime = runtime_for(line);
-  Runner runner(runtime);
-  const StudyResult result = study(runner, {.folder = line.folder, .progress = stderr});
-  fmt::print("\nOn {}\n\n{}\nResults: {}/results.json\n", machine_line(runtime.machine()), result.text, result.folder);
+  const auto trace = line.trace ? std::make_unique<TraceFolder>() : nullptr;
+  StudyResult result;
+  {
+    Runner runner(runtime_for(line, trace ? trace->path() : ""));
+    result = study(runner, {.folder = line.folder, .progress = stderr});
+    fmt::print("\nOn {}\n\n{}\nResults: {}/results.json\n", machine_line(runner.machine()), result.text, result.folder);
+  }
+  if (trace && result.measured > 0) {
+    fs::copy(trace->path(), result.folder, fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+    fmt::print("Trace:   {0}/trace.json, {0}/graph.dot\n", result.folder);
+  }
   std::fflush(stdout);
   if (!line.no_report) {
     const auto problem = draw_report(result.folder);
@@ -52,6 +85,11 @@ int info_command(const CommandLine& line) {
 
 int list_command(const CommandLine& line) {
   fmt::print("{}", describe_catalog(catalog_for(line)));
+  return kDone;
+}
+
+int models_command(const CommandLine& line) {
+  fmt::print("{}", list_models(line.file.empty() ? default_model_folder() : line.file));
   return kDone;
 }
 
@@ -103,7 +141,7 @@ int compare_command(const CommandLine& line) {
 }
 
 int report_command(const CommandLine& line) {
-  if (!std::filesystem::is_directory(line.file)) throw UsageError(line.file + ": is not a folder of results");
+  if (!fs::is_directory(line.file)) throw UsageError(line.file + ": is not a folder of results");
   static_cast<void>(read_rows(line.file));
   if (const auto problem = draw_report(line.file)) throw Error(*problem);
   fmt::print("Report: {}/report.html\n", line.file);

@@ -29,6 +29,7 @@ struct CommandLine {
 // Each returns the exit status. Bad input is thrown as `UsageError` or `ResourceError`.
 int info_command(const CommandLine& line);
 int list_command(const CommandLine& line);
+int models_command(const CommandLine& line);
 int check_command(const CommandLine& line);
 int run_command(const CommandLine& line);
 int scale_command(const CommandLine& line);

@@ -42,6 +42,17 @@ std::string describe_parameters(const std::vector<Parameter>& parameters) {
   return text;
 }
 
+template <class Type>
+std::string describe_entries(const Catalog::Entries<Type>& entries) {
+  std::string text;
+  for (const auto& entry : entries) {
+    text += "  " + entry->name;
+    if constexpr (requires { entry->devices; }) text += fmt::format(" [{}]", entry->devices.to_string());
+    text += fmt::format(": {}\n{}", entry->help, describe_parameters(entry->parameters));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string machine_line(const Machine& machine) {
@@ -71,14 +82,8 @@ std::string describe_machine(const Machine& machine) {
 }
 
 std::string describe_catalog(const Catalog& catalog) {
-  std::string text = "Workloads\n";
-  for (const auto& workload : catalog.workloads()) {
-    text += fmt::format("  {} [{}]: {}\n{}", workload->name, workload->devices.to_string(), workload->help,
-                        describe_parameters(workload->parameters));
-  }
-  text += "\nPolicies\n";
-  for (const auto& policy : catalog.policies()) text += fmt::format("  {}: {}\n", policy->name, policy->help);
-  return text;
+  return "Workloads\n" + describe_entries(catalog.workloads()) + "\nPolicies\n" + describe_entries(catalog.policies()) +
+         "\nHypervisors\n" + describe_entries(catalog.hypervisors());
 }
 
 std::string describe_plan(const Scenario& scenario, const Machine& machine) {

@@ -20,6 +20,9 @@ class Parser {
 
     machine(add("info", "Show the cores, devices and SM groups", info_command));
     plugins(add("list", "Show the workloads, policies and hypervisors", list_command));
+    add("models", "Show the performance models that programs have saved", models_command)
+        ->add_option("folder", line_.file, "By default the user's cache")
+        ->check(CLI::ExistingDirectory);
     scenario_file(reading(add("check", "Validate a scenario, and show its leases", check_command)))->required();
     scenario_file(measuring(add("run", "Run a scenario, or else the built-in one", run_command)));
     measuring(add("scale", "Time a workload on leases of growing size", scale_command))

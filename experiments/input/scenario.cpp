@@ -15,6 +15,7 @@ namespace smlease::experiments {
 namespace {
 
 constexpr std::array kSharingNames{"shared", "priority", "green", "fixed", "elastic"};
+constexpr std::string_view kNeedsElastic = "a hypervisor works only in the sharing mode 'elastic'";
 constexpr double kLeastSeconds = 1e-3;
 constexpr double kMostRequests = 1e8;
 constexpr double kMostSeconds = 86'400;
@@ -23,8 +24,8 @@ constexpr double kLongestDefaultWarmup = 0.2;
 constexpr std::size_t kMostTenantTrials = 200'000;
 
 void expect_scenario_keys(const Node& document) {
-  document.expect_keys(
-      {"format", "name", "seconds", "requests", "warmup", "repeats", "seed", "cpus", "sharing", "tenants", "sweep"});
+  document.expect_keys({"format", "name", "seconds", "requests", "warmup", "repeats", "seed", "cpus", "sharing",
+                        "tenants", "hypervisor", "sweep"});
 }
 
 /// By default long enough for every trace.
@@ -78,6 +79,15 @@ Trial read_trial(Node document, const Node& entry, TenantReader& reader) {
     if (!names.insert(text::lower(name)).second) tenant.fail("two tenants are called " + text::quote(name));
   }
   trial.length = read_length(document, trial.tenants);
+  if (const Node* hypervisor = document.find("hypervisor")) {
+    Chosen<HypervisorType> chosen = reader.read_hypervisor(*hypervisor);
+    const bool for_this_entry = entry.find("set") != nullptr && entry.require("set").find("hypervisor") != nullptr;
+    if (trial.sharing == Sharing::elastic) {
+      trial.hypervisor = std::move(chosen);
+    } else if (for_this_entry) {
+      hypervisor->fail(kNeedsElastic);
+    }
+  }
   return trial;
 }
 
@@ -101,6 +111,10 @@ Point read_point(Node document, std::vector<Node> values, TenantReader& reader) 
     if (const std::string& label = point.trials.back().label; !labels.insert(label).second) {
       entry.fail(text::quote(label) + " is given twice; to run a mode twice, give each entry a 'label'");
     }
+  }
+  const Node* hypervisor = document.find("hypervisor");
+  if (hypervisor != nullptr && std::ranges::count(point.trials, Sharing::elastic, &Trial::sharing) == 0) {
+    hypervisor->fail(kNeedsElastic);
   }
   return point;
 }

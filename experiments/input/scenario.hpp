@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/contexts/supervision.hpp>
 #include <smlease/experiments/catalog.hpp>
 #include <smlease/experiments/input/document.hpp>
 
@@ -36,6 +37,9 @@ struct LeaseSettings {
   int borrow_priority = 0;
   std::optional<double> linger_us{};
   std::optional<double> tolerance_us{};
+  Limits cpu_limits{};  ///< For a hypervisor, as are the next two.
+  Limits sm_limits{};
+  double weight = 1;
 };
 
 struct Arrivals {
@@ -74,6 +78,13 @@ struct Length {
   double warmup = 0;
 };
 
+/// An entry of the catalog, with the arguments that a scenario gives it.
+template <class Type>
+struct Chosen {
+  std::shared_ptr<const Type> type{};
+  Arguments arguments{};
+};
+
 /// Some tenants in one sharing mode: a row of the table, which is run once for each repeat.
 struct Trial {
   std::string label{};  ///< The mode's name, unless the scenario gives another.
@@ -82,6 +93,7 @@ struct Trial {
   std::uint64_t seed = 1;
   Quantity cpus{};  ///< The cores that tenants may use.
   std::vector<Tenant> tenants{};
+  Chosen<HypervisorType> hypervisor{};  ///< Only in the mode `elastic`.
 };
 
 /// One combination of the swept values.

@@ -21,9 +21,17 @@ constexpr std::size_t kOpenDepth = 4;
 
 constexpr std::array kArrivalKinds{"closed", "periodic", "poisson", "bursty", "trace"};
 
+Limits read_limits(const Node& lease, const std::string& units) {
+  Limits limits;
+  if (const Node* min = lease.find("min_" + units)) limits.min = static_cast<int>(min->as_count(0, kMostUnits));
+  if (const Node* max = lease.find("max_" + units))
+    limits.max = static_cast<int>(max->as_count(limits.min.value_or(1), kMostUnits));
+  return limits;
+}
+
 LeaseSettings read_lease(const Node& node) {
-  node.expect_keys(
-      {"cpus", "sms", "gpu", "opencl", "lends", "borrows", "borrow_priority", "linger_us", "tolerance_us"});
+  node.expect_keys({"cpus", "sms", "gpu", "opencl", "lends", "borrows", "borrow_priority", "linger_us", "tolerance_us",
+                    "min_cpus", "max_cpus", "min_sms", "max_sms", "weight"});
   LeaseSettings lease{.cpus = read_quantity(node.find("cpus")), .sms = read_quantity(node.find("sms"))};
   if (const Node* gpu = node.find("gpu")) lease.gpu = static_cast<int>(gpu->as_count(0, kMostUnits));
   if (const Node* opencl = node.find("opencl")) lease.opencl = static_cast<int>(opencl->as_count(0, kMostUnits));
@@ -34,6 +42,9 @@ LeaseSettings read_lease(const Node& node) {
   }
   if (const Node* linger = node.find("linger_us")) lease.linger_us = linger->as_number(0, kMostMicroseconds);
   if (const Node* delay = node.find("tolerance_us")) lease.tolerance_us = delay->as_number(0, kMostMicroseconds);
+  lease.cpu_limits = read_limits(node, "cpus");
+  lease.sm_limits = read_limits(node, "sms");
+  if (const Node* weight = node.find("weight")) lease.weight = weight->as_number(1e-6, 1e6);
   return lease;
 }
 
@@ -84,13 +95,30 @@ std::string read_name(const Node& node) {
   return name;
 }
 
+template <class Type>
+Chosen<Type> TenantReader::choose(const Node& node, std::string_view what,
+                                  const Catalog::Entries<Type>& entries) const {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const auto& entry : entries) names.push_back(entry->name);
+  const Node map = node.spelled_out("kind");
+  const auto& type = entries[map.require("kind").as_choice(what, names)];
+  return {type, read_arguments(map, type->parameters)};
+}
+
+Chosen<HypervisorType> TenantReader::read_hypervisor(const Node& node) const {
+  const auto [type, arguments] = choose(node, "hypervisor", catalog_.hypervisors());
+  return {type, arguments.completed(type->parameters, true)};
+}
+
 Tenant TenantReader::read(const Node& node) {
   node.expect_keys({"name", "workload", "arrivals", "lease", "priority", "devices", "deadline_us", "policy"});
   Tenant tenant{.name = read_name(node.require("name")), .place = node.place};
 
-  const Node workload = node.require("workload").spelled_out("kind");
-  tenant.workload = look_up(workload.require("kind"), "workload", catalog_.workloads());
-  tenant.arguments = read_arguments(workload, tenant.workload->parameters);
+  const Node& workload = node.require("workload");
+  Chosen<WorkloadType> chosen = choose(workload, "workload", catalog_.workloads());
+  tenant.workload = std::move(chosen.type);
+  tenant.arguments = std::move(chosen.arguments);
 
   if (const Node* arrivals = node.find("arrivals")) tenant.arrivals = read_arrivals(arrivals->spelled_out("kind"));
   if (const Node* lease = node.find("lease")) tenant.lease = read_lease(*lease);
@@ -99,7 +127,10 @@ Tenant TenantReader::read(const Node& node) {
   }
   if (const Node* devices = node.find("devices")) tenant.devices = read_devices(*devices);
   if (const Node* deadline = node.find("deadline_us")) tenant.deadline_us = deadline->as_number(1, kMostMicroseconds);
-  if (const Node* policy = node.find("policy")) tenant.policy = look_up(*policy, "policy", catalog_.policies())->choice;
+  if (const Node* policy = node.find("policy")) {
+    const auto [type, arguments] = choose(*policy, "policy", catalog_.policies());
+    tenant.policy = type->make(arguments.completed(type->parameters, true));
+  }
   for (const Parameter& parameter : tenant.workload->parameters) {
     const Node* file = parameter.type == Parameter::Type::file ? workload.find(parameter.name) : nullptr;
     if (file != nullptr) tenant.files.push_back(read_path(*file));

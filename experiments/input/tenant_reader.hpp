@@ -16,24 +16,19 @@ namespace smlease::experiments {
 /// A name that fits on a line of a table.
 [[nodiscard]] std::string read_name(const Node& node);
 
-/// The entry of a catalog that `name` names.
-template <class Type>
-[[nodiscard]] std::shared_ptr<const Type> look_up(const Node& name, std::string_view what,
-                                                  const Catalog::Entries<Type>& entries) {
-  std::vector<std::string> names;
-  names.reserve(entries.size());
-  for (const auto& entry : entries) names.push_back(entry->name);
-  return entries[name.as_choice(what, names)];
-}
-
 /// Reads the entries of a scenario's `tenants`. Each file of arrivals is read once, however many points name it.
 class TenantReader {
  public:
   TenantReader(const Catalog& catalog, std::string folder) : catalog_(catalog), folder_(std::move(folder)) {}
 
   [[nodiscard]] Tenant read(const Node& node);
+  [[nodiscard]] Chosen<HypervisorType> read_hypervisor(const Node& node) const;
 
  private:
+  /// A name, or a map with a `kind` and arguments.
+  template <class Type>
+  [[nodiscard]] Chosen<Type> choose(const Node& node, std::string_view what,
+                                    const Catalog::Entries<Type>& entries) const;
   [[nodiscard]] std::string read_path(const Node& node) const;
   [[nodiscard]] Arguments read_arguments(const Node& node, const std::vector<Parameter>& parameters) const;
   [[nodiscard]] Arrivals read_arrivals(const Node& node);

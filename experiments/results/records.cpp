@@ -106,17 +106,19 @@ Json reading_record(const GpuReading& gpu) {
 }
 
 Json measurements_of(const RunResult& run) {
-  return {{"repeat", run.repeat},
-          {"seconds", run.seconds},
-          {"stp", run.system.stp},
-          {"antt", run.system.antt},
-          {"unfairness", run.system.unfairness},
-          {"tenants", list_of(run.tenants, tenant_record)},
-          {"gpus", list_of(run.gpus, reading_record)},
-          {"timeline",
-           {{"start", run.timeline.start},
-            {"end", run.timeline.end},
-            {"holdings", list_of(run.timeline.holdings, holding_record)}}}};
+  return {
+      {"repeat", run.repeat},
+      {"seconds", run.seconds},
+      {"hypervisor", run.hypervisor.empty() ? Json() : Json{{"kind", run.hypervisor}, {"changes", run.lease_changes}}},
+      {"stp", run.system.stp},
+      {"antt", run.system.antt},
+      {"unfairness", run.system.unfairness},
+      {"tenants", list_of(run.tenants, tenant_record)},
+      {"gpus", list_of(run.gpus, reading_record)},
+      {"timeline",
+       {{"start", run.timeline.start},
+        {"end", run.timeline.end},
+        {"holdings", list_of(run.timeline.holdings, holding_record)}}}};
 }
 
 Json scalar_record(const std::string& scalar) {

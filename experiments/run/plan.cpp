@@ -110,8 +110,8 @@ class Planner {
       placement.cpus = partitioned() ? cores(next, division.given[i]) : cores(0, placement.devices.cpu ? usable : 0);
       next += division.given[i];
       if (placement.devices.cpu) busy = busy | placement.cpus;
-      if (placement.lends) lent = lent | placement.cpus;
-      borrowed = borrowed || (placement.borrows && placement.devices.cpu);
+      if (placement.lends || trial_.hypervisor.type) lent = lent | placement.cpus;
+      borrowed = borrowed || ((placement.borrows || trial_.hypervisor.type) && placement.devices.cpu);
     }
     plan_.spare = cores(0, all) - (borrowed ? busy | lent : busy);
   }

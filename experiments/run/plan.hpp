@@ -18,11 +18,6 @@ struct Placement {
   int asked_sms = 0;  ///< Before rounding to groups and before the least that works was given.
   bool lends = false;
   bool borrows = false;
-
-  /// Whether it can work without a loan.
-  [[nodiscard]] bool self_sufficient() const {
-    return (devices.cpu && !cpus.empty()) || (devices.cuda && !sms.empty()) || (devices.opencl && opencl > 0);
-  }
 };
 
 /// A trial laid out on a machine.

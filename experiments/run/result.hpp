@@ -74,12 +74,14 @@ struct RunResult {
   std::string label{};
   Sharing sharing = Sharing::shared;
   int repeat = 0;
+  std::string hypervisor{};
   std::optional<std::string> not_run{};  ///< Why the machine could not run it. Nothing below is set then.
   double seconds = 0;                    ///< Measured.
   std::vector<TenantResult> tenants{};
   SystemMetrics system{};
-  Timeline timeline{};             ///< Of the first repeat only.
-  std::vector<GpuReading> gpus{};  ///< At the end of the measured time.
+  std::uint64_t lease_changes = 0;  ///< By the hypervisor, from the warm-up on.
+  Timeline timeline{};              ///< Of the first repeat only.
+  std::vector<GpuReading> gpus{};   ///< At the end of the measured time.
 };
 
 }  // namespace smlease::experiments

@@ -65,6 +65,8 @@ class Runner::State {
 
     Performance performance = Stage(runtime_, trial, std::move(plan), std::move(roles)).perform(seconds, sensors_);
     result.seconds = performance.seconds;
+    if (trial.hypervisor.type) result.hypervisor = trial.hypervisor.type->name;
+    result.lease_changes = performance.lease_changes;
     result.gpus = std::move(performance.gpus);
     if (repeat == 0) result.timeline = std::move(performance.timeline);
     std::vector<double> throughputs;

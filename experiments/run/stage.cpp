@@ -62,6 +62,12 @@ Stage::Stage(const Runtime& runtime, const Trial& trial, Plan plan, std::vector<
   for (std::size_t i = 0; i < seats_.size(); ++i) prime(i);
 }
 
+bool Stage::self_sufficient(std::size_t tenant) const {
+  const Lease lease = seats_[tenant].context.lease();
+  const Devices held{.cpu = !lease.cpus.empty(), .cuda = !lease.sms.empty(), .opencl = !lease.opencl.empty()};
+  return !(held & plan_.tenants[tenant].devices).empty();
+}
+
 void Stage::prime(std::size_t tenant) {
   Seat& seat = seats_[tenant];
   const Tenant& settings = trial_.tenants[tenant];
@@ -71,7 +77,7 @@ void Stage::prime(std::size_t tenant) {
     seat.probe.emplace(runtime_).submit(seat.context, sm_count, native() || settings.workload->library);
   }
   // A tenant that lives on loans may never get one that it can use. That is a result, not a reason to wait for ever.
-  if (plan_.tenants[tenant].self_sufficient()) {
+  if (self_sufficient(tenant)) {
     seat.context.wait();
   } else {
     static_cast<void>(seat.context.wait_for(Seconds(patience(roles_[tenant]))));
@@ -85,7 +91,12 @@ Performance Stage::perform(double seconds, const Sensors& sensors) {
   Performance performance;
   try {
     start_clients();
+    const Supervision supervision = trial_.hypervisor.type ? supervise() : Supervision();
     watch();
+    if (trial_.hypervisor.type) {
+      supervision.stop();
+      performance.lease_changes = supervision.changes();
+    }
     performance.gpus = sensors.read();
   } catch (...) {
     stop_clients();
@@ -98,6 +109,22 @@ Performance Stage::perform(double seconds, const Sensors& sensors) {
   performance.timeline = timeline_of(runtime_.history(), trial_, clock_);
   for (std::size_t i = 0; i < seats_.size(); ++i) performance.tenants.push_back(outcome_of(i));
   return performance;
+}
+
+Supervision Stage::supervise() const {
+  const Chosen<HypervisorType>& chosen = trial_.hypervisor;
+  SupervisionOptions options{.hypervisor = [chosen] { return chosen.type->make(chosen.arguments); },
+                             .period = from_microseconds(chosen.arguments.number("period_us"))};
+  for (std::size_t i = 0; i < seats_.size(); ++i) {
+    const Tenant& tenant = trial_.tenants[i];
+    const Placement& placement = plan_.tenants[i];
+    Supervised& supervised =
+        options.contexts.emplace_back(Supervised{.context = seats_[i].context, .weight = tenant.lease.weight});
+    if (placement.devices.cpu) supervised.cpus = tenant.lease.cpu_limits;
+    if (placement.devices.cuda) supervised.sms = tenant.lease.sm_limits;
+    if (tenant.deadline_us) supervised.latency_target = from_microseconds(*tenant.deadline_us);
+  }
+  return runtime_.supervise(options);
 }
 
 void Stage::start_clients() {
@@ -154,11 +181,15 @@ void Stage::watch() {
 
 void Stage::stop_clients() {
   clock_.stopped = true;
+  std::vector<std::size_t> dependent;
   for (std::size_t i = 0; i < threads_.size(); ++i) {
-    if (plan_.tenants[i].self_sufficient()) threads_[i].wait();
+    if (self_sufficient(i)) {
+      threads_[i].wait();
+    } else {
+      dependent.push_back(i);
+    }
   }
-  for (std::size_t i = 0; i < threads_.size(); ++i) {
-    if (plan_.tenants[i].self_sufficient()) continue;
+  for (const std::size_t i : dependent) {
     // It gets the machine for what it has left.
     const Devices& devices = plan_.tenants[i].devices;
     std::vector<Resize> changes;
@@ -169,7 +200,6 @@ void Stage::stop_clients() {
     }
     runtime_.resize(changes);
     threads_[i].wait();
-    static_cast<void>(seats_[i].context.wait_for(Seconds::max()));
   }
 }
 

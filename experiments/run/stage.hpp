@@ -23,6 +23,7 @@ struct Role {
 struct Performance {
   double seconds = 0;  ///< Measured.
   std::vector<Outcome> tenants{};
+  std::uint64_t lease_changes = 0;
   Timeline timeline{};
   std::vector<GpuReading> gpus{};
 };
@@ -47,7 +48,10 @@ class Stage {
   };
 
   [[nodiscard]] bool native() const { return trial_.sharing <= Sharing::green; }
+  /// Whether the tenant has something of its own to work on.
+  [[nodiscard]] bool self_sufficient(std::size_t tenant) const;
   void prime(std::size_t tenant);
+  [[nodiscard]] Supervision supervise() const;
   void start_clients();
   void watch();
   [[nodiscard]] bool any_returned() const;

@@ -51,6 +51,7 @@ StudyResult Study::finish(const std::string& text, const Arguments& findings) {
   progress_.clear();
   folder_.gather(points_, true, findings);
   result_.text = text;
+  result_.measured = points_ - resumed_;
   for (const std::string& note : not_run_) result_.text += fmt::format("Not run: {}.\n", note);
   if (resumed_ > 0) {
     result_.text +=

@@ -18,6 +18,7 @@ struct StudyOptions {
 
 struct StudyResult {
   std::string folder{};
+  std::size_t measured = 0;  ///< The points that were not taken from an earlier attempt.
   std::vector<Summary> summaries{};
   std::string text{};                 ///< Tables and findings, for a terminal.
   std::vector<std::string> faults{};  ///< What was wrong with workloads' results.

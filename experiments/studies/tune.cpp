@@ -77,6 +77,7 @@ Point base_point(const Scenario& scenario, const std::string& mode) {
   const auto found = std::ranges::find(trials, sharing, &Trial::sharing);
   Trial trial = found == trials.end() ? trials[0] : *found;
   trial.sharing = sharing;
+  trial.hypervisor = {};
   trial.label = to_string(sharing);
   return {.repeats = scenario.points[0].repeats, .trials = {trial}};
 }
