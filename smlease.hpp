@@ -4,3 +4,5 @@
 #include <smlease/common/error.hpp>
 #include <smlease/contexts/runtime.hpp>
 #include <smlease/interfaces/acquire.hpp>
+#include <smlease/interfaces/reducer.hpp>
+#include <smlease/interfaces/split.hpp>

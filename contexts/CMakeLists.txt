@@ -13,7 +13,7 @@ target_sources(smlease PRIVATE
   scheduling/scheduler.cpp scheduling/stealing.cpp
   tasks/task_flow.cpp tasks/task_record.cpp
   trace/formats.cpp trace/recorder.cpp
-  workers/admission.cpp workers/core_worker.cpp workers/device_worker.cpp workers/occupancy.cpp workers/pipeline.cpp
+  workers/admission.cpp workers/core_worker.cpp workers/device_worker.cpp workers/occupancy.cpp workers/pipeline.cpp workers/seat.cpp
   workers/team.cpp)
 target_link_libraries(smlease PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 

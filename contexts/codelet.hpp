@@ -43,7 +43,7 @@ inline constexpr bool kPassesAs = false;
 
 template <class Parameter, class H, Mode M>
 inline constexpr bool kPassesAs<Parameter, TypedAccess<H, M>> =
-    (writes(M) && std::is_same_v<Parameter, typename H::View>) ||
+    (M != Mode::read && std::is_same_v<Parameter, typename H::View>) ||
     (reads(M) && std::is_same_v<Parameter, typename H::ConstView>);
 
 }  // namespace detail
@@ -99,7 +99,7 @@ class Codelet : private AnyCodelet {
   static auto keep(Given&& given, [[maybe_unused]] Access*& next) {
     if constexpr (View<Parameter>) {
       static_assert(detail::kPassesAs<Parameter, std::decay_t<Given>>,
-                    "a view is passed read(h), write(h) or read_write(h) of a handle of its layout and element type; "
+                    "a view is passed an access, such as read(h), to a handle of its layout and element type; "
                     "read(h) needs a view of const elements, and write(h) one of mutable elements");
       *next++ = given;
       return detail::NoValue{};

@@ -8,10 +8,12 @@ namespace detail {
 class Data;
 }
 
-enum class Mode : std::uint8_t { read = 1, write = 2, read_write = 3 };
+/// The lowest bit says that the old contents are needed, and the next that they change.
+enum class Mode : std::uint8_t { read = 1, write = 2, read_write = 3, scratch = 4, commute = 7, reduce = 11 };
 
-[[nodiscard]] constexpr bool reads(Mode mode) { return mode != Mode::write; }
-[[nodiscard]] constexpr bool writes(Mode mode) { return mode != Mode::read; }
+[[nodiscard]] constexpr bool reads(Mode mode) { return (static_cast<unsigned>(mode) & 1U) != 0; }
+[[nodiscard]] constexpr bool writes(Mode mode) { return (static_cast<unsigned>(mode) & 2U) != 0; }
+[[nodiscard]] constexpr bool is_plain(Mode mode) { return mode <= Mode::read_write; }
 
 /// A handle and how a task uses it. Like a reference, it does not keep the handle alive.
 struct Access {
@@ -22,6 +24,8 @@ struct Access {
 /// An access whose type tells the compiler which views it can be passed as.
 template <class H, Mode M>
 struct TypedAccess {
+  static_assert(M == Mode::read || H::kWritable, "a handle over const elements can only be read");
+
   const H& handle;
 
   operator Access() const { return {handle.data().get(), M}; }
@@ -35,13 +39,30 @@ template <class H>
 /// The old contents are not fetched: the task must write all of the handle.
 template <class H>
 [[nodiscard]] TypedAccess<H, Mode::write> write(const H& handle) {
-  static_assert(H::kWritable, "a handle over const elements can only be read");
   return {handle};
 }
 
 template <class H>
 [[nodiscard]] TypedAccess<H, Mode::read_write> read_write(const H& handle) {
-  static_assert(H::kWritable, "a handle over const elements can only be read");
+  return {handle};
+}
+
+/// Memory of the handle's shape that the task has to itself, not initialised. The handle's contents are not touched.
+template <class H>
+[[nodiscard]] TypedAccess<H, Mode::scratch> scratch(const H& handle) {
+  return {handle};
+}
+
+/// Like `read_write`, but consecutive tasks with this mode run in any order, one at a time.
+template <class H>
+[[nodiscard]] TypedAccess<H, Mode::commute> commute(const H& handle) {
+  return {handle};
+}
+
+/// The task adds its share to a partial result. Consecutive tasks with this mode run at the same time, and the handle's
+/// reducer combines their results before its next use.
+template <class H>
+[[nodiscard]] TypedAccess<H, Mode::reduce> reduce(const H& handle) {
   return {handle};
 }
 

@@ -1,22 +1,55 @@
 #include <smlease/interfaces/acquire.hpp>
 
+#include <smlease/common/error.hpp>
 #include <smlease/interfaces/store.hpp>
 
-namespace smlease::detail {
+#include <fmt/core.h>
 
-Hold::Hold(Handle handle, Mode mode) : handle_(std::move(handle)) {
-  Data& data = require(handle_.data().get());
-  require_may_wait();
-  const Access access{&data, mode};
-  turn_ = &data.store().queue_up({&access, 1});
-  data.store().await(*turn_);
-  if (data.ready_on_host(mode)) return;
+#include <cstdio>
+#include <memory>
+
+namespace smlease {
+namespace detail {
+namespace {
+
+Data& checked(const Access& access) {
+  Data& data = require(access.data);
+  Planner::check({&access, 1});
+  return data;
+}
+
+bool reach_host(Data& data, Mode mode) try {
+  if (data.ready_on_host(mode)) return true;
+  if (!data.prepare(MemoryId::host, mode)) return false;
+  if (writes(mode)) data.begin_writing(MemoryId::host, mode);
+  return true;
+} catch (const Spoiled& spoiled) {
+  spoiled.failure->rethrow();
+}
+
+void report(const Data& data, const OnError& on_error) {
   try {
-    poll_until(kNever, [&] { return data.prepare(MemoryId::host, mode); });
-    if (writes(mode)) data.begin_writing(MemoryId::host);
-  } catch (const Spoiled& spoiled) {
-    release();
-    spoiled.failure->rethrow();
+    if (!on_error) throw;
+    on_error(std::current_exception());
+  } catch (...) {
+    fmt::print(stderr, "smlease: a callback on {} failed: {}\n", data.name(), describe(std::current_exception()));
+  }
+}
+
+}  // namespace
+
+Hold::Hold(Handle handle, Mode mode, Wait wait) : handle_(std::move(handle)) {
+  const Access access{handle_.data().get(), mode};
+  Data& data = checked(access);
+  if (wait == Wait::yes) {
+    require_may_wait();
+    turn_ = &data.store().queue_up(access);
+    data.store().await(*turn_);
+  } else {
+    turn_ = data.store().step_in(access);
+  }
+  try {
+    if (turn_ != nullptr && !reach_host(data, mode)) poll_until(kNever, [&] { return reach_host(data, mode); });
   } catch (...) {
     release();
     throw;
@@ -30,4 +63,40 @@ void Hold::release() noexcept {
   handle_ = {};
 }
 
-}  // namespace smlease::detail
+void acquire_later(const Access& access, std::function<void(const Operand&)> use, OnError on_error) {
+  Data& data = checked(access);
+  data.store().queue_step({access}, [&data, mode = access.mode, use = std::move(use), on_error = std::move(on_error)] {
+    try {
+      if (!reach_host(data, mode)) return false;
+      use(data.operand(MemoryId::host));
+      return true;
+    } catch (...) {
+      report(data, on_error);
+      throw;
+    }
+  });
+}
+
+}  // namespace detail
+
+// A step that only reads spoils nothing when it throws, so an error is left for the task that needs the contents.
+void prefetch(const Handle& handle, MemoryId memory) {
+  detail::Data& data = detail::require(handle.data().get());
+  if (static_cast<std::size_t>(memory) >= data.store().memory_count()) {
+    throw UsageError(fmt::format("the runtime has no memory {}", static_cast<int>(memory)));
+  }
+  const std::vector<Access> accesses{{&data, Mode::read}};
+  data.store().queue_step(accesses, [&data, memory, accesses, room = std::shared_ptr<detail::Reservation>()]() mutable {
+    if (!room || !*room)
+      room = std::make_shared<detail::Reservation>(data.store(), memory, accesses, detail::Need::wanted);
+    return *room ? data.prepare(memory, Mode::read) : room->room() != detail::Room::coming;
+  });
+}
+
+void invalidate(const Handle& handle) {
+  const Access access{handle.data().get(), Mode::write};
+  detail::Data& data = detail::checked(access);
+  data.store().queue_step({access}, [&data] { return data.clear(); });
+}
+
+}  // namespace smlease

@@ -1,91 +1,85 @@
 #pragma once
 
-#include <smlease/interfaces/access.hpp>
-#include <smlease/interfaces/failure.hpp>
-#include <smlease/interfaces/layout.hpp>
-#include <smlease/interfaces/memory_id.hpp>
+#include <smlease/interfaces/contents.hpp>
 #include <smlease/interfaces/order/access_order.hpp>
 
 #include <atomic>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace smlease::detail {
 
-class Link;
-class Store;
+struct Sharing;
+struct Division;
 
-/// What stands behind a handle: its replicas in the machine's memories, kept coherent.
-///
-/// The dependency graph gives each caller the right to its mode of access. Readers may call at the same time.
-class Data {
+/// How the partial results of a reduction start and are joined, on the host.
+struct Reduction {
+  std::function<void(const Operand&)> init;
+  std::function<void(const Operand& into, const Operand& from)> combine;
+  bool reproducible = false;
+};
+
+/// What the planner knows of a handle, as of the latest submission. Its lock guards this.
+struct Plan {
+  Mode phase = Mode::read_write;       ///< `commute` or `reduce` during a run of such accesses.
+  std::vector<Division*> open_splits;  ///< If one is exclusive, it is the only one.
+};
+
+/// What stands behind a handle: its contents, and its place in the order of accesses.
+class Data : public Contents {
  public:
   Data(Store& store, Layout layout, std::string name);
-  Data(const Data&) = delete;
-  Data& operator=(const Data&) = delete;
+  Data(Division& split, PartLayout part, std::span<const Range> ranges, std::string name);
   ~Data();
 
   [[nodiscard]] AccessOrder& order() { return order_; }
-  [[nodiscard]] Store& store() const { return store_; }
-  [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] Plan& plan() { return plan_; }
 
-  /// Whether the host can make the access without `prepare` and `begin_writing`.
-  [[nodiscard]] bool ready_on_host(Mode mode) const {
-    return on_host_.load(std::memory_order_acquire) >= (writes(mode) ? OnHost::only_copy : OnHost::valid);
-  }
+  /// Whether any plain access to it is allowed, whatever else the task uses.
+  [[nodiscard]] bool is_simple() const { return split_ == nullptr && !layout().read_only; }
 
-  /// Whether reading in `memory` needs no further copy to be started.
-  [[nodiscard]] bool resident(MemoryId memory);
+  /// Null unless it is a part.
+  [[nodiscard]] Division* split() const { return split_; }
 
-  /// Allocates and starts copies as needed. Never waits: call it until it returns true. Throws `Spoiled` for reading
-  /// what a failed task was to write, and `UsageError` for reading what nothing has written.
-  [[nodiscard]] bool prepare(MemoryId memory, Mode mode);
+  /// Shared by a whole and its parts, and set at most once.
+  [[nodiscard]] const Reduction* reduction() const;
+  void set_reduction(Reduction reduction);
 
-  /// After `prepare`: makes the replica in `memory` the only valid one.
-  void begin_writing(MemoryId memory);
+  /// Made on first use.
+  [[nodiscard]] Sharing& sharing();
 
-  /// Makes the contents invalid until they are written again.
-  void spoil(std::shared_ptr<const Failure> failure);
+  /// Data of the same shape for one task at a time, with the mode `scratch` or `reduce`.
+  [[nodiscard]] std::unique_ptr<Data> make_stand_in(Mode mode);
 
-  /// After `prepare`.
-  [[nodiscard]] Operand operand(MemoryId memory) const { return {layout_.shape, replica(memory).buffers}; }
-
-  /// Finishes all copies and brings the latest contents to the application's memory, if there are both.
-  void bring_home();
+  /// What a stand-in was made for, or else null.
+  [[nodiscard]] Data* original() const { return original_; }
 
  private:
-  enum class OnHost : std::uint8_t { missing, valid, only_copy };
+  Division* split_ = nullptr;
+  Data* original_ = nullptr;
+  std::once_flag shared_;
+  std::unique_ptr<Sharing> sharing_;
+  std::atomic<const Reduction*> reduction_ = nullptr;
+  Plan plan_;
+  AccessOrder order_;  // On a line of its own, which only submitting threads touch.
+};
 
-  struct Replica {
-    std::vector<Buffer> buffers;  // Empty until allocated.
-    bool valid = false;
-    Link* arriving = nullptr;  // The link that is filling it.
-    Mark arrival = 0;
+/// One way of dividing a handle. Its parts cover the whole, and overlap only if they are read-only.
+struct Division {
+  enum class State : std::uint8_t {
+    closed,    ///< The parts have no contents.
+    shared,    ///< They are backed by the whole, and all can be read.
+    exclusive  ///< They alone have the contents, and can be written.
   };
 
-  [[nodiscard]] const Replica& replica(MemoryId memory) const { return replicas_[static_cast<std::size_t>(memory)]; }
-  [[nodiscard]] Replica& replica(MemoryId memory) { return replicas_[static_cast<std::size_t>(memory)]; }
-  [[nodiscard]] bool settle();
-  [[nodiscard]] bool fetch(MemoryId memory);
-  void allocate(MemoryId memory);
-  void release(MemoryId memory, const std::vector<Buffer>& buffers) noexcept;
-  void send(MemoryId from, MemoryId to);
-  void publish();
-
-  AccessOrder order_;  // On a line of its own, which only submitting threads touch.
-  std::atomic<OnHost> on_host_ = OnHost::missing;
-  Store& store_;
-  std::vector<Replica> replicas_;
-  Layout layout_;
-  std::size_t bytes_ = 0;
-  bool has_home_ = false;
-  std::string name_;
-  std::mutex mutex_;
-  std::shared_ptr<const Failure> failure_;
+  Data& whole;
+  std::vector<std::unique_ptr<Data>> parts{};
+  State state = State::closed;  ///< As of the latest submission.
 };
 
 }  // namespace smlease::detail

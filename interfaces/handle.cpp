@@ -17,23 +17,24 @@ using detail::Turn;
 
 // Tasks point to their data without counting references, so the data goes in a turn of its own, after them all.
 void retire(const std::shared_ptr<Store>& store, Data* data) {
-  const auto in_turn = [store, data](Turn& turn) {
+  const auto brought_home = [data] {
     try {
-      data->bring_home();
+      return data->bring_home();
     } catch (const std::exception& error) {
       fmt::print(stderr, "smlease: {} could not be brought home: {}\n", data->name(), error.what());
+      return true;
     }
-    delete data;
-    store->leave(turn);
   };
   const Access everything{data, Mode::read_write};
-  if (detail::may_wait()) {
-    Turn& turn = store->queue_up({&everything, 1});
-    store->await(turn);
-    in_turn(turn);
-  } else {
-    static_cast<void>(store->queue_up({&everything, 1}, in_turn));
+  if (!detail::may_wait()) {
+    return store->queue_step({everything},
+                             [store, brought_home, owned = std::shared_ptr<Data>(data)] { return brought_home(); });
   }
+  Turn& turn = store->queue_up(everything);
+  store->await(turn);
+  if (!brought_home()) detail::poll_until(detail::kNever, brought_home);
+  delete data;
+  store->leave(turn);
 }
 
 }  // namespace
@@ -46,7 +47,7 @@ Handle::Handle(const std::shared_ptr<Store>& store, Layout layout, std::string n
 
 const std::string& Handle::name() const { return detail::require(data_.get()).name(); }
 std::size_t Handle::bytes() const { return detail::require(data_.get()).bytes(); }
-std::span<const std::size_t> Handle::shape() const { return detail::require(data_.get()).layout().shape; }
+const Layout& Handle::description() const { return detail::require(data_.get()).layout(); }
 
 Data& detail::require(Data* data) {
   if (data == nullptr) throw UsageError("the handle is empty: it was default-constructed or moved from");

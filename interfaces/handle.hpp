@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 namespace smlease {
 
@@ -28,10 +29,12 @@ class Handle {
   /// No data. Using it is an error.
   Handle() = default;
   Handle(const std::shared_ptr<detail::Store>& store, Layout layout, std::string name);
+  explicit Handle(std::shared_ptr<detail::Data> data) : data_(std::move(data)) {}
 
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] std::size_t bytes() const;
-  [[nodiscard]] std::span<const std::size_t> shape() const;
+  [[nodiscard]] const Layout& description() const;
+  [[nodiscard]] std::span<const std::size_t> shape() const { return description().shape; }
   [[nodiscard]] const std::shared_ptr<detail::Data>& data() const { return data_; }
   explicit operator bool() const { return data_ != nullptr; }
 
@@ -39,29 +42,28 @@ class Handle {
   std::shared_ptr<detail::Data> data_;
 };
 
-/// A handle whose tasks are given a `ViewOf<T>`, or a `ViewOf<const T>` for reading.
-template <template <class> class ViewOf, class T>
-class TypedHandle : public Handle {
-  static_assert(std::is_trivially_copyable_v<T>, "elements are copied between memories as bytes");
-
+/// A handle whose tasks are given a `V`, or a `C` for reading. If the two are the same, it can only be read.
+template <class V, class C>
+class HandleOf : public Handle {
  public:
-  using View = ViewOf<T>;
-  using ConstView = ViewOf<const T>;
-  static constexpr bool kWritable = !std::is_const_v<T>;
+  using View = V;
+  using ConstView = C;
+  static constexpr bool kWritable = !std::is_same_v<V, C>;
 
   using Handle::Handle;
+};
+
+/// The usual case: the views differ in the constness of the elements.
+template <template <class> class ViewOf, class T>
+class TypedHandle : public HandleOf<ViewOf<T>, ViewOf<const T>> {
+ public:
+  using HandleOf<ViewOf<T>, ViewOf<const T>>::HandleOf;
 };
 
 namespace detail {
 
 /// Throws `UsageError` for an empty handle.
 [[nodiscard]] Data& require(Data* data);
-
-/// The runtime never writes to the home of a handle over const elements.
-template <class T>
-[[nodiscard]] void* as_home(T* elements) {
-  return const_cast<std::remove_const_t<T>*>(elements);
-}
 
 }  // namespace detail
 }  // namespace smlease

@@ -5,6 +5,6 @@
 namespace smlease {
 
 /// The host's memory, then those of the GPUs, then those of the OpenCL devices.
-enum class MemoryId : std::uint16_t { host = 0 };
+enum class MemoryId : std::uint8_t { host = 0 };
 
 }  // namespace smlease

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <smlease/interfaces/counters.hpp>
+#include <smlease/interfaces/layouts/array.hpp>
 #include <smlease/interfaces/layouts/matrix.hpp>
+#include <smlease/interfaces/layouts/multiformat.hpp>
+#include <smlease/interfaces/layouts/sparse.hpp>
+#include <smlease/interfaces/layouts/token.hpp>
 #include <smlease/interfaces/layouts/variable.hpp>
 #include <smlease/interfaces/layouts/vector.hpp>
 
@@ -8,18 +13,29 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace smlease {
+
+class Memory;
 
 /// Makes handles, over the application's memory or without any. One without has no contents until it is written, and
 /// takes memory only where it is used. The name is for error messages.
 class Registry {
  public:
+  using Sizes = std::vector<std::size_t>;
+
+  /// For any layout, the application's own included.
   template <class H>
   [[nodiscard]] H handle(Layout layout, std::string name = {}) const {
+    layout.read_only |= !H::kWritable;
+    if (home_ != MemoryId::host) layout.home_memory = home_;
     return H(store_, std::move(layout), std::move(name));
   }
+
+  [[nodiscard]] Token token(std::string name = {}) const { return handle<Token>({}, std::move(name)); }
 
   template <class T>
   [[nodiscard]] Variable<T> variable(T& value, std::string name = {}) const {
@@ -50,11 +66,101 @@ class Registry {
     return matrix<T>(nullptr, rows, cols, rows, std::move(name));
   }
 
+  /// See `Array::layout` for the strides.
+  template <class T>
+  [[nodiscard]] Array<T> array(T* elements, const Sizes& extents, const Sizes& strides = {},
+                               std::string name = {}) const {
+    return handle<Array<T>>(Array<T>::layout(elements, extents, strides), std::move(name));
+  }
+  template <class T>
+  [[nodiscard]] Array<T> array(const Sizes& extents, std::string name = {}) const {
+    return array<T>(nullptr, extents, {}, std::move(name));
+  }
+
+  template <class T, class I>
+  [[nodiscard]] Csr<T, I> csr(std::size_t rows, std::size_t cols, std::span<T> values, std::span<I> columns,
+                              std::span<I> offsets, std::string name = {}) const {
+    return compressed<Csr<T, I>>({rows, cols, columns.size()}, values, columns, offsets, std::move(name));
+  }
+  template <class T, class I>
+  [[nodiscard]] Bcsr<T, I> bcsr(std::size_t rows, std::size_t cols, std::size_t block_rows, std::size_t block_cols,
+                                std::span<T> values, std::span<I> columns, std::span<I> offsets,
+                                std::string name = {}) const {
+    return compressed<Bcsr<T, I>>({rows, cols, columns.size(), block_rows, block_cols}, values, columns, offsets,
+                                  std::move(name));
+  }
+  template <class T, class I>
+  [[nodiscard]] Coo<T, I> coo(std::size_t rows, std::size_t cols, std::span<T> values, std::span<I> row_indices,
+                              std::span<I> columns, std::string name = {}) const {
+    detail::require_count("row indices", row_indices.size(), values.size());
+    detail::require_count("columns", columns.size(), values.size());
+    if (checks_pattern<I>()) {
+      detail::check_indices("row", row_indices, rows);
+      detail::check_indices("column", columns, cols);
+    }
+    return handle<Coo<T, I>>(
+        Coo<T, I>::layout({rows, cols, values.size()}, values.data(), row_indices.data(), columns.data()),
+        std::move(name));
+  }
+
+  /// A `Csr`, `Bcsr` or `Coo` whose values and pattern a task is to write.
+  template <class H>
+  [[nodiscard]] H sparse(const SparseShape& shape, std::string name = {}) const {
+    return handle<H>(H::layout(shape, nullptr, nullptr, nullptr), std::move(name));
+  }
+
+  template <class H, class D>
+  [[nodiscard]] Multiformat<H, D> multiformat(typename Multiformat<H, D>::Formats formats,
+                                              std::string name = {}) const {
+    return handle<Multiformat<H, D>>(Multiformat<H, D>::layout(std::move(formats)), std::move(name));
+  }
+
+  /// Each throws `UsageError` if the machine has no such device.
+  [[nodiscard]] Memory gpu_memory(int gpu = 0) const;
+  [[nodiscard]] Memory opencl_memory(int device = 0) const;
+
+  [[nodiscard]] DataCounters data_counters() const;
+
  protected:
-  explicit Registry(std::shared_ptr<detail::Store> store) : store_(std::move(store)) {}
+  explicit Registry(std::shared_ptr<detail::Store> store, MemoryId home = MemoryId::host)
+      : store_(std::move(store)), home_(home) {}
 
  private:
+  friend Memory;
+
+  [[nodiscard]] Memory memory_of(DeviceKind kind, int index) const;
+
+  template <class I>
+  [[nodiscard]] bool checks_pattern() const {
+    return std::is_const_v<I> && home_ == MemoryId::host;
+  }
+
+  template <class H, class T, class I>
+  [[nodiscard]] H compressed(const SparseShape& shape, std::span<T> values, std::span<I> columns, std::span<I> offsets,
+                             std::string name) const {
+    Layout layout = H::layout(shape, values, columns, offsets);
+    if (checks_pattern<I>()) H::check(shape, columns, offsets);
+    return handle<H>(std::move(layout), std::move(name));
+  }
+
   std::shared_ptr<detail::Store> store_;
+  MemoryId home_;
+};
+
+/// A device's memory. The handles that it makes are over memory that the application has on that device, and whatever
+/// wrote it must have finished. For OpenCL, a `cl_mem` of the runtime's context stands in for the pointer.
+class Memory : public Registry {
+ public:
+  [[nodiscard]] MemoryId id() const { return home_; }
+  operator MemoryId() const { return home_; }
+
+  /// The most that the runtime may hold there for handles. By default, all of the device.
+  void set_cap(std::size_t bytes) const;
+  [[nodiscard]] MemoryUse use() const;
+
+ private:
+  friend Registry;
+  using Registry::Registry;
 };
 
 }  // namespace smlease

@@ -5,29 +5,103 @@
 namespace smlease::detail {
 
 Store::Store(const Hardware& hardware) {
-  for (const auto& device : hardware.gpus) memories_.emplace_back(device);
-  for (const auto& device : hardware.opencl) memories_.emplace_back(device);
+  for (const auto* devices : {&hardware.gpus, &hardware.opencl}) {
+    for (const auto& device : *devices) memories_.emplace_back(static_cast<MemoryId>(memory_count()), device);
+  }
 }
 
-Turn& Store::queue_up(std::span<const Access> accesses, std::function<void(Turn&)> then) {
-  std::unique_lock lock(mutex_);
+DeviceKind Store::kind(MemoryId id) { return id == MemoryId::host ? DeviceKind::cpu : memory(id).device().info().kind; }
+
+Transfer Store::send(MemoryId device, std::span<const Copy> copies) {
+  const Direction direction = copies.empty() ? Direction::on_device : copies.front().direction;
+  const Transfer transfer =
+      (direction == Direction::to_host ? memory(device).outbound() : memory(device).inbound()).send(copies);
+  const std::scoped_lock lock(mutex_);
+  DataCounters::Copies& counter = direction == Direction::to_host     ? counters_.to_host
+                                  : direction == Direction::to_device ? counters_.to_devices
+                                                                      : counters_.on_devices;
+  counter.count += copies.empty() ? 0 : 1;
+  counter.bytes += bytes_of(copies);
+  return transfer;
+}
+
+void Store::observe(const std::function<void(MemoryId from, MemoryId to, const Delivery&)>& observer) {
+  for (std::size_t i = 1; i < memory_count(); ++i) {
+    const auto device = static_cast<MemoryId>(i);
+    memory(device).outbound().observe([=](const Delivery& delivery) { observer(device, MemoryId::host, delivery); });
+    memory(device).inbound().observe([=](const Delivery& delivery) {
+      observer(delivery.direction == Direction::on_device ? device : MemoryId::host, device, delivery);
+    });
+  }
+}
+
+void Store::count_conversion(bool to_device) {
+  const std::scoped_lock lock(mutex_);
+  ++(to_device ? counters_.conversions_to_device : counters_.conversions_to_host);
+}
+
+DataCounters Store::counters() const {
+  const std::scoped_lock lock(mutex_);
+  return counters_;
+}
+
+Turn& Store::queue_up(Access access) {
+  Turn& turn = make_turn({access}, {});
+  link(turn, Linker::Way::planned);
+  return turn;
+}
+
+Turn* Store::step_in(Access access) {
+  Turn& turn = make_turn({access}, {});
+  bool linked = false;
+  // Planned as a read too: a write alone would give up the contents, even if the turn is then not taken.
+  const Access planned{access.data, writes(access.mode) ? Mode::read_write : Mode::read};
+  planner_.arrange({}, {&planned, 1}, [&] { linked = Linker::link_if_ready(turn, access, *this); });
+  if (linked) return &turn;
+  leave(turn);
+  return nullptr;
+}
+
+void Store::queue_step(std::vector<Access> accesses, Step step, Linker::Way way) {
+  link(make_turn(std::move(accesses), std::move(step)), way);
+}
+
+Turn& Store::make_turn(std::vector<Access> accesses, Step step) {
+  const std::scoped_lock lock(mutex_);
   Turn& turn = turns_.take(spare_turns_);
   turn.come = false;
-  turn.then = std::move(then);
-  const bool at_once = linker_.link(turn, accesses, {}, *this);
-  lock.unlock();
-  if (at_once) ready(turn);
+  turn.step = std::move(step);
+  turn.accesses = std::move(accesses);
   return turn;
+}
+
+void Store::link(Turn& turn, Linker::Way way) {
+  if (Linker().link(turn, turn.accesses, {}, *this, way)) ready(turn);
 }
 
 void Store::ready(Node& node) {
   auto& turn = static_cast<Turn&>(node);
-  if (turn.then) {
-    errands_.post([&turn] { std::exchange(turn.then, nullptr)(turn); });
+  if (turn.step) {
+    errands_.repeat([this, &turn] { return advance(turn); });
   } else {
     turn.come = true;
     turn_came_.notify();
   }
+}
+
+bool Store::advance(Turn& turn) {
+  try {
+    if (!turn.step()) return false;
+  } catch (...) {
+    const auto failure =
+        std::make_shared<Failure>("update of " + turn.accesses.front().data->name(), std::current_exception());
+    for (const Access& access : turn.accesses) {
+      if (writes(access.mode)) access.data->spoil(failure);
+    }
+  }
+  turn.step = nullptr;  // What it owns may refer to handles that can go as soon as the turn has ended.
+  leave(turn);
+  return true;
 }
 
 void Store::await(const Turn& turn) {
@@ -35,9 +109,19 @@ void Store::await(const Turn& turn) {
 }
 
 void Store::leave(Turn& turn) {
+  turn.accesses = std::vector<Access>();
   turn.finish([](Node& next) { next.sink().ready(next); });
   const std::scoped_lock lock(mutex_);
   turns_.give(spare_turns_, turn);
+}
+
+Reservation::Reservation(Store& store, MemoryId memory, std::vector<Access> accesses, Need need)
+    : memory_(memory == MemoryId::host ? nullptr : &store.memory(memory)),
+      accesses_(std::move(accesses)),
+      room_(memory_ == nullptr ? Room::taken : memory_->reserve(accesses_, need)) {}
+
+Reservation::~Reservation() {
+  if (memory_ != nullptr && room_ == Room::taken) memory_->unreserve(accesses_);
 }
 
 }  // namespace smlease::detail

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <smlease/drivers/hardware.hpp>
+#include <smlease/interfaces/counters.hpp>
 #include <smlease/interfaces/data.hpp>
 #include <smlease/interfaces/memory/memory.hpp>
+#include <smlease/interfaces/memory/pins.hpp>
 #include <smlease/interfaces/order/errands.hpp>
 #include <smlease/interfaces/order/node_pool.hpp>
+#include <smlease/interfaces/order/planner.hpp>
+#include <smlease/interfaces/order/sharing.hpp>
 #include <smlease/interfaces/order/waiting.hpp>
 
 #include <atomic>
@@ -13,15 +17,21 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <vector>
 
 namespace smlease::detail {
+
+/// Work on handles that belongs to no context. It is called as an errand until it returns true. If it throws, the
+/// handles that it writes are spoiled.
+using Step = std::function<bool()>;
 
 /// The host's turn at some handles, in the order of the tasks around it.
 struct Turn : Node {
   void prefetch() const {}
 
   std::atomic<bool> come = false;
-  std::function<void(Turn&)> then;
+  Step step;  ///< If there is one, the turn ends with it.
+  std::vector<Access> accesses;
 };
 
 /// What the handles of one runtime share: the memories, and the host's places in the dependency graph.
@@ -31,29 +41,70 @@ class Store final : Sink {
 
   [[nodiscard]] std::size_t memory_count() const { return memories_.size() + 1; }
   [[nodiscard]] DeviceMemory& memory(MemoryId id) { return memories_[static_cast<std::size_t>(id) - 1]; }
+  [[nodiscard]] DeviceKind kind(MemoryId id);
   [[nodiscard]] Errands& errands() { return errands_; }
+  [[nodiscard]] Exclusions& exclusions() { return exclusions_; }
+  [[nodiscard]] Pins& pins() { return pins_; }
+  [[nodiscard]] Planner& planner() { return planner_; }
 
   /// A number that tells a handle without a name from the others.
   [[nodiscard]] std::uint64_t next_serial() { return ++serial_; }
 
-  /// Takes a place after the accesses so far. When it has come, `then` runs as an errand, if there is one.
-  [[nodiscard]] Turn& queue_up(std::span<const Access> accesses, std::function<void(Turn&)> then = {});
+  /// Starts and counts copies of one direction into, out of or within a device's memory.
+  [[nodiscard]] Transfer send(MemoryId device, std::span<const Copy> copies);
+  void count_conversion(bool to_device);
+  [[nodiscard]] DataCounters counters() const;
+
+  /// Before any handle is made. The observer may be called on any thread.
+  void observe(const std::function<void(MemoryId from, MemoryId to, const Delivery&)>& observer);
+
+  /// Takes a place after the accesses so far.
+  [[nodiscard]] Turn& queue_up(Access access);
+
+  /// The same, but only if that place has come already.
+  [[nodiscard]] Turn* step_in(Access access);
   void await(const Turn& turn);
 
   /// Ends a turn that has come.
   void leave(Turn& turn);
 
+  /// Has `step` done after the accesses so far.
+  void queue_step(std::vector<Access> accesses, Step step, Linker::Way way = Linker::Way::planned);
+
  private:
+  [[nodiscard]] Turn& make_turn(std::vector<Access> accesses, Step step);
+  void link(Turn& turn, Linker::Way way);
   void ready(Node& node) override;
+  [[nodiscard]] bool advance(Turn& turn);
 
   std::deque<DeviceMemory> memories_;
+  Pins pins_;
+  Exclusions exclusions_;
+  Planner planner_{*this};
   std::atomic<std::uint64_t> serial_ = 0;
-  std::mutex mutex_;
-  Linker linker_;
+  mutable std::mutex mutex_;
+  DataCounters counters_;
   NodePool<Turn> turns_;
   NodePool<Turn>::Batch spare_turns_;
   Signal turn_came_;
   Errands errands_;  // Last, since its jobs use the rest.
+};
+
+/// Room for some handles in a memory, for as long as this lives, if there was any. The host always has room.
+class Reservation {
+ public:
+  Reservation(Store& store, MemoryId memory, std::vector<Access> accesses, Need need);
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation();
+
+  [[nodiscard]] Room room() const { return room_; }
+  explicit operator bool() const { return room_ == Room::taken; }
+
+ private:
+  DeviceMemory* memory_;
+  std::vector<Access> accesses_;
+  Room room_;
 };
 
 }  // namespace smlease::detail

@@ -33,6 +33,10 @@ Engine::Engine(Hardware hardware, const Folders& folders)
   for (const Core& core : machine().cores) {
     cores_.emplace_back(WorkerId{workers_hired_++}, core.id, hardware_.pin, *arena_, occupancy_);
   }
+  if (!recorder_) return;
+  store_.observe([this](MemoryId from, MemoryId to, const Delivery& delivery) {
+    recorder_->copied({from, to, delivery.bytes, delivery.begin, delivery.end});
+  });
 }
 
 Engine::~Engine() {

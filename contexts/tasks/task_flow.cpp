@@ -48,7 +48,7 @@ Task TaskFlow::submit(const Submission& submission) {
   const std::span<const NodeRef> after = task.extras ? task.extras->after : std::span<const NodeRef>();
   const bool monitored = monitor_.active();
   if (monitored) monitor_.submitting(task);
-  const bool at_once = intake.linker.link(task, submission.accesses, after, *this);
+  const bool at_once = intake.linker.link(task, task.accesses(), after, *this);
   if (monitored) monitor_.submitted(result.ref_, *submission.codelet, intake.linker.predecessors());
   lock.unlock();
 
@@ -63,10 +63,13 @@ Task TaskFlow::submit(const Submission& submission) {
 }
 
 void TaskFlow::validate(const Submission& submission) const {
+  bool simple = true;
   for (const Access& access : submission.accesses) {
     const Data& data = require(access.data);
     if (&data.store() != &store_) throw UsageError(fmt::format("{} belongs to another runtime", data.name()));
+    simple &= access.mode == Mode::read || (is_plain(access.mode) && data.is_simple());
   }
+  if (!simple) Planner::check(submission.accesses);
   if (submission.options == nullptr) return;
   for (const Task& earlier : submission.options->after) {
     if (earlier.arena_ && earlier.arena_.get() != arena_.get())
@@ -215,6 +218,7 @@ void TaskFlow::report(TaskRecord& task, Outcome outcome) {
 
 template <class Released>
 void TaskFlow::conclude(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released) {
+  task.release();
   if (outcome || task.extras) report(task, std::move(outcome));
   task.clear();
   const bool watched = task.finish([&](Node& next) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/contexts/tasks/submission.hpp>
+#include <smlease/interfaces/holdings.hpp>
 #include <smlease/interfaces/order/node.hpp>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace smlease::detail {
@@ -39,9 +41,15 @@ class TaskRecord : public Node {
   std::uint32_t cancellations = 0;  ///< How often its context had been cancelled when it was submitted.
   std::uint32_t place = 0;          ///< The scheduler's own.
   Kinds kinds = 0;                  ///< Of the workers that can run it.
+  Holdings holdings;
 
   /// Copies the accesses and moves the values in.
   void store(const Submission& submission);
+
+  /// Gives up what it holds in order to run.
+  void release() noexcept {
+    if (holdings) holdings.release(*this, accesses());
+  }
 
   /// Destroys the values and the extras.
   void clear() noexcept {
@@ -59,6 +67,10 @@ class TaskRecord : public Node {
     if (access_count_ != kSpilled)
       return {std::launder(reinterpret_cast<const Access*>(storage_.data())), access_count_};
     return {std::launder(reinterpret_cast<const Access*>(extras->spilled.data())), extras->access_count};
+  }
+  [[nodiscard]] std::span<Access> accesses() {
+    const std::span<const Access> all = std::as_const(*this).accesses();
+    return {const_cast<Access*>(all.data()), all.size()};
   }
   [[nodiscard]] void* values() {
     return access_count_ != kSpilled ? storage_.data() + access_count_ * sizeof(Access) : extras->values;

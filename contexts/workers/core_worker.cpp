@@ -164,7 +164,8 @@ class CoreWorker::Shift final : public CoreRole {
     const bool exclusive = alone && roster_.borrowers.empty();
     running = &flow;
     for (int length = 1; job.task != nullptr; ++length) {
-      Outcome outcome = run(*job.seat, *job.task);
+      Outcome outcome;
+      if (!run(*job.seat, *job.task, outcome)) break;
       const bool go_on = alone && length < kLongestChain && !relieved_ && is_current();
       job.task = flow.finish_on(core, *job.task, std::move(outcome), spent_, go_on);
     }
@@ -172,24 +173,22 @@ class CoreWorker::Shift final : public CoreRole {
     if (!exclusive) flow.announce();
   }
 
-  [[nodiscard]] Outcome run(const CoreSeat& seat, TaskRecord& task) {
+  // False if the task has been set aside, to come again.
+  [[nodiscard]] bool run(const CoreSeat& seat, TaskRecord& task, Outcome& outcome) {
     try {
       if (unpinned_) std::rethrow_exception(unpinned_);
       seat.flow->check(task);
-      const auto accesses = task.accesses();
-      if (!std::ranges::all_of(accesses, [](const Access& a) { return a.data->ready_on_host(a.mode); })) {
-        poll_until(kNever, [&] { return prepare(task, MemoryId::host); });
-        begin_writing(task, MemoryId::host);
-      }
+      const auto at_hand = [](const Access& access) { return access.data->ready_on_host(access.mode); };
+      if (!std::ranges::all_of(task.accesses(), at_hand) && !prepare_on_host(task)) return false;
       if (task.extras || seat.flow->monitor().active()) {
         run_closely(seat, task);
       } else {
         call(seat, task, seat.cpus);
       }
-      return nullptr;
     } catch (...) {
-      return TaskFlow::fail(task);
+      outcome = TaskFlow::fail(task);
     }
+    return true;
   }
 
   void run_closely(const CoreSeat& seat, TaskRecord& task) {

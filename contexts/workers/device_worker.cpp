@@ -76,7 +76,9 @@ void DeviceWorker::serve() {
     if (has_work != station_.active) station_.active = has_work;
     const auto now = Clock::now();
     if (has_work || progress) last_work = now;
-    set_busy(has_work || (busy_ && now - last_work < linger_));
+    // The room that a lender waits for may be held by its borrower.
+    const bool stalled = !staged_.empty() && !in_flight() && std::ranges::all_of(staged_, &Staged::lacks_room);
+    set_busy(!stalled && (has_work || (busy_ && now - last_work < linger_)));
     if (progress) {
       last_progress = now;
       backoff = {};
@@ -186,13 +188,16 @@ bool DeviceWorker::issue_staged() {
     TaskFlow& flow = *staged.seat->flow;
     try {
       flow.check(task);
-      staged.has_data = staged.has_data || prepare(task, worker_.memory);
+      if (!staged.has_data()) staged.progress = prepare(task, worker_.memory);
+      if (staged.progress == Progress::too_large) staged.seat->pass_on(task);
+      if (staged.progress == Progress::too_large || staged.progress == Progress::set_aside) return true;
     } catch (...) {
       flow.finish(task, TaskFlow::fail(task), spent_);
       flow.announce();
       return true;
     }
-    const auto ticket = staged.has_data ? admission_.admit(task, nullptr) : std::nullopt;
+    if (!staged.lacks_room()) set_busy(true);
+    const auto ticket = staged.has_data() ? admission_.admit(task, nullptr) : std::nullopt;
     if (!ticket || !claim()) return false;
     issue(*staged.seat, task, *ticket);
     return true;
@@ -219,13 +224,7 @@ bool DeviceWorker::follow(Pipeline& pipeline) {
   static_cast<void>(refresh());
   const auto ticket = admission_.admit(task, &pipeline);
   if (!ticket || !seat->flow->scheduler().follows(task, seat->worker)) return false;
-  try {
-    seat->flow->check(task);
-    if (!prepare(task, worker_.memory)) return false;
-  } catch (...) {
-    return false;  // It fails in its turn.
-  }
-  if (!claim()) return false;
+  if (!prepare_ahead(task, worker_.memory, [this] { return claim(); })) return false;
   if (Node::take_over(pipeline.tasks(), task)) pipeline.seal();  // The others need not wait for this one too.
   issue(*seat, task, *ticket);
   return true;
@@ -307,7 +306,10 @@ void DeviceWorker::set_busy(bool busy) {
 
 // Tasks that have not started can go elsewhere. Marked kernels that are parked for good are cancelled.
 void DeviceWorker::give_up_if_stranded() {
-  for (const Staged& staged : std::exchange(staged_, {})) staged.seat->flow->route(*staged.task);
+  for (const Staged& staged : std::exchange(staged_, {})) {
+    staged.task->release();
+    staged.seat->flow->route(*staged.task);
+  }
   if (!closing() || !admission_.grant().reach.empty() || station_.departing) return;
   for (Pipeline& pipeline : pipelines_) {
     if (!pipeline.has_marked_work()) continue;

@@ -49,7 +49,10 @@ class DeviceWorker {
   struct Staged {
     Seat* seat;
     TaskRecord* task;
-    bool has_data = false;
+    Progress progress = Progress::copying;
+
+    [[nodiscard]] bool has_data() const { return progress == Progress::ready; }
+    [[nodiscard]] bool lacks_room() const { return progress == Progress::no_room; }
   };
 
   void serve();

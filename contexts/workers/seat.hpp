@@ -14,19 +14,37 @@ struct Seat {
 
   [[nodiscard]] TaskRecord* pop() { return flow->scheduler().pop(worker, cursor); }
   [[nodiscard]] bool may_have_work() const { return flow->scheduler().may_have_work(worker, cursor); }
+
+  /// Hands a task that is too large for this device to the context's other workers. Throws `ResourceError` if none of
+  /// them can take it.
+  void pass_on(TaskRecord& task) const;
 };
 
-/// Takes a step towards having all of a task's handles in `memory`, and says whether they are there.
-[[nodiscard]] inline bool prepare(const TaskRecord& task, MemoryId memory) {
-  bool ready = true;
-  for (const Access& access : task.accesses()) ready &= access.data->prepare(memory, access.mode);
-  return ready;
+/// Takes a step towards having all of a task's handles in `memory`.
+[[nodiscard]] inline Progress prepare(TaskRecord& task, MemoryId memory) {
+  return task.holdings.advance(task, task.accesses(), memory);
+}
+
+/// The same for a task that is not ready yet. Unless `confirm` then takes it, it is left holding nothing.
+template <class Confirm>
+[[nodiscard]] bool prepare_ahead(TaskRecord& task, MemoryId memory, Confirm confirm) {
+  try {
+    TaskFlow::of(task).check(task);
+    if (task.holdings.advance(task, task.accesses(), memory, true) == Progress::ready && confirm()) return true;
+  } catch (...) {
+    // It fails in its turn.
+  }
+  task.release();
+  return false;
 }
 
 inline void begin_writing(const TaskRecord& task, MemoryId memory) {
   for (const Access& access : task.accesses()) {
-    if (writes(access.mode)) access.data->begin_writing(memory);
+    if (writes(access.mode)) access.data->begin_writing(memory, access.mode);
   }
 }
+
+/// Waits until a core can run the task. False if it has been set aside instead.
+[[nodiscard]] bool prepare_on_host(TaskRecord& task);
 
 }  // namespace smlease::detail

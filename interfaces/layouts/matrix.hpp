@@ -5,7 +5,10 @@
 #include <smlease/interfaces/host_device.hpp>
 
 #include <cstddef>
+#include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace smlease {
 
@@ -47,11 +50,16 @@ class Matrix : public TypedHandle<MatrixView, T> {
       throw UsageError("a leading dimension of " + std::to_string(ld) + " is less than the " + std::to_string(rows) +
                        " rows");
     }
-    return {.shape = {rows, cols},
-            .pieces = {{.width = checked_bytes(rows, sizeof(T)),
-                        .rows = cols,
-                        .home = detail::as_home(home),
-                        .home_pitch = checked_bytes(ld, sizeof(T))}}};
+    Piece columns = piece_of(home, rows);
+    columns.rows = cols;
+    columns.home_pitch = checked_bytes(ld, sizeof(T));
+    return {.shape = {rows, cols}, .pieces = {std::move(columns)}};
+  }
+
+  [[nodiscard]] std::vector<std::size_t> lengths() const { return {rows(), cols()}; }
+  [[nodiscard]] PartLayout part(std::span<const Range> ranges) const {
+    return {layout(nullptr, ranges[0].count, ranges[1].count, ranges[0].count),
+            {{ranges[0].first * sizeof(T), ranges[1].first}}};
   }
 
   [[nodiscard]] std::size_t rows() const { return this->shape()[0]; }

@@ -28,9 +28,7 @@ class Variable : public TypedHandle<VariableView, T> {
  public:
   using TypedHandle<VariableView, T>::TypedHandle;
 
-  [[nodiscard]] static Layout layout(T* home) {
-    return {.pieces = {{.width = sizeof(T), .home = detail::as_home(home)}}};
-  }
+  [[nodiscard]] static Layout layout(T* home) { return {.pieces = {piece_of(home, 1)}}; }
 };
 
 }  // namespace smlease

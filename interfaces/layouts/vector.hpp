@@ -4,6 +4,8 @@
 #include <smlease/interfaces/host_device.hpp>
 
 #include <cstddef>
+#include <span>
+#include <vector>
 
 namespace smlease {
 
@@ -11,6 +13,7 @@ namespace smlease {
 template <class T>
 class VectorView {
  public:
+  VectorView(const Buffer& buffer, std::size_t size) : data_(buffer.as<T>()), size_(size), address_(buffer.address) {}
   [[nodiscard]] static VectorView of(const Operand& operand) { return {operand.buffers[0], operand.shape[0]}; }
 
   [[nodiscard]] SMLEASE_HOST_DEVICE T* data() const { return data_; }
@@ -22,8 +25,6 @@ class VectorView {
   [[nodiscard]] Address address() const { return address_; }
 
  private:
-  VectorView(const Buffer& buffer, std::size_t size) : data_(buffer.as<T>()), size_(size), address_(buffer.address) {}
-
   T* data_;
   std::size_t size_;
   Address address_;
@@ -35,7 +36,12 @@ class Vector : public TypedHandle<VectorView, T> {
   using TypedHandle<VectorView, T>::TypedHandle;
 
   [[nodiscard]] static Layout layout(T* home, std::size_t size) {
-    return {.shape = {size}, .pieces = {{.width = checked_bytes(size, sizeof(T)), .home = detail::as_home(home)}}};
+    return {.shape = {size}, .pieces = {piece_of(home, size)}};
+  }
+
+  [[nodiscard]] std::vector<std::size_t> lengths() const { return {size()}; }
+  [[nodiscard]] PartLayout part(std::span<const Range> ranges) const {
+    return {layout(nullptr, ranges[0].count), {{ranges[0].first * sizeof(T)}}};
   }
 
   [[nodiscard]] std::size_t size() const { return this->shape()[0]; }

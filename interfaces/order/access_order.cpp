@@ -1,23 +1,47 @@
 #include <smlease/interfaces/order/access_order.hpp>
 
-#include <smlease/interfaces/data.hpp>
+#include <smlease/interfaces/store.hpp>
 
 #include <algorithm>
 
 namespace smlease::detail {
 
-bool Linker::link(Node& node, std::span<const Access> accesses, std::span<const NodeRef> also, Sink& sink) {
+bool Linker::link(Node& node, std::span<Access> accesses, std::span<const NodeRef> also, Sink& sink, Way way) {
   predecessors_.clear();
   for (const NodeRef& predecessor : also) depend_on(predecessor);
-  if (!accesses.empty()) {
-    merge(accesses);
-    const NodeRef self = node.ref();
-    // Holding all the locks at once keeps two submitting threads from ordering their tasks both ways.
-    for (const Access& access : merged_) access.data->order().lock.lock();
-    for (const Access& access : merged_) record(access, self);
-    for (const Access& access : merged_) access.data->order().lock.unlock();
+  if (!accesses.empty() && !record_all(accesses, node.ref(), way)) [[unlikely]] {
+    Planner& planner = accesses.front().data->store().planner();
+    planner.arrange(accesses, merged_, [&] { record_all(accesses, node.ref(), Way::direct); });
   }
   return node.follow(predecessors_, sink);
+}
+
+bool Linker::link_if_ready(Node& node, const Access& access, Sink& sink) {
+  AccessOrder& order = access.data->order();
+  const std::scoped_lock lock(order.lock);
+  if (!order.writer.finished() || (writes(access.mode) && !std::ranges::all_of(order.readers, &NodeRef::finished))) {
+    return false;
+  }
+  Linker().record(access, node.ref());
+  return node.follow({}, sink);
+}
+
+// Does nothing, and says so, if the planner has to come first.
+bool Linker::record_all(std::span<const Access> accesses, const NodeRef& self, Way way) {
+  merge(accesses);
+  // Holding all the locks at once keeps two submitting threads from ordering their tasks both ways.
+  bool direct = true;
+  for (const Access& access : merged_) {
+    AccessOrder& order = access.data->order();
+    order.lock.lock();
+    direct &= (order.direct & bit(access.mode)) != 0;
+  }
+  direct |= way == Way::direct;
+  for (const Access& access : merged_) {
+    if (direct) record(access, self);
+    access.data->order().lock.unlock();
+  }
+  return direct;
 }
 
 // One access for each handle, in the order in which every thread takes the locks.
@@ -29,8 +53,8 @@ void Linker::merge(std::span<const Access> accesses) {
   for (auto next = last + 1; next != merged_.end(); ++next) {
     if (next->data != last->data) {
       *++last = *next;
-    } else if (next->mode != last->mode) {
-      last->mode = Mode::read_write;
+    } else if (next->mode != last->mode && next->mode != Mode::scratch) {
+      last->mode = last->mode == Mode::scratch ? next->mode : Mode::read_write;
     }
   }
   merged_.erase(last + 1, merged_.end());
@@ -39,7 +63,7 @@ void Linker::merge(std::span<const Access> accesses) {
 void Linker::record(const Access& access, const NodeRef& self) {
   AccessOrder& order = access.data->order();
   auto& readers = order.readers;
-  if (!writes(access.mode)) {
+  if (!writes(access.mode) || !is_plain(access.mode)) {
     depend_on(order.writer);
     constexpr std::size_t kWorthPruning = 64;
     if (readers.size() >= kWorthPruning && readers.size() == readers.capacity()) {

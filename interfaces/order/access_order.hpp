@@ -8,24 +8,39 @@
 
 namespace smlease::detail {
 
+using Modes = std::uint16_t;
+
+[[nodiscard]] constexpr Modes bit(Mode mode) { return static_cast<Modes>(1U << static_cast<unsigned>(mode)); }
+
+inline constexpr Modes kPlainModes = bit(Mode::read) | bit(Mode::write) | bit(Mode::read_write);
+
 /// The latest accesses to one handle: those that a new one may have to follow.
 struct alignas(kCacheLine) AccessOrder {
   SpinLock lock;
+  Modes direct = 0;  ///< Accesses in other modes go to the planner first.
   NodeRef writer;
-  std::vector<NodeRef> readers;  ///< Since `writer`. Each of them follows it.
+  std::vector<NodeRef> readers;  ///< Since `writer`, which each follows. Modes that are not plain count as reading.
 };
 
 /// Puts nodes into the graph. It holds only working space, and one thread uses it at a time.
 class Linker {
  public:
+  enum class Way : std::uint8_t { planned, direct };
+
   /// Makes `node` follow `also` and every earlier access that conflicts with one of its own, as one atomic step.
   /// A handle that appears twice counts once, with the modes merged. Returns whether the node is ready at once.
-  [[nodiscard]] bool link(Node& node, std::span<const Access> accesses, std::span<const NodeRef> also, Sink& sink);
+  /// The planner may put stand-ins into `accesses`.
+  [[nodiscard]] bool link(Node& node, std::span<Access> accesses, std::span<const NodeRef> also, Sink& sink,
+                          Way way = Way::planned);
+
+  /// Links the node, without the planner, only if it is then ready at once.
+  [[nodiscard]] static bool link_if_ready(Node& node, const Access& access, Sink& sink);
 
   /// What the last node was made to follow, finished or not.
   [[nodiscard]] std::span<const NodeRef> predecessors() const { return predecessors_; }
 
  private:
+  bool record_all(std::span<const Access> accesses, const NodeRef& self, Way way);
   void merge(std::span<const Access> accesses);
   void record(const Access& access, const NodeRef& self);
   void depend_on(const NodeRef& predecessor);

@@ -2,6 +2,8 @@
 
 #include <smlease/interfaces/order/waiting.hpp>
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace smlease::detail {
@@ -16,6 +18,10 @@ Errands::~Errands() {
 }
 
 void Errands::post(std::function<void()> job) {
+  repeat([job = std::move(job)] { return job(), true; });
+}
+
+void Errands::repeat(std::function<bool()> job) {
   const std::scoped_lock lock(mutex_);
   jobs_.push_back(std::move(job));
   if (!thread_.joinable()) thread_ = std::thread([this] { without_waiting([this] { serve(); }); });
@@ -23,15 +29,25 @@ void Errands::post(std::function<void()> job) {
 }
 
 void Errands::serve() {
-  std::unique_lock lock(mutex_);
+  std::vector<std::function<bool()>> begun;
+  const auto has_news = [this] {
+    const std::scoped_lock lock(mutex_);
+    return !jobs_.empty();
+  };
+  const auto finish_some = [&begun] {
+    for (auto& job : begun) {
+      if (job()) job = nullptr;
+    }
+    return std::erase(begun, nullptr) > 0;
+  };
   while (true) {
-    posted_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
-    if (jobs_.empty()) return;
-    auto job = std::move(jobs_.front());
-    jobs_.pop_front();
-    lock.unlock();
-    std::exchange(job, nullptr)();
-    lock.lock();
+    {
+      std::unique_lock lock(mutex_);
+      if (begun.empty()) posted_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
+      if (begun.empty() && jobs_.empty()) return;
+      std::ranges::move(std::exchange(jobs_, {}), std::back_inserter(begun));
+    }
+    poll_until(kNever, [&] { return finish_some() || has_news(); });
   }
 }
 

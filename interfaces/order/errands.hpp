@@ -1,10 +1,10 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 namespace smlease::detail {
 
@@ -19,12 +19,15 @@ class Errands {
 
   void post(std::function<void()> job);
 
+  /// For a job that waits for copies: it is called, between the others, until it returns true.
+  void repeat(std::function<bool()> job);
+
  private:
   void serve();
 
   std::mutex mutex_;
   std::condition_variable posted_;
-  std::deque<std::function<void()>> jobs_;
+  std::vector<std::function<bool()>> jobs_;
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -1,0 +1,169 @@
+// Which replicas of a handle are valid, and the copies that make others so.
+#include <smlease/interfaces/contents.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/interfaces/store.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace smlease::detail {
+
+bool Contents::resident(MemoryId memory) {
+  const std::scoped_lock lock(mutex_);
+  return replica(memory).valid || replica(memory).arrival.pending() || (backed_ && whole_->resident(memory));
+}
+
+bool Contents::prepare(MemoryId memory, Mode mode) {
+  const std::scoped_lock lock(mutex_);
+  const bool quiet = settle();
+  if (reads(mode)) {
+    if (!holes_.none()) require_contents();
+    if (!fetch(memory)) return false;
+  }
+  place(memory);
+  return writes(mode) ? quiet : !replica(memory).constants.pending();
+}
+
+void Contents::require_contents() {
+  if (auto failure = holes_.failure()) throw Spoiled{std::move(failure)};
+  if (!fill_) {
+    throw UsageError(fmt::format("{} is read, but {} has not been written since it was made or invalidated", name_,
+                                 holes_.total() ? "it" : "some of it"));
+  }
+  place(MemoryId::host);
+  fill_(operand(MemoryId::host));
+  keep_only(&replica(MemoryId::host), {});
+}
+
+void Contents::begin_writing(MemoryId memory, Mode mode) {
+  const auto begun = [&] {
+    const std::scoped_lock lock(mutex_);
+    if (!settle()) return false;
+    keep_only(&replica(memory), reads(mode) ? std::move(holes_) : Holes());
+    return true;
+  };
+  if (!begun()) poll_until(kNever, begun);
+}
+
+void Contents::spoil(std::shared_ptr<const Failure> failure) {
+  const std::scoped_lock lock(mutex_);
+  keep_only(nullptr, {box_, std::move(failure)});
+}
+
+bool Contents::bring(MemoryId memory) {
+  const std::scoped_lock lock(mutex_);
+  const bool quiet = settle();
+  return (holes_.total() || fetch(memory)) && quiet;
+}
+
+bool Contents::bring_home() {
+  if (!at_home_) return true;
+  return bring(layout_.home_memory);
+}
+
+bool Contents::clear() {
+  const std::scoped_lock lock(mutex_);
+  if (!settle()) return false;
+  keep_only(nullptr, {box_, nullptr});
+  return true;
+}
+
+Holes Contents::holes() {
+  const std::scoped_lock lock(mutex_);
+  return holes_;
+}
+
+// Notes the copies that have ended, and says whether none is left. One that failed is sent again by whoever needs it,
+// who then gets the error.
+bool Contents::settle() {
+  bool quiet = true;
+  for (Replica& target : replicas_) {
+    if (target.arrival.poll() == Transfer::State::arrived) {
+      target.valid = !holes_.total();
+      publish();
+    }
+    target.constants.poll();
+    target.departure.poll();
+    quiet &= !target.arrival.pending() && !target.constants.pending() && !target.departure.pending();
+  }
+  return quiet;
+}
+
+// One step towards a valid replica. The way between two devices leads through the hub.
+bool Contents::fetch(MemoryId memory) {
+  Replica& target = replica(memory);
+  if (target.valid || target.arrival.pending()) return target.valid;
+  place(memory);
+  if (bytes_ == 0 && device_bytes_ == 0) {
+    target.valid = true;
+  } else if (backed_ && lies_in_whole(memory)) {
+    const std::scoped_lock lock(whole_->mutex_);
+    whole_->settle();
+    target.valid = whole_->fetch(memory);
+  } else if (on_host(memory)) {
+    target.valid = fetch_into_host(memory);
+  } else if (!cut_out(memory) && fetch(hub_)) {
+    send(hub_, memory);
+  }
+  publish();
+  return target.valid;
+}
+
+bool Contents::fetch_into_host(MemoryId memory) {
+  if (memory != hub_) {
+    if (!fetch(hub_)) return false;
+    convert(hub_, memory);
+    return true;
+  }
+  const auto source = std::ranges::find_if(replicas_, &Replica::valid);
+  if (source == replicas_.end()) throw Error(fmt::format("the contents of {} were lost", name_));
+  const auto from = static_cast<MemoryId>(source - replicas_.begin());
+  if (from == MemoryId::host) {
+    convert(from, memory);
+    return true;
+  }
+  send(from, memory);
+  return false;
+}
+
+void Contents::convert(MemoryId from, MemoryId to) {
+  const DeviceFormat& format = *layout_.device_format;
+  without_waiting([&] { (to == hub_ ? format.to_device : format.to_host)(operand(from), operand(to)); });
+  store_.count_conversion(to == hub_);
+}
+
+void Contents::send(MemoryId from, MemoryId to) {
+  const MemoryId device = from == hub_ ? to : from;
+  pin_for(device);
+  const auto pieces = pieces_in(device);
+  std::vector<Copy> copies;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    if (pieces[i].constant) continue;
+    add_copies(copies, to == device ? Direction::to_device : Direction::to_host, replica(to).buffers[i],
+               replica(from).buffers[i], geometry_in(device)[i].extents);
+  }
+  replica(to).arrival = store_.send(device, copies);
+}
+
+bool Contents::is_last_valid(MemoryId memory) const {
+  return !backed_ && replica(memory).valid && std::ranges::count_if(replicas_, &Replica::valid) == 1;
+}
+
+void Contents::keep_only(const Replica* valid, Holes holes) {
+  holes_ = std::move(holes);
+  for (Replica& other : replicas_) other.valid = &other == valid && !holes_.total();
+  backed_ = false;
+  publish();
+}
+
+void Contents::publish() {
+  const auto copies = std::ranges::count_if(replicas_, [](const Replica& r) { return r.valid || r.arrival.pending(); });
+  const Mode most = copies == 1 ? Mode::read_write : Mode::read;
+  const bool usable = replica(MemoryId::host).valid && holes_.none();
+  host_allows_.store(usable ? static_cast<std::uint8_t>(most) : 0, std::memory_order_release);
+}
+
+}  // namespace smlease::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <smlease/interfaces/handle.hpp>
+#include <smlease/interfaces/host_device.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace smlease {
+
+/// An array of up to `kMaxAxes` axes in the memory of the worker that runs a task. Its strides, in elements, differ
+/// from memory to memory, but the axes keep their order from fastest to slowest.
+template <class T>
+class ArrayView {
+ public:
+  [[nodiscard]] static ArrayView of(const Operand& operand) { return {operand.buffers[0], operand.shape}; }
+
+  [[nodiscard]] SMLEASE_HOST_DEVICE T* data() const { return data_; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE std::size_t rank() const { return rank_; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE std::size_t size() const { return size_; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE std::size_t extent(std::size_t axis) const { return extents_[axis]; }
+  [[nodiscard]] SMLEASE_HOST_DEVICE std::size_t stride(std::size_t axis) const { return strides_[axis]; }
+  [[nodiscard]] Address address() const { return address_; }
+
+  template <std::integral... Index>
+  SMLEASE_HOST_DEVICE T& operator()(Index... index) const {
+    [[maybe_unused]] const std::size_t* stride = strides_;
+    T* element = data_;
+    ((element += static_cast<std::size_t>(index) * *stride++), ...);
+    return *element;
+  }
+
+ private:
+  ArrayView(const Buffer& buffer, std::span<const std::size_t> shape)
+      : data_(buffer.as<T>()), rank_(shape.size() / 2), address_(buffer.address) {
+    for (std::size_t axis = 0; axis < rank_; ++axis) {
+      size_ *= extents_[axis] = shape[axis];
+      strides_[axis] = (*buffer.pitches)[shape[rank_ + axis]] / sizeof(T);
+    }
+  }
+
+  T* data_;
+  std::size_t rank_;
+  std::size_t size_ = 1;
+  std::size_t extents_[kMaxAxes]{};  // Kernels cannot call the members of a std::array.
+  std::size_t strides_[kMaxAxes]{};
+  Address address_;
+};
+
+namespace detail {
+
+/// The shape is the extents, and then for each axis the direction of the piece that it is.
+[[nodiscard]] Layout array_layout(Piece element, std::span<const std::size_t> extents,
+                                  std::span<const std::size_t> strides);
+[[nodiscard]] PartLayout array_part(const Layout& whole, std::span<const Range> ranges);
+
+}  // namespace detail
+
+template <class T>
+class Array : public TypedHandle<ArrayView, T> {
+ public:
+  using TypedHandle<ArrayView, T>::TypedHandle;
+
+  /// Strides are in elements, in any order, and must not make elements overlap. Without them the last axis is the
+  /// fastest, and there are no gaps.
+  [[nodiscard]] static Layout layout(T* home, std::span<const std::size_t> extents,
+                                     std::span<const std::size_t> strides = {}) {
+    return detail::array_layout(piece_of(home, 1), extents, strides);
+  }
+
+  [[nodiscard]] std::vector<std::size_t> lengths() const { return {extents().begin(), extents().end()}; }
+  [[nodiscard]] PartLayout part(std::span<const Range> ranges) const {
+    return detail::array_part(this->description(), ranges);
+  }
+
+  [[nodiscard]] std::span<const std::size_t> extents() const { return this->shape().first(this->shape().size() / 2); }
+};
+
+}  // namespace smlease

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <smlease/interfaces/handle.hpp>
+
+namespace smlease {
+
+/// The parameter of a body that is passed a token.
+struct TokenView {
+  [[nodiscard]] static TokenView of(const Operand& /*operand*/) { return {}; }
+};
+
+/// A handle without bytes. It only orders the tasks that access it, and passes on their failures.
+class Token : public HandleOf<TokenView, TokenView> {
+ public:
+  static constexpr bool kWritable = true;
+
+  using HandleOf::HandleOf;
+};
+
+}  // namespace smlease

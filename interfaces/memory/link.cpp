@@ -1,0 +1,56 @@
+#include <smlease/interfaces/memory/link.hpp>
+
+#include <smlease/interfaces/order/waiting.hpp>
+
+namespace smlease::detail {
+
+std::size_t bytes_of(std::span<const Copy> copies) {
+  std::size_t sum = 0;
+  for (const Copy& copy : copies) sum += copy.width * copy.rows;
+  return sum;
+}
+
+Transfer::State Transfer::ask() {
+  const State state = link_->state_of(mark_);
+  if (state != State::under_way) link_ = nullptr;
+  return state;
+}
+
+Transfer Link::send(std::span<const Copy> copies) {
+  const std::scoped_lock lock(mutex_);
+  if (error_) std::rethrow_exception(error_);
+  if (!queue_) queue_ = device_.make_queue({});
+  try {
+    for (const Copy& copy : copies) queue_->copy(copy);
+  } catch (...) {
+    const Mark queued = queue_->mark();
+    poll_until(kNever, [&] { return advance(), error_ || reached_ >= queued; });
+    throw;
+  }
+  const Mark mark = queue_->mark();
+  if (observer_ && !copies.empty()) observed_.push_back({mark, {copies[0].direction, bytes_of(copies), Clock::now()}});
+  return {*this, mark};
+}
+
+Transfer::State Link::state_of(Mark mark) {
+  if (reached_ >= mark) return Transfer::State::arrived;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return Transfer::State::under_way;
+  advance();
+  return reached_ >= mark ? Transfer::State::arrived : error_ ? Transfer::State::failed : Transfer::State::under_way;
+}
+
+void Link::advance() try {
+  if (!error_) reached_ = queue_->reached();
+  while (!observed_.empty() && observed_.front().first <= reached_) {
+    Delivery delivery = observed_.front().second;
+    observed_.pop_front();
+    delivery.end = Clock::now();
+    if (!observed_.empty()) observed_.front().second.begin = delivery.end;  // It could not start any earlier.
+    observer_(delivery);
+  }
+} catch (const std::exception&) {
+  error_ = std::current_exception();
+}
+
+}  // namespace smlease::detail
