@@ -18,6 +18,8 @@ struct Worker {
   MemoryId memory = MemoryId::host;
   int sms = 0;            ///< How many it has now, loans included.
   bool borrowed = false;  ///< It has nothing of its own, so it works only while a lender is idle.
+  int numa_node = 0;      ///< Of a core.
+  int cache = 0;          ///< Equal for cores that share their last-level cache.
 };
 
 /// A set of kinds of device.

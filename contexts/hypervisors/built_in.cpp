@@ -80,7 +80,7 @@ class FinishTogether final : public Hypervisor {
 
     // A sum of high powers is ruled by its largest term, and still cares about the others.
     const Split best = cheapest_split(
-        situation, [&](std::size_t i, int units) { return std::pow(std::min(remaining(i, units) / unit, 1e9), 32); });
+        situation, [&](std::size_t i, int units) { return std::pow(std::min(remaining(i, units) / unit, 1e4), 64); });
     const auto wasteful = [](const Observation& context) { return !is_active(context) && context.held > context.min; };
     // Near the end, the counts of tasks are too coarse to steer by.
     const double least_gain = std::ranges::any_of(contexts, wasteful) ? 0 : situation.period / 2;

@@ -23,7 +23,7 @@ struct Observation {
   double weight = 1;
   std::optional<double> latency_target{};
 
-  std::uint64_t unfinished = 0;     ///< Its tasks now, whether ready or not.
+  std::uint64_t unfinished = 0;     ///< Its tasks that could use these units, whether ready or not.
   bool waiting = false;             ///< It has work for these units now that more of them would take on.
   double busy = 0;                  ///< The share of its units' time that went into its tasks.
   double throughput = 0;            ///< Tasks finished a second.

@@ -32,6 +32,19 @@ void require(bool condition, const std::string& context, const char* complaint) 
   if (!condition) throw UsageError(fmt::format("cannot supervise context '{}': {}", context, complaint));
 }
 
+// Tasks from before the supervision are not in the mix, and are taken to be like those that are.
+std::uint64_t unfinished_for(DeviceKind kind, const TaskFlow& flow, const Meter::Reading& reading) {
+  const std::uint64_t finished = flow.finished();
+  const std::uint64_t unfinished = flow.submitted() - finished;
+  double all = 0;
+  double fitting = 0;
+  for (const auto& [sort, weight] : reading.mix) {
+    all += weight;
+    fitting += (sort.kinds & bit(kind)) != 0 ? weight : 0;
+  }
+  return all == 0 ? unfinished : static_cast<std::uint64_t>(std::ceil(static_cast<double>(unfinished) * fitting / all));
+}
+
 void check(const Split& split, const Situation& situation) {
   const auto within = [](int units, const Observation& seen) { return units >= seen.min && units <= seen.max; };
   if (std::ranges::equal(split, situation.contexts, within) &&
@@ -59,6 +72,9 @@ Supervisor::Supervisor(std::shared_ptr<Engine> engine, const SupervisionOptions&
     if (!free) release_meters(i);
     require(free, states[i]->options.name, "it has a hypervisor already");
     static_cast<void>(monitor.meter().read());
+  }
+  for (const Division& division : divisions_) {
+    for (const Party& party : division.parties) engine_->promise(*party.member->state, kind_of(division.pool));
   }
   thread_ = std::thread(&Supervisor::serve, this, std::chrono::duration_cast<Clock::duration>(options.period));
 }
@@ -140,6 +156,7 @@ void Supervisor::serve(Clock::duration period) {
 
 void Supervisor::revise(Division& division, double period) {
   const bool cores = division.pool == kCorePool;
+  const DeviceKind kind = kind_of(division.pool);
   std::vector<Units> held;
   Units ours;
   Units reach;
@@ -165,8 +182,8 @@ void Supervisor::revise(Division& division, double period) {
     Observation& seen = situation.contexts.emplace_back(division.parties[i].terms);
     seen.held = held[i].size();
     seen.max = std::min(seen.max, situation.total);
-    const std::uint64_t finished = member.state->flow->finished();
-    seen.unfinished = member.state->flow->submitted() - finished;
+    seen.unfinished = unfinished_for(kind, *member.state->flow, member.reading);
+    seen.waiting = seen.held == 0 && member.state->flow->scheduler().holds_task_for(kind);
     seen.throughput = member.throughput;
     seen.latencies = member.reading.latencies;
     minima += seen.min;
@@ -206,7 +223,7 @@ void Supervisor::revise(Division& division, double period) {
 void Supervisor::observe_cores(const Member& member, const Situation& situation, Observation& seen) {
   const double used = member.reading.core_seconds / situation.period;
   seen.busy = std::min(1.0, used / std::max(seen.held, 1));
-  seen.waiting = member.reading.whole_lease || member.state->flow->scheduler().has_work_for_cores();
+  seen.waiting |= member.reading.whole_lease || member.state->flow->scheduler().has_work_for_cores();
   if (member.reading.core_seconds_a_task == 0) return;
   // With nothing waiting, it has no more tasks side by side than it runs now.
   const double width = seen.waiting ? situation.total : std::max(1.0, std::ceil(used - 0.05));
@@ -222,17 +239,13 @@ void Supervisor::observe_sms(const Member& member, int gpu, const Situation& sit
   const double landed = use == member.reading.devices.end() ? 0 : use->second.seconds / situation.period;
   const bool working = engine_->is_working(*member.state, memory);
   seen.busy = working && landed == 0 ? 1 : std::min(1.0, landed);
-  seen.waiting = member.state->flow->scheduler().wants(DeviceKind::cuda) || (working && seen.busy > kSaturated);
+  seen.waiting |= member.state->flow->scheduler().wants(DeviceKind::cuda) || (working && seen.busy > kSaturated);
 
   std::vector<double> seconds(situation.total + 1);
-  double all = 0;
-  double for_gpu = 0;
   double known = 0;
   bool scaling_known = true;
   for (const auto& [sort, weight] : member.reading.mix) {
-    all += weight;
     if ((sort.kinds & bit(DeviceKind::cuda)) == 0) continue;
-    for_gpu += weight;
     const auto curve = engine_->timings().curve(sort.name_hash, memory, sort.size_class);
     if (!curve) continue;
     known += weight;
@@ -240,7 +253,7 @@ void Supervisor::observe_sms(const Member& member, int gpu, const Situation& sit
     for (int n = 1; n <= situation.total; ++n) seconds[n] += weight * curve->seconds(n);
   }
   if (known == 0) return;
-  for (double& time : seconds) time *= for_gpu / all / known;
+  for (double& time : seconds) time /= known;
   seconds[0] = kForever;
   seen.seconds = std::move(seconds);
   seen.scaling_known = scaling_known;

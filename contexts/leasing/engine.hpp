@@ -56,6 +56,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] Change resize(std::span<const Request> requests);
   void set_heir(ContextState& context, const ContextState& heir);
 
+  /// Makes the context take tasks for a kind of worker that it may be given later.
+  void promise(ContextState& context, DeviceKind kind);
+
   /// Closes the nested contexts, drains the context and returns its lease. Later calls do nothing.
   void close(ContextState& context);
 

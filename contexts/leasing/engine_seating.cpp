@@ -45,6 +45,8 @@ void Engine::seat_cores(Conditions& conditions) {
   const auto seat_of = [this](const ContextState& context, int core) {
     Worker worker = cores_[core].worker();
     worker.borrowed = !context.cores.contains(core);
+    worker.numa_node = machine().cores[core].numa_node;
+    worker.cache = machine().cores[core].cache;
     const int priority = worker.borrowed ? context.options.borrow_priority : 0;
     return CoreSeat{{context.flow, worker}, to_cpus(context.cores, machine()), priority};
   };
@@ -133,6 +135,12 @@ void Engine::update_accepted_kinds(ContextState& context) const {
   const Kinds present = lent | (hardware_.opencl.empty() ? 0 : bit(DeviceKind::opencl));
   const Kinds accepts = held == 0 ? present : context.has_held | (context.options.borrows ? lent : 0);
   if (context.accepts != accepts) context.accepts = accepts;
+}
+
+void Engine::promise(ContextState& context, DeviceKind kind) {
+  const std::scoped_lock lock(mutex_);
+  context.has_held |= bit(kind);
+  if (is_open(context)) update_accepted_kinds(context);
 }
 
 MemoryId Engine::memory_of(DeviceKind kind, int index) const {

@@ -142,6 +142,9 @@ std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
   if (edit) edit(posts_);
   Kinds kinds = 0;
   for (const Post& post : posts_) kinds |= bit(post.worker.kind);
+  for (const Post& post : posts_) {
+    if (post.worker.kind == DeviceKind::cpu) stealing_.place(post.worker);
+  }
   kinds_ = kinds;
   if (edit) ++edits_;
   policy_ = posts_.empty() ? nullptr : setup_.factory(list_workers());
@@ -179,6 +182,11 @@ bool Scheduler::can_run(const TaskRecord& task) const {
 bool Scheduler::has_worker_for(const TaskRecord& task) const {
   const std::scoped_lock lock(mutex_);
   return can_run(task);
+}
+
+bool Scheduler::holds_task_for(DeviceKind kind) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(held_, [&](const Held& held) { return (held.task->kinds & bit(kind)) != 0; });
 }
 
 std::vector<Worker> Scheduler::list_workers() const {

@@ -65,6 +65,10 @@ class Scheduler {
   [[nodiscard]] bool has_work_for_cores() const {
     return wants(DeviceKind::cpu) || (setup_.stealing && stealing_.may_hold_tasks());
   }
+
+  /// Like `wants`, but slower, and also counts the tasks that wait because there is no such worker.
+  [[nodiscard]] bool holds_task_for(DeviceKind kind) const;
+
   [[nodiscard]] bool has_idle_core() const { return searching_.load() + sleeping_.load() > 0; }
 
   /// Cores report when they start and stop looking for work, and when they sleep in between. While any is looking,

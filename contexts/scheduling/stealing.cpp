@@ -36,14 +36,27 @@ TaskRecord* Stealing::collect(std::size_t core) {
   return keep(core, loot, count);
 }
 
+void Stealing::place(const Worker& core) {
+  const auto position = static_cast<std::size_t>(core.id);
+  if (position < places_.size()) places_[position].store({core.numa_node, core.cache}, std::memory_order_relaxed);
+}
+
 TaskRecord* Stealing::steal(std::size_t core) {
-  Loot loot;
-  for (std::size_t i = core + 1; i < core + deques_.size(); ++i) {
-    TaskDeque& victim = deques_[i < deques_.size() ? i : i - deques_.size()];
-    if (victim.size() == 0) continue;
-    if (const std::size_t count = victim.take_newer_half(loot)) return keep(core, loot, count);
+  constexpr int kNowhere = 3;
+  const Place own = places_[core].load(std::memory_order_relaxed);
+  TaskDeque* nearest = nullptr;
+  int least = kNowhere;
+  for (std::size_t i = core + 1; i < core + deques_.size() && least > 0; ++i) {
+    const std::size_t victim = i < deques_.size() ? i : i - deques_.size();
+    if (deques_[victim].size() == 0) continue;
+    const Place place = places_[victim].load(std::memory_order_relaxed);
+    const int distance = place.numa_node != own.numa_node ? 2 : place.cache != own.cache ? 1 : 0;
+    if (distance >= least) continue;
+    least = distance;
+    nearest = &deques_[victim];
   }
-  return nullptr;
+  Loot loot;
+  return nearest == nullptr ? nullptr : keep(core, loot, nearest->take_newer_half(loot));
 }
 
 TaskRecord* Stealing::keep(std::size_t core, const Loot& loot, std::size_t count) {

@@ -18,7 +18,10 @@ inline constexpr std::size_t kShards = 16;
 /// Work stealing among a context's cores: a deque for each core, and an inbox for each shard of submitters.
 class Stealing {
  public:
-  explicit Stealing(std::size_t cores) : deques_(cores) {}
+  explicit Stealing(std::size_t cores) : deques_(cores), places_(cores) {}
+
+  /// Notes where a core lies. Thieves rob those that share their cache first, and then those of their NUMA node.
+  void place(const Worker& core);
 
   [[nodiscard]] TaskDeque& deque(std::size_t core) { return deques_[core]; }
   [[nodiscard]] TaskDeque& inbox(std::size_t shard) { return inboxes_[shard]; }
@@ -32,11 +35,16 @@ class Stealing {
   void take_all(std::vector<TaskRecord*>& tasks);
 
  private:
+  struct alignas(8) Place {
+    int numa_node = 0;
+    int cache = 0;
+  };
   using Loot = std::array<TaskRecord*, 256>;
 
   [[nodiscard]] TaskRecord* keep(std::size_t core, const Loot& loot, std::size_t count);
 
   std::vector<TaskDeque> deques_;
+  std::vector<std::atomic<Place>> places_;
   std::array<TaskDeque, kShards> inboxes_;
   alignas(kCacheLine) std::atomic<Clock::time_point> next_collection_{};
   std::atomic<std::size_t> next_inbox_ = 0;

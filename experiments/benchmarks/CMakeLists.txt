@@ -1,4 +1,5 @@
 if(SMLEASE_WITH_CUDA)
+  add_subdirectory(contexts)
   add_subdirectory(lending)
   add_subdirectory(marked_kernels)
 endif()

@@ -1,5 +1,10 @@
 smlease_add_test(contexts_test SOURCES elastic_test.cpp leases_test.cpp tasks_test.cpp LIBRARIES smlease smlease_fakes)
 
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+smlease_add_test(scheduling_test SOURCES hypervisors_test.cpp policies_test.cpp records_test.cpp whole_lease_test.cpp
+                 LIBRARIES smlease smlease_fakes nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+
 if(SMLEASE_WITH_CUDA)
   smlease_add_test(contexts_gpu_test GPU SOURCES gpu_kernels.cu gpu_stress_test.cpp gpu_test.cpp
                    LIBRARIES smlease CUDA::cudart_static)

@@ -1,0 +1,237 @@
+#include "../../examples/smallest_first.hpp"
+#include "support/tasks.hpp"
+
+#include <smlease/contexts/scheduling/stealing.hpp>
+
+#include <gmock/gmock.h>
+
+#include <array>
+#include <climits>
+#include <random>
+#include <vector>
+
+namespace smlease::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Each;
+using ::testing::HasSubstr;
+
+PolicyChoice policy_named(const std::string& name) {
+  if (name == "example") return [](const std::vector<Worker>&) { return std::make_unique<SmallestFirst>(); };
+  return name == "default" ? "" : name;
+}
+
+std::vector<std::string> all_policies() {
+  std::vector<std::string> names = policy_names();
+  names.insert(names.end(), {"default", "example"});
+  return names;
+}
+
+/// What every policy must do.
+class PolicyContract : public ::testing::TestWithParam<std::string> {
+ protected:
+  Context open(ContextOptions options) {
+    options.policy = policy_named(GetParam());
+    return runtime_.context(std::move(options));
+  }
+
+  Runtime runtime_ = fake_runtime({.cores = 3, .gpus = 2, .opencl = 1});
+};
+
+TEST_P(PolicyContract, ResultsAreSerialWhileWorkersComeAndGo) {
+  const Context context = open({.cpus = 2, .sms = 16, .gpus = {{1, 8}}, .opencl = 1});
+  std::mt19937 random(1);
+  const auto up_to = [&](int most) { return static_cast<int>(random() % (most + 1)); };
+  std::array<long, 8> values{};
+  std::array<long, 8> expected{};
+  {
+    std::vector<Variable<long>> handles;
+    handles.reserve(values.size());
+    for (long& value : values) handles.push_back(runtime_.variable(value));
+    for (long i = 0; i < 2000; ++i) {
+      const int chain = up_to(7);
+      context.submit({.priority = up_to(2) - 1}, affine(), -1L, i, read_write(handles[chain]));
+      expected[chain] = i - expected[chain];
+      if (i % 100 == 99) context.resize({.cpus = up_to(3), .sms = 8 * up_to(2), .opencl = up_to(1)});
+    }
+    context.resize({.sms = 8});
+    ASSERT_TRUE(context.wait_for(kPatience));
+  }
+  EXPECT_EQ(values, expected);
+}
+
+TEST_P(PolicyContract, AFixedWorkerRunsTheTask) {
+  const Context context = open({.cpus = 3, .sms = 16, .gpus = {{1, 8}}, .opencl = 1});
+  const auto check = [](RunningTask& t, WorkerId id) { EXPECT_EQ(t.worker().id, id); };
+  const Codelet anywhere{"anywhere", on_cpu(check), on_cuda(check), on_opencl(check)};
+  for (int round = 0; round < 20; ++round) {
+    for (const Worker& worker : context.workers()) context.submit({.worker = worker.id}, anywhere, worker.id);
+  }
+  ASSERT_TRUE(context.wait_for(kPatience));
+  EXPECT_EQ(context.stats().finished, 120U);
+}
+
+TEST_P(PolicyContract, EveryCoreTakesATaskWhenThereAreEnough) {
+  const Context context = open({.cpus = 3, .sms = 8});
+  std::this_thread::sleep_for(kMoment);  // They fall asleep.
+  Gate gate;
+  for (int i = 0; i < 3; ++i) context.submit(call(), [&] { gate.pass(); });
+  EXPECT_TRUE(gate.reached(3));
+  gate.open();
+  context.wait();
+}
+
+TEST_P(PolicyContract, TasksForOneKindOfWorkerDoNotHoldUpTheOthers) {
+  const Context context = open({.cpus = 1, .sms = 8});
+  Gate gate;
+  for (int i = 0; i < 3; ++i) context.submit({.priority = 1}, call(), [&] { gate.pass(); });
+  EXPECT_TRUE(context.submit(marked(), [](const SmSet&) {}).wait_for(kPatience));
+  gate.open();
+  context.wait();
+}
+
+TEST_P(PolicyContract, AWorkerThatLivesOnLoansIsNotWaitedFor) {
+  const Context lender = runtime_.context({.sms = all, .lends = true});
+  const Context context = open({.cpus = 1, .borrows = true});
+  Gate gate;
+  lender.submit(marked(), [&](const SmSet&) { gate.pass(); });
+  ASSERT_TRUE(gate.reached());
+  long value = 0;
+  const auto x = runtime_.variable(value);
+  for (int i = 0; i < 20; ++i) context.submit(affine(), 1L, 1L, read_write(x));
+  EXPECT_TRUE(context.wait_for(kPatience / 2));
+  gate.open();
+  lender.wait();
+}
+
+TEST_P(PolicyContract, AStreamOfTasksDoesNotStarveOneThatIsFixedOrWhole) {
+  const Context context = open({.cpus = 1});
+  std::atomic<bool> stop = false;
+  Action again = [&] {
+    if (!stop) context.submit(call(), again);
+  };
+  context.submit(call(), again);
+  EXPECT_TRUE(context.submit({.worker = context.workers()[0].id}, call(), [] {}).wait_for(kPatience));
+  EXPECT_TRUE(context.submit({.whole_lease = true}, call(), [] {}).wait_for(kPatience));
+  stop = true;
+  context.wait();
+}
+
+TEST_P(PolicyContract, PrioritiesSpanAllOfIntExceptUnderFifo) {
+  const Context context = open({});
+  const std::vector priorities{0, INT_MIN, 1, INT_MAX, -1, INT_MAX - 1};
+  std::vector<int> order;
+  for (const int priority : priorities)
+    context.submit({.priority = priority}, call(), [&, priority] { order.push_back(priority); });
+  context.resize({.cpus = 1});
+  context.wait();
+  EXPECT_EQ(order, GetParam() == "fifo" ? priorities : (std::vector{INT_MAX, INT_MAX - 1, 1, 0, -1, INT_MIN}));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, PolicyContract, ::testing::ValuesIn(all_policies()),
+                         [](const auto& policy) { return policy.param; });
+
+TEST(Policies, AnUnknownNameIsRefusedWithTheKnownOnes) {
+  EXPECT_THAT(message_of<UsageError>([] { static_cast<void>(fake_runtime().context({.policy = "lifo"})); }),
+              AllOf(HasSubstr("'lifo'"), HasSubstr("fifo, priority, steal, heft")));
+}
+
+TEST(Policies, AThiefRobsItsCacheFirstAndThenItsNode) {
+  const std::array<Worker, 4> cores{{{.id = WorkerId{0}},
+                                     {.id = WorkerId{1}, .numa_node = 1, .cache = 2},
+                                     {.id = WorkerId{2}, .cache = 1},
+                                     {.id = WorkerId{3}}}};
+  std::array<detail::TaskRecord, 4> tasks;
+  detail::Stealing stealing(cores.size());
+  for (const Worker& core : cores) stealing.place(core);
+  for (std::size_t victim = 1; victim < cores.size(); ++victim) stealing.deque(victim).push_front(tasks[victim]);
+  for (const std::size_t victim : {3, 2, 1}) EXPECT_EQ(stealing.steal(0), &tasks[victim]);
+}
+
+/// A codelet that sleeps, for as long as `length` says for its worker and the number of its run there.
+class Sleeper {
+ public:
+  using Length = std::function<std::chrono::microseconds(MemoryId, int)>;
+
+  explicit Sleeper(Length length) : length_(std::move(length)) {}
+
+  void submit(const Context& context, const Vector<char>& data) { context.submit(codelet_, this, read_write(data)); }
+  [[nodiscard]] int runs(int memory) const { return runs_[memory]; }
+
+ private:
+  static void on_core(CpuTask& t, Sleeper* self, VectorView<char> /*data*/) { self->sleep(t.worker().memory); }
+  static void on_gpu(CudaTask& t, Sleeper* self, VectorView<char> /*data*/) {
+    as_fake(t.queue()).enqueue_marked([self, memory = t.worker().memory](const SmSet&) { self->sleep(memory); });
+  }
+  void sleep(MemoryId memory) { std::this_thread::sleep_for(length_(memory, runs_[static_cast<int>(memory)]++)); }
+
+  Length length_;
+  std::array<std::atomic<int>, 3> runs_{};
+  const Codelet<Sleeper*, VectorView<char>> codelet_{"sleeper", on_cpu(on_core), on_cuda(on_gpu)};
+};
+
+class Heft : public ::testing::Test {
+ protected:
+  /// Runs `tasks` tasks, in `chains` chains over data of that size.
+  void run(Sleeper& sleeper, const Context& context, int tasks, int chains, std::size_t bytes = 1) {
+    std::vector<std::vector<char>> memory(chains, std::vector<char>(bytes));
+    std::vector<Vector<char>> handles;
+    handles.reserve(memory.size());
+    for (auto& data : memory) handles.push_back(runtime_.vector(std::span(data)));
+    for (int i = 0; i < tasks; ++i) sleeper.submit(context, handles[i % chains]);
+  }
+
+  Runtime runtime_ = fake_runtime({.cores = 2, .gpus = 2, .max_lag = 0});
+};
+
+TEST_F(Heft, IsTheDefaultOnceALeaseIsMixedAndSparesSlowCores) {
+  Sleeper sleeper([](MemoryId memory, int) { return memory == MemoryId::host ? 1s : 100us; });
+  const Context context = runtime_.context({.cpus = 2});
+  context.resize({.sms = all}).wait();
+  run(sleeper, context, 200, 50);
+  EXPECT_EQ(sleeper.runs(0), 0);
+}
+
+TEST_F(Heft, CoresThatAreWorthItHelpWithALongBacklog) {
+  Sleeper sleeper([](MemoryId, int) { return 500us; });
+  run(sleeper, runtime_.context({.cpus = 2, .sms = 8}), 600, 600);
+  EXPECT_GT(sleeper.runs(0), 150);
+  EXPECT_GT(sleeper.runs(1), 10);
+}
+
+TEST_F(Heft, AChainMovesToTheFasterWorkerThoughOneTaskWouldNotPayForTheCopy) {
+  // Copying 32 MiB is reckoned at 1.4 ms.
+  Sleeper sleeper([](MemoryId memory, int) { return memory == MemoryId::host ? 1000us : 100us; });
+  const Context context = runtime_.context({.cpus = 1});
+  context.resize({.sms = 8});
+  run(sleeper, context, 300, 1, 32U << 20U);
+  EXPECT_GT(sleeper.runs(1), 200);
+}
+
+TEST_F(Heft, EqualDevicesShareEvenlyAfterOneHadAVerySlowStart) {
+  Sleeper sleeper([](MemoryId memory, int run) { return memory == MemoryId{1} && run < 12 ? 30ms : 100us; });
+  const Context context = runtime_.context({.sms = all, .gpus = {{1, all}}});
+  while (sleeper.runs(1) < 12) run(sleeper, context, 20, 20);
+  const std::array before{sleeper.runs(1), sleeper.runs(2)};
+  run(sleeper, context, 1000, 1000);
+  EXPECT_THAT((std::array{sleeper.runs(1) - before[0], sleeper.runs(2) - before[1]}), Each(::testing::Gt(300)));
+}
+
+TEST_F(Heft, NestedPartsOfAGpuGetWorkByTheirSize) {
+  const Context parent = runtime_.context({.sms = 72});
+  const Context small = parent.context({.sms = 8});
+  const Context large = parent.context({.sms = 64});
+  std::atomic<int> on_small = 0;
+  for (int i = 0; i < 200; ++i) {
+    parent.submit(marked(), [&](const SmSet& sms) {
+      on_small += sms.size() == 8 ? 1 : 0;
+      std::this_thread::sleep_for(64'000us / sms.size());
+    });
+  }
+  parent.wait();
+  EXPECT_THAT(on_small.load(), AllOf(::testing::Gt(5), ::testing::Lt(70)));
+}
+
+}  // namespace
+}  // namespace smlease::testing
