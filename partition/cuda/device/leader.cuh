@@ -69,7 +69,7 @@ class Leader {
       }
     }
     if (rest.count() == 0 && state_.working) {
-      rest = take(size);
+      rest = take(size, state_.fastest_pace < 1);
       state_.drawn = rest.count();
     }
     if (rest.count() == 0) return {};
@@ -160,11 +160,7 @@ class Leader {
       atomicAdd(&drops.blocks, 1ULL);
       atomicAdd(&drops.cycles, static_cast<U64>(cycles() - state_.run_started));
     }
-    // Halves spread long blocks over more workers. Halving only while the ring is empty keeps it from filling.
-    const U32 second_half = state_.working && !state_.any_returned ? rest.count() / 2 : 0;
-    const U32 first_half = rest.count() - second_half;
-    tickets_.hand_back(Chunk(rest.begin(), first_half, rest.drops() + dropped));
-    if (second_half != 0) tickets_.hand_back(rest.without_first(first_half));
+    tickets_.hand_back(Chunk(rest.begin(), rest.count(), rest.drops() + dropped));
     state_.any_returned = true;
     return false;
   }
@@ -181,17 +177,18 @@ class Leader {
 
   /// A returned chunk, or else up to `size` new blocks, or none if the worker should leave. The lease is read while
   /// the ticket is on its way, so that a draw costs one trip to memory.
-  [[nodiscard]] SMLEASE_DEVICE Chunk take(U32 size) {
+  [[nodiscard]] SMLEASE_DEVICE Chunk take(U32 size, bool blocks_are_long) {
     for (bool from_ring = state_.any_returned;; from_ring = !from_ring) {
+      Chunk chunk = from_ring ? tickets_.take_returned() : Chunk(0);
       const U64 word = load_word();
       const int returned = tickets_.returned();
-      const Chunk chunk = from_ring ? tickets_.take_returned() : tickets_.take_new(size);
-      state_.any_returned = returned > 0;
-      if (!is_leased(word)) {
-        if (chunk.count() != 0) tickets_.hand_back(chunk);
-        return Chunk(0);
-      }
-      if (chunk.count() != 0 || (!from_ring && returned <= 0)) return chunk;
+      if (!from_ring) chunk = tickets_.take_new(size);
+      // Long blocks go to as many workers as possible. Each split can add an entry to the ring, so it has a limit.
+      const bool splits = blocks_are_long && returned < static_cast<int>(kReturnedChunks / 4);
+      const U32 kept = is_leased(word) ? min(splits ? size : ~0U, chunk.count()) : 0;
+      if (kept < chunk.count()) tickets_.hand_back(chunk.without_first(kept));
+      state_.any_returned = returned > 0 || kept < chunk.count();
+      if (chunk.count() != 0 || (!from_ring && returned <= 0)) return {chunk.begin(), kept, chunk.drops()};
     }
   }
 
