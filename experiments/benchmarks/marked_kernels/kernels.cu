@@ -85,6 +85,25 @@ __global__ void mandelbrot(SMLEASE_KERNEL_ARGS, int n, float* out) {
   SMLEASE_END
 }
 
+/// Registers only. A round takes about 2 microseconds on a full SM.
+template <bool Yields>
+__global__ void __launch_bounds__(256, 4) arithmetic(SMLEASE_KERNEL_ARGS, int rounds, float* out) {
+  SMLEASE_BEGIN
+  float values[32];
+  for (int i = 0; i < 32; ++i) values[i] = threadIdx.x + blockIdx.x + i;
+  for (int round = 0; round < rounds; ++round) {
+    if constexpr (Yields) SMLEASE_YIELD;
+#pragma unroll
+    for (int step = 0; step < 16; ++step) {
+      for (float& value : values) value = fmaf(value, 0.999F, 0.5F);
+    }
+  }
+  float sum = 0;
+  for (const float value : values) sum += value;
+  out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
+  SMLEASE_END
+}
+
 /// A tile of 64 x 64 for each block. With `Lower`, the blocks above the diagonal return at once.
 template <bool Yields, bool Lower>
 __global__ void __launch_bounds__(256, 4) gemm(SMLEASE_KERNEL_ARGS, int n, const float* a, const float* b, float* c) {
@@ -129,6 +148,11 @@ Cases cases(const float* in, float* out) {
   const auto gemm_of = [&](auto kernel, int n) {
     return bind(kernel, {.grid = {n / 64, n / 64}, .block = 256}, n, in, in + n * n, out);
   };
+  const auto arithmetic_of = [&](auto kernel, int blocks, int rounds) {
+    return bind(kernel, {.grid = blocks, .block = 256}, rounds, out);
+  };
+  const auto saxpy4_call = bind(saxpy4, {.grid = kValues / 1024, .block = 256}, 0.5F,
+                                reinterpret_cast<const float4*>(in), reinterpret_cast<float4*>(out));
   return {
       .large =
           {
@@ -136,12 +160,13 @@ Cases cases(const float* in, float* out) {
               {"saxpy 2^25, 256 threads", saxpy_of(kValues / 2, 256)},
               {"saxpy 2^26, 64 threads", saxpy_of(kValues, 64)},
               {"saxpy 2^26, 1024 threads", saxpy_of(kValues, 1024)},
-              {"saxpy 2^26, float4", bind(saxpy4, {.grid = kValues / 1024, .block = 256}, 0.5F,
-                                          reinterpret_cast<const float4*>(in), reinterpret_cast<float4*>(out))},
+              {"saxpy 2^26, float4", saxpy4_call},
               {"transpose 8192", bind(transpose, {.grid = {256, 256}, .block = {32, 8}}, 8192, in, out)},
               {"stencil 8192", bind(stencil, {.grid = {256, 1024}, .block = {32, 8}}, 8192, in, out)},
               {"block sums 2^26", bind(block_sums, {.grid = kValues / 1024, .block = 256}, in, out)},
               {"mandelbrot 4096", bind(mandelbrot, {.grid = {256, 256}, .block = {16, 16}}, 4096, out)},
+              {"arithmetic, 10 us blocks", arithmetic_of(arithmetic<false>, 10'000, 5)},
+              {"the same, 100 us, yielding", arithmetic_of(arithmetic<true>, 2000, 50)},
               {"gemm 2048", gemm_of(gemm<false, false>, 2048)},
               {"gemm 2048, yielding", gemm_of(gemm<true, false>, 2048)},
               {"gemm 3072, lower half", gemm_of(gemm<false, true>, 3072)},
@@ -151,10 +176,13 @@ Cases cases(const float* in, float* out) {
               {"one block", bind(increment, {.grid = 1, .block = 32}, out)},
               {"saxpy 2^14", saxpy_of(1 << 14, 256)},
               {"saxpy 2^18", saxpy_of(1 << 18, 256)},
+              {"2640 blocks of 5 us", arithmetic_of(arithmetic<false>, 2640, 2)},
           },
       .resized =
           {
               {"saxpy 2^26", saxpy_of(kValues, 256)},
+              {"saxpy 2^26, float4", saxpy4_call},
+              {"arithmetic, 10 us blocks", arithmetic_of(arithmetic<false>, 10'000, 5)},
               {"gemm 2048, yielding", gemm_of(gemm<true, false>, 2048)},
           },
   };

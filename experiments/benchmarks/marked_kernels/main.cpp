@@ -165,8 +165,8 @@ class Benchmark {
       Samples call;
       Samples freed;
       Samples relaunched;
-      for (int round = 0; round < 500; ++round) {
-        run_for(static_cast<double>(500 + random() % 1000));
+      for (int round = 0; round < 400; ++round) {
+        run_for(static_cast<double>(300 + random() % 500));
         freed.push_back(time_us([&] {
           sl::Epoch epoch = 0;
           call.push_back(time_us([&] { epoch = lease.resize({}); }));
@@ -191,7 +191,7 @@ class Benchmark {
   /// A lease that is not a green context, beside the best that green contexts can do with no fewer SMs.
   void odd_leases() {
     fmt::print("\n{:28}{:>16}{:>16}\n", "one SM fewer: us, x ideal", "half", "all");
-    for (const std::size_t i : {std::size_t{0}, marked_.large.size() - 4}) {
+    for (const std::size_t i : {std::size_t{0}, marked_.large.size() - 3}) {
       fmt::print("{:28}", marked_.large[i].name);
       for (const auto& partition : std::span{partitions_}.last(2)) {
         const sl::SmSet sms = partition->lease.sms();
@@ -263,8 +263,8 @@ int main() try {
   Benchmark benchmark(gpu);
   benchmark.large_kernels();
   benchmark.odd_leases();
-  benchmark.tiny_kernels("1000 in a row: us, added", 7, 1000);
-  benchmark.tiny_kernels("launch and wait: us, added", 300, 1);
+  benchmark.tiny_kernels("200 in a row: us, added", 7, 200);
+  benchmark.tiny_kernels("launch and wait: us, added", 200, 1);
   benchmark.host_costs();
   benchmark.resizes();
 } catch (const std::exception& error) {

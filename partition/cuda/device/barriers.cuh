@@ -44,16 +44,16 @@ class BodyBarrier {
 
   /// Waits for all threads to leave the body. Returns whether this one missed a barrier there.
   SMLEASE_DEVICE bool await_all(U32 threads) {
-    auto& counters = worker_state().returned;
-    U32* returned = counters[block_ % kCounterPairs];
-    atomicAdd(&returned[turn_], 1U);
-    const bool missed = returned[pass()] != threads;
+    auto& counters = worker_state().departed;
+    U32* departed = counters[block_ % kCounterPairs];
+    atomicAdd(&departed[turn_], 1U);
+    const bool missed = departed[pass()] != threads;
     if (missed) {
       // This exists only in kernels that have barriers, so the host can tell them by their shared memory.
       __shared__ alignas(16) U32 witness[4];
       if (used_) atomicAdd(witness, 1U);
-      atomicAdd(&returned[turn_], 1U);
-      while (returned[pass()] != threads) {
+      atomicAdd(&departed[turn_], 1U);
+      while (departed[pass()] != threads) {
       }
     }
     U32* ahead = counters[(block_ + 2) % kCounterPairs];

@@ -7,6 +7,7 @@
 namespace smlease::detail {
 
 // Tuned with the benchmark of marked kernels: longer runs and chunks suit even grids, shorter ones uneven grids.
+constexpr float kSlowPace = 0.5F;
 constexpr float kFirstPace = 2;
 constexpr float kLongestRun = 8;
 constexpr float kRunsPerChunk = 3;
@@ -46,7 +47,7 @@ class Leader {
     state_.sm = sm;
     state_.fastest_pace = kFirstPace;
     const U64 finished = load_acquire(&attempt_.lane->finished);
-    state_.any_returned = returned > 0;
+    state_.returned = returned;
     // Depending on `earlier` puts the first draw's look at the lease after the increment. So either a count of the
     // SM's workers includes this one, or this one sees every resize before that count.
     state_.working = is_leased(word) && earlier != ~0U && has_turn(finished);
@@ -54,31 +55,23 @@ class Leader {
 
   /// Accounts for the run that has just ended, during which `peeked` was loaded, and returns the next.
   [[nodiscard]] SMLEASE_DEVICE uint4 next_run(U32 peeked) {
-    Chunk rest = state_.rest;
-    float pace = 0;
+    Chunk chunk = state_.rest;
     U32 size = 1;
-    if (rest.count() != 0) {
-      const U32 ran = state_.run - state_.unfinished;
-      state_.finished += ran;
-      rest = rest.without_first(ran);
-      pace = measure_pace(ran);
-      if (rest.count() == 0) {
-        size = chunk_size(pace, attempt_.blocks - rest.begin());
-      } else if (!goes_on(rest, pace, peeked != state_.epoch || pace < 1)) {
-        rest = Chunk(0);
-      }
+    if (chunk.count() != 0) {
+      chunk = settle(chunk);
+      const bool peek_is_stale = chunk.count() != 0 && state_.pace < 1;
+      if (state_.working && (peeked != state_.epoch || peek_is_stale)) state_.working = is_leased(load_word());
+      if (chunk.count() == 0) size = chunk_size(attempt_.blocks - chunk.begin());
     }
-    if (rest.count() == 0 && state_.working) {
-      rest = take(size, state_.fastest_pace < 1);
-      state_.drawn = rest.count();
-    }
-    if (rest.count() == 0) return {};
+    if (state_.working && chunk.count() == 0) chunk = draw(size);
+    if (state_.working) chunk = share_if_long(chunk);
+    state_.rest = chunk;
+    if (!state_.working || chunk.count() == 0) return {state_.working, 0, 0, 0};
 
-    const U32 run = min(rest.count(), static_cast<U32>(fmaxf(pace, 1.0F)));
-    state_.rest = rest;
+    const U32 run = min(chunk.count(), static_cast<U32>(fmaxf(state_.pace, 1.0F)));
     state_.run = run;
     state_.run_started = cycles();
-    return locate(rest.begin(), run);
+    return locate(chunk.begin(), run);
   }
 
   /// After a resize: whether to drop the running block, which has `remaining` blocks of its run to do, counting itself.
@@ -95,6 +88,7 @@ class Leader {
     } else if (atomicSub(resident, 1U) == 1) {
       publish(&attempt_.lease_mailbox->left_at[state_.sm], state_.epoch);
     }
+    if (state_.rest.count() != 0) tickets_.hand_back(state_.rest);
     if (state_.finished != 0) tickets_.finish(state_.finished);
   }
 
@@ -137,64 +131,68 @@ class Leader {
     return finished + 1 == attempt_.sequence;
   }
 
-  /// How many blocks fit a run. A worker cannot leave or share its blocks in the middle of one, so it trusts short
-  /// blocks only step by step, and in far smaller steps once it has met long ones.
-  [[nodiscard]] SMLEASE_DEVICE float measure_pace(U32 ran) {
-    const auto elapsed = static_cast<float>(cycles() - state_.run_started);
-    const float pace = fminf(__fdividef(static_cast<float>(ran) * attempt_.run_cycles, elapsed), state_.fastest_pace);
-    const float trusted = pace < 0.5F ? pace : state_.fastest_pace;
-    state_.fastest_pace = fminf(trusted * (trusted < kFirstPace ? 1.1F : 2), kLongestRun);
-    return pace;
-  }
-
-  /// Hands the rest of the chunk back instead if the SM is gone, or if the blocks have turned out far longer than
-  /// those that the chunk was sized by.
-  [[nodiscard]] SMLEASE_DEVICE bool goes_on(Chunk rest, float pace, bool lease_may_differ) {
-    if (lease_may_differ && state_.working) state_.working = is_leased(load_word());
-    const bool is_too_long = static_cast<float>(rest.count()) > 2 * kRunsPerChunk * pace;
-    if (state_.working && !is_too_long) return true;
-
-    const U32 dropped = state_.unfinished != 0 ? 1 : 0;
-    if (dropped != 0) {
+  /// Counts the blocks of the last run, and returns what it has left of `chunk`.
+  [[nodiscard]] SMLEASE_DEVICE Chunk settle(Chunk chunk) {
+    const U32 elapsed = cycles() - state_.run_started;
+    const U32 ran = state_.run - state_.unfinished;
+    state_.finished += ran;
+    const Chunk rest = chunk.without_first(ran);
+    if (state_.unfinished != 0) {
       Drops& drops = for_leader(&attempt_.lease->drops);
       atomicAdd(&drops.blocks, 1ULL);
-      atomicAdd(&drops.cycles, static_cast<U64>(cycles() - state_.run_started));
+      atomicAdd(&drops.cycles, static_cast<U64>(elapsed));
+      return {rest.begin(), rest.count(), rest.drops() + 1};
     }
-    tickets_.hand_back(Chunk(rest.begin(), rest.count(), rest.drops() + dropped));
-    state_.any_returned = true;
-    return false;
+    // A worker cannot leave or share its blocks in the middle of a run. So it trusts short blocks only step by step,
+    // and in far smaller steps once it has met long ones.
+    const float measured = __fdividef(static_cast<float>(ran) * attempt_.run_cycles, static_cast<float>(elapsed));
+    const float pace = fminf(measured, state_.fastest_pace);
+    const float trusted = pace < kSlowPace ? pace : state_.fastest_pace;
+    state_.pace = pace;
+    state_.fastest_pace = fminf(trusted * (trusted < kFirstPace ? 1.1F : 2), kLongestRun);
+    return rest;
   }
 
   /// Near the end of the grid a chunk is a fraction of this worker's share of the blocks `beyond` its last, so that
   /// all workers end together. Simple kernels, whose blocks tend to be alike, take a share that fits one run whole.
-  [[nodiscard]] SMLEASE_DEVICE U32 chunk_size(float pace, U64 beyond) {
-    if (attempt_.one_each || (beyond == 0 && !state_.any_returned)) state_.working = false;
+  [[nodiscard]] SMLEASE_DEVICE U32 chunk_size(U64 beyond) {
+    if (attempt_.one_each || (beyond == 0 && state_.returned <= 0)) state_.working = false;
+    const float pace = state_.pace;
     const float share = static_cast<float>(beyond) * attempt_.per_worker - static_cast<float>(state_.drawn) / 2;
     const float at_once = attempt_.in_step ? 0 : fminf(share + 0.5F, pace);
-    const float tapered = fmaxf(share * kTaper, at_once);
-    return static_cast<U32>(fmaxf(fminf(kRunsPerChunk * pace, tapered), 1.0F));
+    return static_cast<U32>(fmaxf(fminf(kRunsPerChunk * pace, fmaxf(share * kTaper, at_once)), 1.0F));
   }
 
-  /// A returned chunk, or else up to `size` new blocks, or none if the worker should leave. The lease is read while
-  /// the ticket is on its way, so that a draw costs one trip to memory.
-  [[nodiscard]] SMLEASE_DEVICE Chunk take(U32 size, bool blocks_are_long) {
-    for (bool from_ring = state_.any_returned;; from_ring = !from_ring) {
-      Chunk chunk = from_ring ? tickets_.take_returned() : Chunk(0);
-      const U64 word = load_word();
-      const int returned = tickets_.returned();
-      if (!from_ring) chunk = tickets_.take_new(size);
-      // Long blocks go to as many workers as possible. Each split can add an entry to the ring, so it has a limit.
-      const bool splits = blocks_are_long && returned < static_cast<int>(kReturnedChunks / 4);
-      const U32 kept = is_leased(word) ? min(splits ? size : ~0U, chunk.count()) : 0;
-      if (kept < chunk.count()) tickets_.hand_back(chunk.without_first(kept));
-      state_.any_returned = returned > 0 || kept < chunk.count();
-      if (chunk.count() != 0 || (!from_ring && returned <= 0)) return {chunk.begin(), kept, chunk.drops()};
-    }
+  /// A returned chunk, or else up to `size` new blocks. The lease is read while the ticket is on its way, so that a
+  /// draw costs one trip to memory.
+  [[nodiscard]] SMLEASE_DEVICE Chunk draw(U32 size) {
+    Chunk chunk = state_.returned > 0 ? tickets_.take_returned() : Chunk(0);
+    const U64 ticket = tickets_.advance(chunk.count() == 0 ? size : 0);
+    const U64 word = load_word();
+    const int returned = tickets_.returned();
+    if (chunk.count() == 0) chunk = tickets_.chunk_at(ticket, size);
+    state_.returned = returned;
+    state_.drawn = chunk.count();
+    state_.working = is_leased(word) && (chunk.count() != 0 || returned > 0);
+    return chunk;
+  }
+
+  /// Hands most of a chunk back if the blocks are far longer than those that it was sized by. That can add entries to
+  /// the ring, so it stops well before the ring could fill.
+  [[nodiscard]] SMLEASE_DEVICE Chunk share_if_long(Chunk chunk) {
+    const float fitting = kRunsPerChunk * state_.pace;
+    const bool is_long = fitting > 0 && static_cast<float>(chunk.count()) > fmaxf(2 * fitting, 1.0F);
+    if (!is_long || state_.returned >= static_cast<int>(kReturnedChunks / 4)) return chunk;
+    const auto kept = static_cast<U32>(fmaxf(fitting, 1.0F));
+    tickets_.hand_back(chunk.without_first(kept));
+    state_.returned = max(state_.returned, 0) + 1;
+    return {chunk.begin(), kept, chunk.drops()};
   }
 
   [[nodiscard]] SMLEASE_DEVICE uint4 locate(U64 begin, U32 run) {
     if (begin < attempt_.grid[0]) return {static_cast<U32>(begin), 0, 0, run};
     if (attempt_.grid[0] == 0) {  // The one block that stands for an empty grid.
+      state_.rest = Chunk(0);
       state_.finished = 1;
       return {};
     }

@@ -32,9 +32,10 @@ constexpr U32 kCounterPairs = 4;
 /// In shared memory, to leave the registers to the body. Aligned, so that the body's own arrays are too.
 /// Pairs are used in turn, because a writer may be one barrier ahead of a reader.
 struct alignas(16) WorkerState {
-  /// The next run of blocks: the first one's index in x, y and z, and their number in w. Zero: leave.
+  /// The next run of blocks: the first one's index in x, y and z, and their number in w.
+  /// If w is zero, x says whether to ask again or to leave.
   uint4 runs[2];
-  U32 returned[kCounterPairs][2];  ///< Threads that have left the body; each block takes the next pair.
+  U32 departed[kCounterPairs][2];  ///< Threads that have left the body; each block takes the next pair.
   U32 drop[2];                     ///< The block ends at this yield point.
   U32 unfinished;                  ///< Set when a block is dropped: what is left of its run, counting it.
   int votes;
@@ -42,15 +43,16 @@ struct alignas(16) WorkerState {
   // The rest is the leader's.
   Chunk rest;  ///< What is left of the chunk, from the start of the current run.
   U64 finished;
-  U32 drawn;  ///< The chunk's whole length.
-  U32 run;
   U32 run_started;
+  float pace;  ///< How many blocks fit a run; zero before the first.
   float fastest_pace;
-  U32 epoch;  ///< Of the lease word as last judged.
+  U32 epoch;     ///< Of the lease word as last judged.
+  int returned;  ///< Chunks in the ring at the last look.
   U32 sm;
+  unsigned char drawn;  ///< The chunk's whole length.
+  unsigned char run;
   bool working;
-  bool revoked;       ///< The device's copy of the lease lacks this SM.
-  bool any_returned;  ///< Chunks were waiting in the ring at the last look.
+  bool revoked;  ///< The device's copy of the lease lacks this SM.
 };
 static_assert(sizeof(WorkerState) + sizeof(Attempt) == kWorkerSharedBytes);
 

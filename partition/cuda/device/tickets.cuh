@@ -11,11 +11,15 @@ class Tickets {
 
   [[nodiscard]] SMLEASE_DEVICE int returned() const { return load_relaxed(&attempt_.slot->returned); }
 
-  /// Up to `size` blocks that nobody has had.
-  [[nodiscard]] SMLEASE_DEVICE Chunk take_new(U32 size) const {
-    const U64 begin = atomicAdd(&slot().tickets, static_cast<U64>(size));
-    if (begin >= attempt_.blocks) return Chunk(0);
-    return {begin, static_cast<U32>(min(static_cast<U64>(size), attempt_.blocks - begin)), 0};
+  /// Takes the next `size` tickets, and returns the first.
+  [[nodiscard]] SMLEASE_DEVICE U64 advance(U32 size) const {
+    return atomicAdd(&slot().tickets, static_cast<U64>(size));
+  }
+
+  /// The blocks that those tickets stand for, if any.
+  [[nodiscard]] SMLEASE_DEVICE Chunk chunk_at(U64 ticket, U32 size) const {
+    const U64 left = attempt_.blocks - min(ticket, attempt_.blocks);
+    return {ticket, static_cast<U32>(min(static_cast<U64>(size), left)), 0};
   }
 
   [[nodiscard]] SMLEASE_DEVICE Chunk take_returned() const {

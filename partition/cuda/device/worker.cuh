@@ -85,9 +85,12 @@ SMLEASE_DEVICE void work(const Attempt& attempt, const Body& body) {
     if (is_leader()) worker_state().runs[turn] = Leader().next_run(thread.peeked);
     sync_worker();
     const uint4 run = worker_state().runs[turn];
-    if (run.w == 0) break;
     thread.remaining = run.w;
-    run_blocks(attempt, body, {run.x, run.y, run.z}, thread);
+    if (run.w != 0) {
+      run_blocks(attempt, body, {run.x, run.y, run.z}, thread);
+    } else if (run.x == 0) {
+      break;
+    }
   }
   admit_next_attempt();
   if (is_leader()) Leader(attempt).leave();
