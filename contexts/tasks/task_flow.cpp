@@ -67,7 +67,7 @@ void TaskFlow::validate(const Submission& submission) const {
   for (const Access& access : submission.accesses) {
     const Data& data = require(access.data);
     if (&data.store() != &store_) throw UsageError(fmt::format("{} belongs to another runtime", data.name()));
-    simple &= access.mode == Mode::read || (is_plain(access.mode) && data.is_simple());
+    simple &= is_plain(access.mode) && data.is_simple();
   }
   if (!simple) Planner::check(submission.accesses);
   if (submission.options == nullptr) return;
