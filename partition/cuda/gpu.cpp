@@ -1,6 +1,7 @@
 #include <smlease/common/error.hpp>
 #include <smlease/partition/cuda/gpu.hpp>
 #include <smlease/partition/cuda/host/gpu_state.hpp>
+#include <smlease/partition/protocol.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -98,12 +99,10 @@ std::vector<int> Gpu::library_sizes() const {
   return sizes.members();
 }
 
-SmSet Gpu::library_sms(const SmSet& sms) const {
-  return state_->green.sms_of(state_->green.largest_within(detail::to_bits(sms)));
-}
+SmSet Gpu::library_sms(const SmSet& sms) const { return state_->green.sms_of(state_->green.largest_within(sms)); }
 
 GpuStream Gpu::make_stream(const SmSet& sms, bool urgent) const {
-  const int partition = state_->green.largest_within(detail::to_bits(sms));
+  const int partition = state_->green.largest_within(sms);
   if (partition < 0) {
     throw UsageError(fmt::format(
         "kernels that are not marked cannot be confined to SMs {}: they need a lease that holds a whole group, such as "

@@ -184,6 +184,7 @@ TEST_F(Shapes, ThatCannotRunAreRefusedAndTheLaneGoesOn) {
   EXPECT_THAT([&] { lane.launch({bounded, {.block = 256}}); }, refusal("__launch_bounds__"));
   EXPECT_THAT([&] { lane.launch({bounded, {.shared_bytes = 1 << 30}}); }, refusal("shared memory"));
   EXPECT_THAT([&] { lane.launch(shapes::untransformed::cases(nullptr, nullptr)[0].call); }, refusal("untransformed"));
+  EXPECT_THAT([&] { lane.launch(probes::without_begin()); }, refusal("no SMLEASE_BEGIN"));
   EXPECT_THAT([&] { gpu().launch(marked[0].call, nullptr); }, refusal("lane"));
   EXPECT_THAT([&] { lane.wait(1); }, refusal("has had 0"));
 

@@ -62,6 +62,8 @@ __global__ void update_kernel(SMLEASE_KERNEL_ARGS, Step step) {
   SMLEASE_END
 }
 
+__global__ void without_begin_kernel(SMLEASE_KERNEL_ARGS) {}
+
 __global__ void trap_kernel(SMLEASE_KERNEL_ARGS) {
   SMLEASE_BEGIN
   __trap();
@@ -107,6 +109,8 @@ void record_natively(int blocks, CUstream_st* stream, unsigned* runs, unsigned* 
 smlease::KernelCall update(const Step& step) {
   return bind(update_kernel, {.grid = step.blocks, .block = kThreads}, step);
 }
+
+smlease::KernelCall without_begin() { return bind(without_begin_kernel, {}); }
 
 smlease::KernelCall trap() { return bind(trap_kernel, {.grid = 1, .block = kThreads}); }
 

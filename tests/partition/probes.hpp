@@ -33,6 +33,7 @@ smlease::KernelCall update(const Step& step);
 constexpr unsigned updated(unsigned value, unsigned number) { return 3 * value + number; }
 
 // These break the rules.
+smlease::KernelCall without_begin();
 smlease::KernelCall trap();
 smlease::KernelCall wait_for_all_blocks(int blocks, unsigned* arrived);
 smlease::KernelCall return_before_foreign_barrier(unsigned* out);

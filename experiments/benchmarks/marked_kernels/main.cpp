@@ -188,10 +188,10 @@ class Benchmark {
     }
   }
 
-  /// A lease that is not a green context, beside the best that green contexts can do with no fewer SMs.
+  /// Leases that are no green context, against the native time on one SM more, scaled by the number of SMs.
   void odd_leases() {
     fmt::print("\n{:28}{:>16}{:>16}\n", "one SM fewer: us, x ideal", "half", "all");
-    for (const std::size_t i : {std::size_t{0}, marked_.large.size() - 3}) {
+    for (const std::size_t i : {std::size_t{0}, marked_.large.size() - 5}) {
       fmt::print("{:28}", marked_.large[i].name);
       for (const auto& partition : std::span{partitions_}.last(2)) {
         const sl::SmSet sms = partition->lease.sms();

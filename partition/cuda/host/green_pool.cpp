@@ -1,10 +1,12 @@
 #include <smlease/common/error.hpp>
 #include <smlease/partition/cuda/host/green_pool.hpp>
+#include <smlease/partition/protocol.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace smlease::detail {
 namespace {
@@ -12,14 +14,6 @@ namespace {
 constexpr std::size_t kContextBytes = std::size_t{6} << 20;
 
 }  // namespace
-
-SmBits to_bits(const SmSet& sms) {
-  SmBits bits;
-  for (const int sm : sms) {
-    if (sm >= 0 && sm < kMostSmIds) bits[sm] = true;
-  }
-  return bits;
-}
 
 GreenPool::GreenPool(CUdevice device, std::size_t budget_bytes)
     : device_(device), most_contexts_(budget_bytes / kContextBytes) {
@@ -42,8 +36,7 @@ GreenPool::GreenPool(CUdevice device, std::size_t budget_bytes)
     const int begin = std::exchange(end, end + static_cast<int>(resource.sm.smCount));
     groups_.push_back(SmSet::range(begin, end));
   }
-  const SmSet all = SmSet::range(0, end);
-  entries_.push_back({all, to_bits(all), nullptr});
+  entries_.push_back({SmSet::range(0, end), nullptr});
 }
 
 // Probe k covers the groups whose number has bit k set, so a few contexts tell all the groups apart.
@@ -110,7 +103,7 @@ GreenPool::Entry GreenPool::make_entry(const SmSet& sms) const {
   CUgreenCtx context = nullptr;
   SMLEASE_CU(cuDevResourceGenerateDesc, &description, chosen.data(), static_cast<unsigned>(chosen.size()));
   SMLEASE_CU(cuGreenCtxCreate, &context, description, device_, CU_GREEN_CTX_DEFAULT_STREAM);
-  return {sms, to_bits(sms), {context, {}}};
+  return {sms, {context, {}}};
 }
 
 SmSet GreenPool::union_of(const std::function<bool(int)>& chosen) const {
@@ -121,22 +114,22 @@ SmSet GreenPool::union_of(const std::function<bool(int)>& chosen) const {
   return sms;
 }
 
-GreenPool::Partition GreenPool::smallest_around(const SmBits& sms) const {
+GreenPool::Partition GreenPool::smallest_around(const SmSet& sms) const {
   const std::lock_guard lock(mutex_);
   Partition best{0, sm_count()};
   for (int number = 1; number < std::ssize(entries_); ++number) {
     const Entry& entry = entries_[number];
-    if (entry.sms.size() < best.sms && (sms & ~entry.bits).none()) best = {number, entry.sms.size()};
+    if (entry.sms.size() < best.sms && entry.sms.contains(sms)) best = {number, entry.sms.size()};
   }
   return best;
 }
 
-int GreenPool::largest_within(const SmBits& sms) const {
+int GreenPool::largest_within(const SmSet& sms) const {
   const std::lock_guard lock(mutex_);
   Partition best{-1, 0};
   for (int number = 0; number < std::ssize(entries_); ++number) {
     const Entry& entry = entries_[number];
-    if (entry.sms.size() > best.sms && (entry.bits & ~sms).none()) best = {number, entry.sms.size()};
+    if (entry.sms.size() > best.sms && sms.contains(entry.sms)) best = {number, entry.sms.size()};
   }
   return best.number;
 }

@@ -2,18 +2,12 @@
 
 #include <smlease/partition/cuda/driver_api.hpp>
 #include <smlease/partition/cuda/gpu.hpp>
-#include <smlease/partition/protocol.hpp>
 
-#include <bitset>
 #include <functional>
 #include <mutex>
 #include <vector>
 
 namespace smlease::detail {
-
-/// Logical SMs, for quick comparisons.
-using SmBits = std::bitset<kMostSmIds>;
-[[nodiscard]] SmBits to_bits(const SmSet& sms);
 
 /// The partitions that streams can be confined to: the whole device, which is number 0, and green contexts over whole
 /// groups. Every member may be called from any thread, with the primary context current if it makes something.
@@ -38,9 +32,9 @@ class GreenPool {
   /// Waits for running kernels if any is missing, without holding up the other members.
   void prepare(const SmSet& lease);
 
-  [[nodiscard]] Partition smallest_around(const SmBits& sms) const;
+  [[nodiscard]] Partition smallest_around(const SmSet& sms) const;
   /// -1 if there is none.
-  [[nodiscard]] int largest_within(const SmBits& sms) const;
+  [[nodiscard]] int largest_within(const SmSet& sms) const;
   [[nodiscard]] SmSet sms_of(int partition) const;
   [[nodiscard]] GpuStream make_stream(int partition, bool urgent) const;
 
@@ -50,7 +44,6 @@ class GreenPool {
   };
   struct Entry {
     SmSet sms;
-    SmBits bits;
     std::unique_ptr<CUgreenCtx_st, Destroyer> context;
   };
 

@@ -24,7 +24,7 @@ SmSet LeaseState::sms() const {
 
 LeaseSnapshot LeaseState::snapshot() const {
   const std::lock_guard lock(mutex_);
-  const GreenPool::Partition cover = gpu_.green.smallest_around(to_bits(sms_));
+  const GreenPool::Partition cover = gpu_.green.smallest_around(sms_);
   return {{epoch_, grown_, sms_.size(), cover.number, cover.sms == sms_.size()}, cover.sms, mask_};
 }
 

@@ -2,6 +2,7 @@
 
 #include <smlease/partition/cuda/host/gpu_state.hpp>
 #include <smlease/partition/dispatcher.hpp>
+#include <smlease/partition/protocol.hpp>
 
 #include <array>
 #include <atomic>
@@ -67,7 +68,7 @@ class LeaseState {
   Epoch grown_ = 0;
   SmSet sms_;
   LeaseMask mask_{};
-  std::array<Epoch, kMostSmIds> revoked_at_{};  ///< By `%smid`; zero once no worker can be there unlawfully.
+  std::array<Epoch, kMostSmIds> revoked_at_{};  ///< By `%smid`; zero if the SM is leased or known to be vacated.
   Census census_;
   Clock::time_point ask_at_{};  ///< When `vacated` may next call the driver.
 };

@@ -2,6 +2,7 @@
 
 #include <smlease/partition/cuda/host/gpu_state.hpp>
 #include <smlease/partition/dispatcher.hpp>
+#include <smlease/partition/protocol.hpp>
 
 #include <tuple>
 
