@@ -19,10 +19,11 @@ void Ledger::open(HolderId holder, const Terms& terms) { holders_.push_back({.id
 
 void Ledger::close(HolderId holder, std::optional<HolderId> heir) {
   const Units estate = owned(holder);
+  set_owned(find(holder), {});
   std::erase_if(holders_, [&](const Holder& other) { return other.id == holder; });
   if (!heir) return;
   Holder& successor = find(*heir);
-  successor.owned = successor.owned | (estate & available(successor, successor.terms.shares));
+  set_owned(successor, successor.owned | (estate & available(successor, successor.terms.shares)));
 }
 
 void Ledger::assign(std::span<const Ask> asks) {
@@ -45,7 +46,7 @@ void Ledger::assign(std::span<const Ask> asks) {
 }
 
 void Ledger::give_up(Holder& holder, const Amount<Units>& amount) {
-  const Units pinned = of_children(holder.id);
+  const Units pinned = holder.owned - holder.kept;
   Units rest = holder.owned;
   if (const auto* members = std::get_if<Units>(&amount.value)) {
     rest = rest & *members;
@@ -64,11 +65,12 @@ void Ledger::give_up(Holder& holder, const Amount<Units>& amount) {
   if (!rest.contains(pinned)) {
     throw ResourceError(fmt::format("nested contexts hold {} {}", pool_->noun, pinned.to_string()));
   }
-  holder.owned = std::move(rest);
+  set_owned(holder, std::move(rest));
 }
 
 void Ledger::take(Holder& holder, const Amount<Units>& amount) {
-  if (!amount.named()) return;
+  const int* const count = std::get_if<int>(&amount.value);
+  if (!amount.named() || (count != nullptr && *count == holder.owned.size())) return;
   const Units possible = holder.owned | available(holder, holder.terms.shares);
   const auto refuse = [&](const std::string& asked) {
     throw ResourceError(fmt::format("asked for {}, but {} of {} can be had: {}", asked, possible.size(),
@@ -76,13 +78,13 @@ void Ledger::take(Holder& holder, const Amount<Units>& amount) {
   };
   if (const auto* members = std::get_if<Units>(&amount.value)) {
     if (!possible.contains(*members)) refuse(fmt::format("{} {}", pool_->noun, members->to_string()));
-    holder.owned = *members;
-  } else if (const int* count = std::get_if<int>(&amount.value)) {
+    set_owned(holder, *members);
+  } else if (count != nullptr) {
     if (*count > possible.size()) refuse(fmt::format("{} {}", *count, pool_->noun));
-    if (holder.terms.shares) holder.owned = extend(holder.owned, available(holder, false), *count);
-    holder.owned = extend(holder.owned, possible, *count);
+    if (holder.terms.shares) set_owned(holder, extend(holder.owned, available(holder, false), *count));
+    set_owned(holder, extend(holder.owned, possible, *count));
   } else {
-    holder.owned = possible;
+    set_owned(holder, possible);
   }
 }
 
@@ -136,15 +138,19 @@ Units Ledger::available(const Holder& holder, bool overlapping) const {
   return units;
 }
 
-Units Ledger::of_children(HolderId holder) const {
-  Units units;
-  for (const Holder& other : holders_) {
-    if (other.terms.parent == holder) units = std::move(units) | other.owned;
-  }
-  return units;
+void Ledger::set_owned(Holder& holder, Units units) {
+  holder.owned = std::move(units);
+  update_kept(holder.id);
+  if (holder.terms.parent) update_kept(*holder.terms.parent);
 }
 
-Units Ledger::kept(HolderId holder) const { return owned(holder) - of_children(holder); }
+void Ledger::update_kept(HolderId holder) {
+  Holder& parent = find(holder);
+  parent.kept = parent.owned;
+  for (const Holder& other : holders_) {
+    if (other.terms.parent == holder) parent.kept = std::move(parent.kept) - other.owned;
+  }
+}
 
 void Ledger::set_busy(HolderId holder, bool busy) { find(holder).busy = busy; }
 
@@ -154,8 +160,9 @@ Units Ledger::offered(Offers offers) const {
   Units yes;
   Units no;
   for (const Holder& holder : holders_) {
+    if (holder.kept.empty()) continue;
     Units& side = offers(holder) ? yes : no;
-    if (!holder.owned.empty()) side = std::move(side) | kept(holder.id);
+    side = std::move(side) | holder.kept;
   }
   return std::move(yes) - no;
 }

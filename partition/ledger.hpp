@@ -52,7 +52,7 @@ class Ledger {
   [[nodiscard]] const Units& owned(HolderId holder) const { return find(holder).owned; }
 
   /// What the holder owns and has not given to its children.
-  [[nodiscard]] Units kept(HolderId holder) const;
+  [[nodiscard]] const Units& kept(HolderId holder) const { return find(holder).kept; }
 
   /// The units that only lenders keep, less those of `borrower`: the most that it can ever have on loan.
   [[nodiscard]] Units lendable(HolderId borrower) const;
@@ -65,6 +65,7 @@ class Ledger {
     HolderId id{};
     Terms terms{};
     Units owned{};
+    Units kept{};
     bool busy = false;
   };
   struct Pool {
@@ -75,12 +76,13 @@ class Ledger {
 
   [[nodiscard]] const Holder& find(HolderId holder) const;
   [[nodiscard]] Holder& find(HolderId holder);
-  [[nodiscard]] Units of_children(HolderId holder) const;
+  void update_kept(HolderId holder);
   [[nodiscard]] Units available(const Holder& holder, bool overlapping) const;
   [[nodiscard]] Units choose(const Units& from, int count) const;
   [[nodiscard]] Units extend(const Units& held, const Units& from, int count) const;
   template <class Offers>
   [[nodiscard]] Units offered(Offers offers) const;
+  void set_owned(Holder& holder, Units units);
   void give_up(Holder& holder, const Amount<Units>& amount);
   void take(Holder& holder, const Amount<Units>& amount);
 

@@ -20,45 +20,48 @@ class ElasticStress : public RuntimeOnGpu {
   void open() {
     for (int i = 0; i < 4; ++i) {
       contexts_.push_back(runtime().context({.sms = gpu().sm_count() / 4, .lends = i < 2, .borrows = i == 2}));
-      forbidden_.emplace_back(kHardwareIds);
       trespasses_.emplace_back(kHardwareIds);
     }
+    forbidden_ = std::make_unique<Values>(4 * kHardwareIds);
+    reach_.fill(gpu().sms());
   }
 
-  void forbid(int context, const SmSet& sms, bool forbidden) {
-    for (const int sm : sms) forbidden_[context].data()[gpu().hardware_id(sm)] = forbidden ? 1 : 0;
-    std::atomic_thread_fence(std::memory_order_seq_cst);
+  void allow_only(const std::array<SmSet, 4>& allowed) {
+    std::vector<unsigned> flags(4 * kHardwareIds);
+    for (int i = 0; i < 4; ++i) {
+      for (const int sm : gpu().sms() - allowed[i]) flags[i * kHardwareIds + gpu().hardware_id(sm)] = 1;
+    }
+    forbidden_->write(flags);
   }
 
   // What a context gains is allowed before the change, and what it loses is forbidden once that has taken effect.
-  void resize_at_random(std::mt19937& random) {
-    const std::array<SmSet, 4> leases = random_leases(random, gpu().sm_count());
+  void resize(const std::array<SmSet, 4>& leases) {
     std::array<SmSet, 4> reach = leases;
     reach[2] = leases[0] | leases[1] | leases[2];
     std::vector<Resize> changes;
     for (int i = 0; i < 4; ++i) {
-      forbid(i, reach[i], false);
+      reach_[i] = reach_[i] | reach[i];
       changes.push_back({contexts_[i], {.sms = leases[i]}});
     }
-    ASSERT_TRUE(runtime().resize(changes).wait_for(10s));
-    for (int i = 0; i < 4; ++i) forbid(i, gpu().sms() - reach[i], true);
-    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(random() % 200);
-    while (std::chrono::steady_clock::now() < until) {
-    }
+    allow_only(reach_);
+    ASSERT_TRUE(runtime().resize(changes).wait_for(3s));
+    reach_ = reach;
+    allow_only(reach_);
   }
 
   Task submit_at_random(std::mt19937& random, Chain& chain, int context) {
-    const bool yields = random() % 4 == 0;
+    const unsigned kind = random() % 50;
+    const bool yields = kind >= 38;
     const Update update{.cycles = static_cast<unsigned>(random() % (yields ? 60'000 : 6000)),
                         .yields = yields,
                         .starts = trespasses_[context].data(),
-                        .forbidden = forbidden_[context].data()};
-    const unsigned kind = random() % 50;
+                        .forbidden = forbidden_->data() + context * kHardwareIds};
     return kind == 0 ? chain.submit(host_, on_host_)
                      : chain.submit(contexts_[context], kind < 10 ? library_ : marked_, update);
   }
 
-  std::vector<Flags> forbidden_;
+  std::array<SmSet, 4> reach_;
+  std::unique_ptr<Values> forbidden_;
   std::vector<Values> trespasses_;
   std::vector<Context> contexts_;
   Context host_;
@@ -76,13 +79,14 @@ TEST_F(ElasticStress, ResultsAreSerialAndNoBlockStartsOnAnSmGivenUp) {
   std::atomic<bool> resizing = true;
   const std::jthread resizer([&] {
     std::mt19937 random(1);
-    for (int resizes = 0; resizes < kResizes && !HasFailure(); resizes += 4) resize_at_random(random);
-    std::vector<Resize> changes;
-    for (int i = 0; i < 4; ++i) {
-      forbid(i, gpu().sms(), false);
-      changes.push_back({contexts_[i], {.sms = gpu().sm_count() / 4}});
+    for (int resizes = 0; resizes < kResizes && !HasFailure(); resizes += 4) {
+      resize(random_leases(random, gpu().sm_count()));
+      const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(random() % 100);
+      while (std::chrono::steady_clock::now() < until) {
+      }
     }
-    runtime().resize(changes);
+    const auto quarter = [&](int i) { return SmSet::range(i * gpu().sm_count() / 4, (i + 1) * gpu().sm_count() / 4); };
+    resize({quarter(0), quarter(1), quarter(2), quarter(3)});
     resizing = false;
   });
 

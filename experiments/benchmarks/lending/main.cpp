@@ -16,6 +16,8 @@ namespace {
 namespace sl = smlease;
 using namespace std::chrono_literals;
 
+constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+
 struct Options {
   int requests = 1002;
   int seeds = 3;
@@ -31,13 +33,15 @@ struct Case {
   const Job& service;
   const Job& batch;
   double bound;  ///< On a baseline's p99, relative to running alone.
+  bool service_is_marked = false;
 };
 
-/// Relative to running alone.
+/// Relative to the untransformed kernels alone on a bare stream.
 struct Score {
-  double p50 = std::numeric_limits<double>::infinity();
-  double p99 = std::numeric_limits<double>::infinity();
+  double p50 = kNoLimit;
+  double p99 = kNoLimit;
   double batch = 0;
+  double p99_seconds = kNoLimit;
 };
 
 class Benchmark {
@@ -64,6 +68,10 @@ class Benchmark {
           "dropped",
           load, ours.p50, ours.p99, ours.batch, 100 * ours.batch / (1 - load), quantile(delays, 0.5),
           quantile(delays, 0.99), after.dropped_blocks - before.dropped_blocks);
+      if (work.service_is_marked) {
+        const Trial alone = pool(elastic_, work.service, nullptr, load, options_.requests, kNoLimit);
+        fmt::print("; p99 {:.3f} of the marked form's alone", ours.p99_seconds / quantile(alone.latencies, 0.99));
+      }
       for (const Sharing* rival : rivals) {
         const Score theirs = score(*rival, work, load, options_.requests, full_rate);
         if (theirs.p99 > work.bound) continue;
@@ -113,8 +121,9 @@ class Benchmark {
     const Job marked = marked_service(gpu_, options_.layers);
     const std::vector batches{arithmetic_batch(gpu_, 10, false), arithmetic_batch(gpu_, 100, true),
                               arithmetic_batch(gpu_, 500, true), memory_batch(), cublas_batch(gpu_)};
-    const std::vector<Case> cases{{cublas, batches[0], 1.25}, {cublas, batches[1], 1.25}, {cublas, batches[2], 1.25},
-                                  {cublas, batches[3], 1.25}, {marked, batches[1], 1.25}, {cublas, batches[4], 1.3}};
+    const std::vector<Case> cases{{cublas, batches[0], 1.25},       {cublas, batches[1], 1.25},
+                                  {cublas, batches[2], 1.25},       {cublas, batches[3], 1.25},
+                                  {marked, batches[1], 1.25, true}, {cublas, batches[4], 1.3}};
     fmt::print("{}; pairs of figures are the median and p99\n", gpu_.name());
     for (std::size_t i = 0; i < 4 && !options_.no_resizes; ++i) measure_resizes(batches[i], i == 2 ? 1200us : 300us);
     for (const Job* service : {&cublas, &marked}) {
@@ -148,7 +157,6 @@ class Benchmark {
   }
 
   Score score(const Sharing& sharing, const Case& work, double load, int requests, double full_rate) {
-    constexpr double kNoLimit = std::numeric_limits<double>::infinity();
     std::vector<double>& alone = alone_[{&work.service, load, requests}];
     if (alone.empty()) alone = pool(bare(), work.service, nullptr, load, requests, kNoLimit).latencies;
     const bool may_stop = &sharing != &elastic_ && requests == options_.requests;
@@ -156,7 +164,8 @@ class Benchmark {
                              may_stop ? work.bound * quantile(alone, 0.99) : kNoLimit);
     if (trial.latencies.empty()) return {};
     return {quantile(trial.latencies, 0.5) / quantile(alone, 0.5),
-            quantile(trial.latencies, 0.99) / quantile(alone, 0.99), trial.batch_rate / full_rate};
+            quantile(trial.latencies, 0.99) / quantile(alone, 0.99), trial.batch_rate / full_rate,
+            quantile(trial.latencies, 0.99)};
   }
 
   // The baselines whose typical request is within the bound, by falling batch throughput. Queueing only widens the gap.
