@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace smlease::experiments {
@@ -34,6 +35,24 @@ class Catalog {
   void add(WorkloadType workload);
   void add(PolicyType policy);
   void add(HypervisorType hypervisor);
+
+  /// Short forms. `W` is made from the arguments of `WorkloadType::make`, and `P` and `H` from nothing.
+  template <class W>
+  void add_workload(WorkloadType type) {
+    type.make = [](Runtime& runtime, Context& setup, const WorkloadOptions& options) {
+      return std::make_unique<W>(runtime, setup, options);
+    };
+    add(std::move(type));
+  }
+  template <class P>
+  void add_policy(std::string name, std::string help) {
+    const PolicyChoice choice = [](const std::vector<Worker>&) { return std::make_unique<P>(); };
+    add(PolicyType{std::move(name), std::move(help), {}, [choice](const Arguments&) { return PolicyChoice(choice); }});
+  }
+  template <class H>
+  void add_hypervisor(std::string name, std::string help) {
+    add(HypervisorType{std::move(name), std::move(help), {}, [](const Arguments&) { return std::make_unique<H>(); }});
+  }
 
   /// Lets a shared library add its own, through `smlease_plugin`. The library stays loaded.
   void load_plugin(const std::string& path);

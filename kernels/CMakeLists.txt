@@ -25,3 +25,12 @@ if(SMLEASE_WITH_CUDA)
 else()
   target_sources(smlease_kernels PRIVATE cuda/absent.cpp)
 endif()
+
+if(SMLEASE_WITH_KOKKOS)
+  # A target of its own, as Kokkos with CUDA sends every source of a target that links it through nvcc.
+  add_library(smlease_kokkos_workload OBJECT workloads/kokkos.cpp)
+  target_link_libraries(smlease_kokkos_workload PRIVATE smlease smlease_kokkos)
+  target_link_libraries(smlease_kernels PRIVATE smlease_kokkos_workload)
+else()
+  target_sources(smlease_kernels PRIVATE workloads/kokkos_absent.cpp)
+endif()

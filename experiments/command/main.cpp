@@ -77,7 +77,9 @@ class Parser {
   static CLI::App* repeatable(CLI::App* command, const std::string& name, std::vector<std::string>& values,
                               const std::string& help) {
     // One value at a time, so that a list in brackets is not split and the next operand is not taken.
-    command->add_option(name, help)->take_all()->each([&values](const std::string& value) { values.push_back(value); });
+    command->add_option(name, help)->type_name("TEXT")->take_all()->each([&values](const std::string& value) {
+      values.push_back(value);
+    });
     return command;
   }
 

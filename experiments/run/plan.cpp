@@ -57,6 +57,7 @@ class Planner {
     place_cpus();
     for (int gpu = 0; std::cmp_less(gpu, machine_.gpus.size()); ++gpu) place_sms(gpu);
     place_opencl();
+    if (trial_.hypervisor.type && !plan_.not_run) check_minima();
     const bool gpu_used = std::ranges::any_of(plan_.tenants, [](const Placement& p) { return p.devices.cuda; });
     if (!gpu_used && (trial_.sharing == Sharing::priority || trial_.sharing == Sharing::green)) {
       plan_.not_run = machine_.gpus.empty() ? "it needs a CUDA GPU" : "no tenant uses the GPU";
@@ -143,6 +144,23 @@ class Planner {
       Placement& placement = plan_.tenants[members[k]];
       placement.sms = partitioned() && ranges ? (*ranges)[k] : SmSet::range(0, device.sm_count);
       placement.asked_sms = partitioned() ? division.asked[k] : device.sm_count;
+    }
+  }
+
+  /// A hypervisor divides what the tenants start with.
+  void check_minima() const {
+    std::map<std::string, int> spare;
+    for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
+      const LeaseSettings& lease = trial_.tenants[i].lease;
+      const Placement& placement = plan_.tenants[i];
+      spare["cores"] += placement.cpus.size() - (placement.devices.cpu ? lease.cpu_limits.min.value_or(0) : 0);
+      if (placement.devices.cuda)
+        spare[fmt::format("SMs of GPU {}", lease.gpu)] += placement.sms.size() - lease.sm_limits.min.value_or(0);
+    }
+    for (const auto& [units, left] : spare) {
+      if (left < 0)
+        Node{.place = trial_.tenants[0].place}.fail(
+            fmt::format("the tenants' minima come to {} more {} than they lease", -left, units));
     }
   }
 

@@ -14,6 +14,7 @@ namespace smlease::experiments {
 namespace {
 
 constexpr Length kCalibration{.seconds = 0.1, .warmup = 0.05};
+constexpr double kRelaxedLoad = 0.25;
 constexpr double kMostRequests = 1e8;
 constexpr double kMemoryShareForIdleWorkloads = 0.25;
 // Alone, a closed loop's throughput is known after a second and 20 requests.
@@ -141,12 +142,20 @@ class Runner::State {
   }
 
   double service_seconds(Trial solo, Workload& workload, const TenantResult& tenant) {
-    double& known = service_seconds_[solo_key(solo, tenant)];
+    const bool sets_rate = tenant.tenant.arrivals.load > 0;
+    double& known = service_seconds_[fmt::format("{} {}", solo_key(solo, tenant), sets_rate)];
     if (known > 0) return known;
     solo.length = kCalibration;
-    solo.tenants[0].arrivals = {.depth = 1};
-    const Outcome outcome = perform_alone(solo, {.workload = &workload}, kCalibration.seconds.value());
-    return known = outcome.samples.empty() ? 1 / outcome.throughput : outcome.latency_us.p50 / 1e6;
+    Arrivals& arrivals = solo.tenants[0].arrivals = {.depth = 1};
+    const Outcome tight = perform_alone(solo, {.workload = &workload}, kCalibration.seconds.value());
+    known = tight.samples.empty() ? 1 / tight.throughput : tight.latency_us.p50 / 1e6;
+    if (!sets_rate || tight.samples.size() < kEnoughRequests) return known;
+
+    // Back to back, a GPU lowers its clock. A service with pauses is faster, and its load would come out too low.
+    arrivals.kind = Arrivals::Kind::periodic;
+    const Schedule relaxed(arrivals, {.rate = kRelaxedLoad / known, .warmup = kCalibration.warmup});
+    const Outcome paused = perform_alone(solo, {&workload, relaxed, known}, kCalibration.seconds.value());
+    return known = std::fmin(known, paused.latency_us.p50 / 1e6);
   }
 
   /// Also notes the tenant's service time and rate.

@@ -5,7 +5,7 @@ seconds: 10
 repeats: 3
 sharing:
   - priority
-  - {mode: green, label: green 90%, set: {serve.lease.sms: 90%}}
+  - {mode: green, label: green 91%, set: {serve.lease.sms: 91%}}
   - elastic
 tenants:
   - name: serve

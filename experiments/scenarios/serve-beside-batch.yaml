@@ -6,8 +6,8 @@ sharing:
   - shared
   - priority
   - {mode: green, label: green 50%, set: {serve.lease.sms: 50%}}
-  - {mode: green, label: green 90%, set: {serve.lease.sms: 90%}}
-  - {mode: fixed, label: fixed 90%, set: {serve.lease.sms: 90%}}
+  - {mode: green, label: green 91%, set: {serve.lease.sms: 91%}}
+  - {mode: fixed, label: fixed 91%, set: {serve.lease.sms: 91%}}
   - elastic
 tenants:
   - name: serve

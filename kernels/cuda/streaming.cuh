@@ -95,7 +95,8 @@ __global__ void reduce(SMLEASE_KERNEL_ARGS, const float* x, std::size_t size, fl
   SMLEASE_END
 }
 
-__global__ void histogram(SMLEASE_KERNEL_ARGS, const float* x, std::size_t size, float step, float* bins) {
+__global__ void __maxnreg__(32)
+    histogram(SMLEASE_KERNEL_ARGS, const float* x, std::size_t size, float step, float* bins) {
   SMLEASE_BEGIN
   static_assert(kNoiseLevels == kThreads);
   __shared__ unsigned counts[kNoiseLevels];

@@ -16,5 +16,7 @@ namespace smlease::kernels {
 [[nodiscard]] WorkloadType arithmetic_type();
 [[nodiscard]] WorkloadType bandwidth_type();
 [[nodiscard]] WorkloadType l2_type();
+/// None in a build without Kokkos.
+[[nodiscard]] std::optional<WorkloadType> kokkos_type();
 
 }  // namespace smlease::kernels

@@ -178,3 +178,19 @@ def test_compare_finds_a_workload_that_became_slower(smlease):
 def test_a_run_succeeds_without_matplotlib_and_says_how_to_get_its_report(smlease):
     output = smlease("run", "s.yaml", "--out", "out", *QUICK, env={"SMLEASE_PYTHON": "/nowhere/python"})
     assert "install python3-matplotlib, then run `smlease report out`" in output
+
+
+@pytest.mark.usefixtures("two_cores")
+def test_a_hypervisor_runs_in_the_elastic_mode_alone(smlease, tmp_path):
+    smlease(*RUN, *QUICK, "--set", "hypervisor={kind: idle, period_us: 1000}", "--set", "serve.policy=fifo")
+    assert [(run["hypervisor"] or {}).get("kind") for run in results(tmp_path / "out")["runs"]] == [None, None, "idle"]
+    assert "only in the sharing mode" in smlease(*RUN, "--set", "hypervisor=idle", "--set", "sharing=fixed", status=2)
+
+
+def test_a_trace_has_the_tasks_and_outlasts_a_command_that_measures_nothing(smlease, tmp_path):
+    for _ in range(2):
+        smlease(*RUN, *QUICK, "--trace")
+        assert {"mlp", "gemm"} <= {
+            event["name"] for event in json.loads((tmp_path / "out/trace.json").read_text())["traceEvents"]
+        }
+        assert "gemm" in (tmp_path / "out/graph.dot").read_text()

@@ -32,6 +32,7 @@ def smlease(tmp_path):
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120, **options
         )
         assert done.returncode == status, done.stdout + done.stderr
+        assert "Warning" not in done.stderr
         return done.stdout + done.stderr
 
     return run

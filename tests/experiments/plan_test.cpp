@@ -87,6 +87,13 @@ TEST(Plan, WithoutAGpuTenantsUseCoresAndGpuModesAreNotRun) {
   EXPECT_NE(plan_of("fixed", {"serve.lease=", "batch.lease="}, machine_with(1, false)).not_run, std::nullopt);
 }
 
+TEST(Plan, AHypervisorsMinimaMustFitTheLeases) {
+  EXPECT_THAT(testing::complaint([] {
+                return plan_of("elastic", {"hypervisor=idle", "serve.lease.min_sms=100", "batch.lease.min_sms=40"});
+              }),
+              HasSubstr("s.yaml:5: the tenants' minima come to 8 more SMs of GPU 0 than they lease"));
+}
+
 TEST(Plan, RefusesWhatTheMachineDoesNotHave) {
   const std::pair<std::string, std::string> cases[] = {
       {"serve.lease.sms=121", "s.yaml:12: the leases come to 133 SMs, and there are 132"},

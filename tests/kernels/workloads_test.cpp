@@ -34,6 +34,7 @@ const Case kCases[] = {
     {"mlp", {{{"layers", 1.0}, {"width", 1.0}, {"rows", 1.0}}}},
     {"stencil", {{{"n", 301.0}}}},
     {"stencil", {{{"n", 1.0}}}},
+    {"kokkos", {{{"n", 301.0}}}},
     {"spmv", {{{"n", 5001.0}}}},
     {"reduction", {{{"n", 100'003.0}}}},
     {"histogram", {{{"n", 100'003.0}}}},
@@ -58,8 +59,10 @@ TEST_P(EveryWorkload, ComputesWhatItsReferenceDoesInRunAfterRun) {
   const std::vector<WorkloadType> types = builtin_workloads();
   for (const Case& entry : kCases) {
     SCOPED_TRACE(entry.workload + " " + entry.arguments.to_string());
-    const WorkloadType& type = *std::ranges::find(types, entry.workload, &WorkloadType::name);
-    if ((type.devices & devices) != devices) continue;
+    const auto found = std::ranges::find(types, entry.workload, &WorkloadType::name);
+    ASSERT_TRUE(found != types.end() || entry.workload == "kokkos");
+    if (found == types.end() || (found->devices & devices) != devices) continue;
+    const WorkloadType& type = *found;
     const WorkloadOptions options{entry.arguments.completed(type.parameters, false), devices, devices.cpu ? 3U : 1U};
     const auto workload = type.make(runtime, context, options);
     for (int requests = 1; requests <= 4; ++requests) {

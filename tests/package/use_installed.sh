@@ -13,3 +13,13 @@ cp -r "$(dirname "$0")/consumer" "$work/source"
 "$cmake" --build "$work/build"
 "$work/build/consumer"
 if [[ $* == *CMAKE_CUDA_COMPILER* ]]; then "$work/build/marked_kernel"; fi
+
+# The installed command runs the example plugin, which is a project of its own.
+[[ $* == *CMAKE_CUDA_COMPILER* ]] || exit 0
+cp -r "$(dirname "$0")/../../examples/plugin" "$work/plugin"
+"$cmake" -S "$work/plugin" -B "$work/plugin/build" -DCMAKE_PREFIX_PATH="$work/prefix" "${@:3}"
+"$cmake" --build "$work/plugin/build"
+cd "$work/plugin"
+"$work/prefix/bin/smlease" run scenario.yaml --plugin build/libmine.so --set seconds=0.1 --set repeats=1 --out out
+grep -q '"kind":"ticks"' out/results.json
+(($(nproc) < 2)) || grep -q '"kind":"first_come"' out/results.json

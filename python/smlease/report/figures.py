@@ -14,7 +14,7 @@ from smlease.report.style import legend_entries, short
 from smlease.results import Point, Results, value_text
 
 MOST_PANELS = 6
-WIDTH = 9.6
+WIDTH = 11.2
 
 Panel = tuple[str, Callable[[Axes], None]]
 
@@ -33,7 +33,7 @@ class Exhibit:
         chosen = [self.panels[i * (len(self.panels) - 1) // max(1, count - 1)] for i in range(count)]
         columns = 1 if self.stacked else count if count <= 3 else (count + 1) // 2
         rows = -(-count // columns)
-        width = 0.62 * WIDTH if count == 1 and not self.stacked else WIDTH - 1.6
+        width = 0.55 * WIDTH if count == 1 and not self.stacked else WIDTH - 1.6
         figure = Figure(figsize=(width + 1.6, rows * (2.0 if self.stacked else 3.7)), layout="constrained")
         for place, (title, draw) in enumerate(chosen, 1):
             axes = figure.add_subplot(rows, columns, place)

@@ -31,7 +31,7 @@ def _trade_off(rows: list[Record], services: list[str]) -> tuple[float, float, f
     served = [row for row in rows if row["tenant"] in services]
     if any(row["saturated"] for row in served):
         return throughput, math.inf, 0
-    worst = max(served, key=lambda row: mean(row, "relative_p99"))
+    worst = max(served or rows, key=lambda row: mean(row, "relative_p99"))
     return throughput, mean(worst, "relative_p99"), interval(worst, "relative_p99")
 
 
@@ -39,9 +39,11 @@ def frontier(axes: Axes, results: Results, points: list[Point]) -> None:
     """Tail latency against throughput for each trial, with a line through those that nothing beats."""
     services = points[0].services
     trials = [(label, *_trade_off(rows, services)) for point in points for label, rows in point.trials.items()]
-    finite = [latency for _, _, latency, _ in trials if math.isfinite(latency)]
+    # Every point has the same scale, so that panels can be compared.
+    heights = [_trade_off(rows, point.services)[1] for point in results.points for rows in point.trials.values()]
+    finite = [height for height in heights if math.isfinite(height)]
     bottom, top = min([1, *finite]) / 1.12, max([1.5, *finite]) * 1.15
-    band = (top / bottom) ** 0.14 if any(math.isinf(trial[2]) for trial in trials) else 1
+    band = (top / bottom) ** 0.14 if math.inf in heights else 1
 
     styles = line_styles(results)
     for label, throughput, latency, error in trials:

@@ -128,7 +128,7 @@ def _setup(results: Results) -> str:
     readings = [gpu for run in results.record["runs"] for gpu in run["gpus"]]
     for name, field, unit in (("SM clock", "sm_mhz", "MHz"), ("Power", "watts", "W")):
         if values := [gpu[field] for gpu in readings if gpu[field] is not None]:
-            facts[name] = f"{min(values):.0f} to {max(values):.0f} {unit}"
+            facts[name] = " to ".join(map(str, sorted({round(min(values)), round(max(values))}))) + f" {unit}"
     facts["Versions"] = ", ".join(f"{name} {version}" for name, version in machine["versions"].items() if version)
     terms = "".join(f"<dt>{escape(name)}</dt><dd>{escape(fact)}</dd>" for name, fact in facts.items())
     scenario = escape(json.dumps(results.record["scenario"], indent=2, ensure_ascii=False))

@@ -35,9 +35,9 @@ def curve(axes: Axes, results: Results, points: list[Point], path: str, tenant: 
         errors = np.array([interval(row, metric) for _, row in own])
         axes.plot(xs, ys, markersize=5, **style)
         axes.vlines(xs, np.maximum(ys - errors, ys / 2), ys + errors, color=style["color"], alpha=0.35)
-        lost = [x for x, row in own if row["saturated"] and not closed]
-        top_edge = {"transform": axes.get_xaxis_transform(), "clip_on": False, "scaley": False}
-        axes.plot(lost, [1 - 0.04 * rank] * len(lost), "x", color=style["color"], **top_edge)
+        if lost := [x for x, row in own if row["saturated"] and not closed]:
+            top_edge = {"transform": axes.get_xaxis_transform(), "clip_on": False, "in_layout": False, "scaley": False}
+            axes.plot(lost, [1 - 0.04 * rank] * len(lost), "x", color=style["color"], **top_edge)
 
     axes.set(xlabel=short(path), ylabel=f"{short(tenant, 18)} {'throughput' if closed else 'p99'}, relative to alone")
     if not numeric:
@@ -46,10 +46,10 @@ def curve(axes: Axes, results: Results, points: list[Point], path: str, tenant: 
     elif places[0] > 0 and places[-1] >= 50 * places[0]:
         axes.set_xscale("log")
         log_ticks(axes.xaxis, "{:g}".format)
+    known = [value for _, row in rows if np.isfinite(value := mean(row, metric))]
     if closed:
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.05 * max([1, *known]))
     else:
-        known = [value for _, row in rows if np.isfinite(value := mean(row, metric))]
         axes.set_ylim(min([1, *known]) / 1.1, max([1.5, *known]) * 1.3)
         axes.set_yscale("log")
         log_ticks(axes.yaxis, ratio_text)

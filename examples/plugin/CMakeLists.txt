@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.25)
+project(mine LANGUAGES CXX CUDA)
+find_package(smlease REQUIRED)
+add_library(mine MODULE plugin.cpp kernel.cu)
+smlease_add_untransformed(mine kernel.cu)
+target_link_libraries(mine PRIVATE smlease::experiments)
