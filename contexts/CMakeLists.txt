@@ -3,7 +3,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 target_sources(smlease PRIVATE
-  any_codelet.cpp change.cpp context.cpp lease.cpp runtime.cpp task.cpp
+  any_codelet.cpp change.cpp context.cpp held_stream.cpp lease.cpp runtime.cpp task.cpp
   hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
   hypervisors/supervisor.cpp
   leasing/arbiter.cpp leasing/engine.cpp leasing/engine_seating.cpp leasing/pools.cpp
@@ -14,7 +14,7 @@ target_sources(smlease PRIVATE
   tasks/task_flow.cpp tasks/task_record.cpp
   trace/formats.cpp trace/recorder.cpp
   workers/admission.cpp workers/core_worker.cpp workers/device_worker.cpp workers/occupancy.cpp workers/pipeline.cpp workers/seat.cpp
-  workers/team.cpp)
+  workers/stream_blocks.cpp workers/team.cpp)
 target_link_libraries(smlease PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 
 if(SMLEASE_WITH_CUDA)

@@ -1,6 +1,7 @@
 #include <smlease/contexts/context.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/contexts/held_stream.hpp>
 #include <smlease/contexts/leasing/engine.hpp>
 
 #include <fmt/format.h>
@@ -92,6 +93,19 @@ Task Context::submit_any(const AnyCodelet& codelet, std::span<const Access> acce
 
 void Context::run_body(const std::function<void(CpuTask&)>& body) const { run_as_task(*this, body); }
 void Context::run_body(const std::function<void(CudaTask&)>& body) const { run_as_task(*this, body); }
+
+HeldStream Context::stream() const { return try_stream(std::chrono::duration<double>::max()).value(); }
+
+std::optional<HeldStream> Context::try_stream(std::chrono::duration<double> timeout) const {
+  auto blocks = engine().stream_blocks(state());
+  auto block = blocks->begin();
+  if (!block) {
+    const detail::Pause pause;
+    detail::poll_until(detail::deadline_after(timeout), [&] { return (block = blocks->begin()).has_value(); });
+  }
+  if (!block) return std::nullopt;
+  return HeldStream(*this, std::move(blocks), std::move(*block));
+}
 
 void Context::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
 

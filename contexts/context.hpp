@@ -21,6 +21,8 @@
 
 namespace smlease {
 
+class HeldStream;
+
 namespace detail {
 class Engine;
 struct ContextState;
@@ -67,6 +69,13 @@ class Context {
       return run_with<CpuTask>(callable);
     }
   }
+
+  /// Takes back what is lent of the context's own GPU, makes that the thread's current device, and gives a stream on
+  /// the SMs. Waits only if a resize is still freeing all of them.
+  [[nodiscard]] HeldStream stream() const;
+
+  /// The same, but gives nothing when the time is up.
+  [[nodiscard]] std::optional<HeldStream> try_stream(std::chrono::duration<double> timeout) const;
 
   /// Waits until the context has no task left, and throws the first `TaskError` since the last wait.
   void wait() const;

@@ -55,6 +55,12 @@ class Queue {
   /// The latest mark that the device has passed. Never waits. Work may need these calls in order to proceed.
   [[nodiscard]] virtual Mark reached() = 0;
 
+  /// Whether all work so far has finished. Never waits.
+  [[nodiscard]] virtual bool drained() {
+    const Mark last = mark();
+    return reached() >= last;
+  }
+
   /// At least `bytes` of device memory for the current task, valid for the work that it queues.
   [[nodiscard]] virtual Address scratch(std::size_t bytes) = 0;
 

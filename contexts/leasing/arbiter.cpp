@@ -50,9 +50,35 @@ Version Arbiter::adopt(const Ledger& ledger, std::chrono::nanoseconds tolerance)
 
 void Arbiter::set_busy(Station& station, bool busy) {
   const std::scoped_lock lock(mutex_);
-  account_of(station).busy = busy;
-  ledger_.set_busy(station.holder, busy);
+  Account& account = account_of(station);
+  account.working = busy;
+  update_busy(account);
+}
+
+void Arbiter::update_busy(Account& account) {
+  const bool busy = account.working || std::ranges::any_of(account.visits, &Visit::reclaims);
+  if (std::exchange(account.busy, busy) == busy) return;
+  ledger_.set_busy(account.station->holder, busy);
   rebalance(Cause::loan);
+}
+
+std::optional<Visit> Arbiter::enter(Station& station, bool reclaims) {
+  const std::scoped_lock lock(mutex_);
+  Account& account = account_of(station);
+  const SmLease& lease = *station.lease;
+  SmSet sms = lease.library_sms(SmSet(account.grant.own));
+  if (sms.empty() && !lease.library_sms(SmSet(ledger_.kept(station.holder))).empty()) return std::nullopt;
+  const Visit& visit = account.visits.emplace_back(Visit{++version_, std::move(sms), reclaims});
+  update_busy(account);
+  return visit;
+}
+
+void Arbiter::leave(Station& station, const Visit& visit) {
+  const std::scoped_lock lock(mutex_);
+  Account& account = account_of(station);
+  std::erase_if(account.visits, [&](const Visit& other) { return other.id == visit.id; });
+  if (!account.departures.empty()) note_departures();
+  update_busy(account);
 }
 
 void Arbiter::hold(Station& station, const SmSet& sms) {
@@ -114,7 +140,7 @@ void Arbiter::issue(Account& account, Grant next, Cause cause) {
   if (moved && station.lease != nullptr) {
     remember(history_, {now, station.context, station.device, SmSet(account.grant.own), SmSet(account.grant.loan)});
   }
-  if (!station.active) return;
+  if (!station.active && account.visits.empty()) return;
   if (!gone.empty()) {
     account.departures.push_back({.units = std::move(gone),
                                   .version = version_,
@@ -139,6 +165,9 @@ void Arbiter::enforce(Account& account) try {
 
 bool Arbiter::has_left(const Account& account, const Departure& departure) try {
   const Station& station = *account.station;
+  for (const Visit& visit : account.visits) {
+    if (visit.id < departure.version && !(Units(visit.sms) & departure.units).empty()) return false;
+  }
   if (!station.active) return true;
   return station.library_version >= departure.version &&
          (station.lease == nullptr || station.lease->vacated(departure.epoch));

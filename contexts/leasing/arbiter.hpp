@@ -11,6 +11,7 @@
 #include <deque>
 #include <limits>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,13 @@ struct Grant {
   bool keeps_any = false;
   std::chrono::nanoseconds tolerance{};  ///< Of the strictest lender.
   Clock::time_point since{};
+};
+
+/// Library work on a station's own SMs that does not pass through its worker.
+struct Visit {
+  Version id = 0;  ///< It started after every change up to this one.
+  SmSet sms{};
+  bool reclaims = false;
 };
 
 /// Where one context's worker for one device meets the arbiter. The worker sets an atomic here and then looks at
@@ -71,6 +79,11 @@ class Arbiter {
   /// Lets marked kernels go on using `sms`, whatever the grant, for a task that cannot give them up before it ends.
   void hold(Station& station, const SmSet& sms);
 
+  /// Keeps the station's own library SMs until `leave`, and with `reclaims` calls back its loans. Gives nothing while
+  /// there are none only because their last holder has not left them yet.
+  [[nodiscard]] std::optional<Visit> enter(Station& station, bool reclaims);
+  void leave(Station& station, const Visit& visit);
+
   /// Notes which units have been left, and hands them on. Never waits.
   void poll();
 
@@ -100,7 +113,9 @@ class Arbiter {
     Units held{};
     Units enforced{};
     Epoch epoch = 0;
-    bool busy = false;
+    bool working = false;
+    bool busy = false;  // It is working, or a visit reclaims.
+    std::vector<Visit> visits{};
     std::vector<Departure> departures{};
     std::deque<Reclaim> reclaims{};
   };
@@ -109,6 +124,7 @@ class Arbiter {
 
   [[nodiscard]] Account& account_of(const Station& station);
   [[nodiscard]] const Account& account_of(const Station& station) const;
+  void update_busy(Account& account);
   void rebalance(Cause cause);
   void issue(Account& account, Grant next, Cause cause);
   static void enforce(Account& account);

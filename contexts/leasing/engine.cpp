@@ -104,6 +104,7 @@ void Engine::close(ContextState& context) {
       if (other->parent.get() == &context) close(*other);
     }
     context.flow->close();
+    if (const auto blocks = find_stream_blocks(context)) blocks->shut();
     dismiss(context);
     if (context.options.on_close) context.options.on_close();
   });
@@ -203,6 +204,20 @@ bool Engine::is_working(const ContextState& context, MemoryId memory) const {
   const std::scoped_lock lock(mutex_);
   const auto worker = context.device_workers.find(memory);
   return worker != context.device_workers.end() && worker->second->station().active;
+}
+
+std::shared_ptr<StreamBlocks> Engine::find_stream_blocks(const ContextState& context) const {
+  const std::scoped_lock lock(mutex_);
+  if (std::cmp_greater_equal(context.options.gpu, machine().gpus.size())) return nullptr;
+  const auto worker = context.device_workers.find(memory_of(DeviceKind::cuda, context.options.gpu));
+  return worker == context.device_workers.end() ? nullptr : worker->second->stream_blocks();
+}
+
+std::shared_ptr<StreamBlocks> Engine::stream_blocks(const ContextState& context) const {
+  if (auto blocks = find_stream_blocks(context)) return blocks;
+  const std::scoped_lock lock(mutex_);
+  require_open(context);
+  throw ResourceError(fmt::format("context '{}' has no SMs to give a stream on", context.options.name));
 }
 
 ContextStats Engine::stats(const ContextState& context) const {

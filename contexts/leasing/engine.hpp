@@ -73,6 +73,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   /// Whether the context has work for the device with that memory, running or waiting.
   [[nodiscard]] bool is_working(const ContextState& context, MemoryId memory) const;
 
+  /// Those on the context's own GPU. Throws `ResourceError` if it has never had SMs there.
+  [[nodiscard]] std::shared_ptr<StreamBlocks> stream_blocks(const ContextState& context) const;
+
   void write_trace() const;
 
  private:
@@ -90,6 +93,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void seat_devices(std::size_t pool, const ContextState* newcomer, Conditions& conditions);
   void seat_device(ContextState& context, std::size_t pool, int index, bool is_new);
   void update_accepted_kinds(ContextState& context) const;
+  [[nodiscard]] std::shared_ptr<StreamBlocks> find_stream_blocks(const ContextState& context) const;
   void dismiss(ContextState& context);
 
   const Hardware hardware_;

@@ -35,6 +35,8 @@ DeviceWorker::DeviceWorker(const Setup& setup)
       linger_(setup.options.linger),
       lease_(worker_.kind == DeviceKind::cuda ? setup.device.make_lease(setup.first_sms) : nullptr),
       station_{setup.holder, setup.options.name, worker_.index, setup.scope, lease_.get(), bell_.get()},
+      blocks_(std::make_shared<StreamBlocks>(setup.device, arbiter_, station_, setup.options.lends,
+                                             setup.options.urgent || setup.options.lends)),
       admission_(lease_.get(), worker_.memory, setup.timings, pipelines_) {
   for (const auto& flow : setup.flows) seats_.push_back({flow, worker_});
   for (std::size_t i = 0; i < Admission::kPipelines; ++i) {
@@ -95,6 +97,7 @@ void DeviceWorker::serve() {
 bool DeviceWorker::step() {
   bool progress = refresh();
   progress |= retire();
+  progress |= blocks_->retire();
   if (station_.departing) arbiter_.poll();
   if (stopping_ || admission_.grant().reach.empty()) give_up_if_stranded();
 
@@ -118,12 +121,13 @@ bool DeviceWorker::step() {
 void DeviceWorker::rest(Clock::duration idle_for) {
   seats_.front().flow->arena().records().flush(spent_);
   const bool parked = admission_.sms().empty() && !station_.departing;
-  const auto deadline = station_.active || station_.departing ? Clock::now() + (parked ? 5ms : 100us)
-                        : busy_                               ? Clock::now() + (linger_ - idle_for)
-                                                              : kNever;
+  const bool draining = blocks_->draining();
+  const auto deadline = station_.active || station_.departing || draining ? Clock::now() + (parked ? 5ms : 100us)
+                        : busy_                                           ? Clock::now() + (linger_ - idle_for)
+                                                                          : kNever;
   bell_->sleep(
-      [this] {
-        if (station_.version != admission_.grant().version) return true;
+      [&] {
+        if (station_.version != admission_.grant().version || blocks_->draining() != draining) return true;
         return !station_.active && (stopping_ || std::ranges::any_of(seats_, &Seat::may_have_work));
       },
       deadline);

@@ -5,6 +5,7 @@
 #include <smlease/contexts/workers/admission.hpp>
 #include <smlease/contexts/workers/pipeline.hpp>
 #include <smlease/contexts/workers/seat.hpp>
+#include <smlease/contexts/workers/stream_blocks.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -43,6 +44,7 @@ class DeviceWorker {
   void enlist(bool listed, const Units& kept);
 
   [[nodiscard]] const Station& station() const { return station_; }
+  [[nodiscard]] const std::shared_ptr<StreamBlocks>& stream_blocks() const { return blocks_; }
 
  private:
   /// A task that has been taken but not queued yet.
@@ -82,6 +84,7 @@ class DeviceWorker {
   const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
   const std::unique_ptr<SmLease> lease_;
   Station station_;
+  const std::shared_ptr<StreamBlocks> blocks_;
   bool listed_ = false;
   std::atomic<bool> stopping_ = false;
 

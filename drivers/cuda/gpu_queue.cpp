@@ -57,6 +57,13 @@ Mark GpuQueue::reached() {
   return timeline_.reached();
 }
 
+// Once a task holds the stream, all work is there, and asking the stream needs no round trip to the device.
+bool GpuQueue::drained() {
+  if (!task_.holds_stream) return Queue::drained();
+  const ContextScope scope(context_);
+  return is_idle(task_.stream->owner.get());
+}
+
 void GpuQueue::begin_task(const SmSet& library_sms) {
   if (task_.holds_stream) timeline_.count_stream_work();
   task_ = {};
@@ -84,6 +91,12 @@ cudaStream_t GpuQueue::stream() {
   CUstream stream = library_stream();
   task_.holds_stream = true;
   return stream;
+}
+
+void GpuQueue::follow(cudaStream_t producer) {
+  const ContextScope scope(context_);
+  cudaStream_t own = stream();
+  if (!is_idle(producer)) events_.order(producer, own);
 }
 
 cublasHandle_t GpuQueue::cublas() {

@@ -22,12 +22,14 @@ class GpuQueue final : public CudaQueue {
   [[nodiscard]] Mark mark() override;
   [[nodiscard]] Mark position() override;
   [[nodiscard]] Mark reached() override;
+  [[nodiscard]] bool drained() override;
   [[nodiscard]] Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
   void begin_task(const SmSet& library_sms) override;
   [[nodiscard]] bool used_library() const override { return task_.stream != nullptr; }
 
   void launch(const KernelCall& call) override;
   [[nodiscard]] cudaStream_t stream() override;
+  void follow(cudaStream_t producer) override;
   [[nodiscard]] cublasHandle_t cublas() override;
   [[nodiscard]] void* handle(const CudaLibrary& library) override;
 
@@ -53,6 +55,7 @@ class GpuQueue final : public CudaQueue {
   std::list<Stream> streams_;
   Scratch scratch_;
   Timeline timeline_;
+  EventPool events_;
   std::map<const CudaLibrary*, void*> handles_;
   void* cublas_workspace_ = nullptr;
   SmSet library_sms_;

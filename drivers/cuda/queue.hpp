@@ -29,6 +29,9 @@ class CudaQueue : public Queue {
   /// marked kernels. Without library SMs it throws `ResourceError`, which names the lease sizes that work.
   [[nodiscard]] virtual cudaStream_t stream() = 0;
 
+  /// Later work on `stream()` starts after what is queued on `producer`, another stream of this GPU, now.
+  virtual void follow(cudaStream_t producer) = 0;
+
   /// A handle that is set to `stream()`, with a workspace that no other queue uses. Valid until the task ends.
   [[nodiscard]] virtual cublasHandle_t cublas() = 0;
 

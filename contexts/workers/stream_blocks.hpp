@@ -1,0 +1,76 @@
+#pragma once
+
+#include <smlease/contexts/leasing/arbiter.hpp>
+#include <smlease/drivers/device.hpp>
+#include <smlease/interfaces/order/spin.hpp>
+
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+namespace smlease::detail {
+
+/// A stretch of time in which one of the application's threads queues work on a context's SMs by itself.
+struct StreamBlock {
+  Queue* queue = nullptr;
+  int gpu = 0;
+  Visit visit{};
+  std::optional<Mark> last{};  ///< Set when the block ends.
+};
+
+/// One context's stream blocks on one GPU. They go to the arbiter directly, so the device's worker may sleep through
+/// them; it only watches for the end of work that has outlived its block. Thread-safe.
+class StreamBlocks {
+ public:
+  /// The first three must last until `shut` has returned.
+  StreamBlocks(Device& device, Arbiter& arbiter, Station& station, bool lends, bool urgent)
+      : device_(device), arbiter_(arbiter), station_(station), lends_(lends), urgent_(urgent) {}
+
+  /// Empty while another context is still leaving the SMs that the block needs.
+  [[nodiscard]] std::optional<StreamBlock> begin();
+  void end(StreamBlock& block) noexcept;
+  void with_queue(const StreamBlock& block, const std::function<void(Queue&)>& action);
+
+  /// Whether the block's work so far has finished.
+  [[nodiscard]] bool finished(const StreamBlock& block);
+
+  /// Whether some block has ended before its work.
+  [[nodiscard]] bool draining() const { return draining_.load(); }
+
+  /// Gives up the SMs of those whose work has finished since. Says whether there were any.
+  bool retire();
+
+  /// Waits for their work and refuses new blocks. Throws `UsageError` instead if a block has not ended.
+  void shut();
+
+ private:
+  struct Booth {
+    std::unique_ptr<Queue> queue;
+    std::thread::id user;
+    bool taken = false;
+  };
+
+  [[nodiscard]] Booth& free_booth();
+  bool retire_locked();
+  [[nodiscard]] bool has_passed(const StreamBlock& block);
+
+  Device& device_;
+  Arbiter& arbiter_;
+  Station& station_;
+  const bool lends_;
+  const bool urgent_;
+  std::atomic<bool> draining_ = false;
+
+  SpinLock lock_;
+  std::list<Booth> booths_;
+  std::vector<StreamBlock> ended_;
+  std::exception_ptr error_;
+  bool shut_ = false;
+};
+
+}  // namespace smlease::detail
