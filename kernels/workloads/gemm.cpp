@@ -1,4 +1,5 @@
 // Matrix products, by the marked kernel or by cuBLAS.
+#include <smlease/kernels/operations.hpp>
 #include <smlease/kernels/support/accumulator.hpp>
 #include <smlease/kernels/support/products.hpp>
 #include <smlease/kernels/support/swing.hpp>
@@ -151,6 +152,16 @@ std::vector<Parameter> shape_parameters(double n, double k, double calls) {
 }
 
 }  // namespace
+
+Task gemm(const Context& context, GemmShape shape, float alpha, const Vector<float>& a, const Vector<float>& b,
+          const Vector<float>& c, const TaskOptions& options) {
+  const auto holds = [](const Handle& matrix, std::size_t count) { return matrix.bytes() == count * sizeof(float); };
+  if (!holds(a, shape.m * shape.k) || !holds(b, shape.n * shape.k) || !holds(c, shape.m * shape.n)) {
+    throw UsageError("the sizes of gemm's matrices do not agree with its shape");
+  }
+  static const auto codelet = codelet_for(kEveryDevice, "gemm", gemm_cpu, gemm_cuda, gemm_opencl);
+  return context.submit(options, codelet, Product{.shape = shape, .step = alpha}, read(a), read(b), read_write(c));
+}
 
 WorkloadType gemm_type() {
   return {.name = "gemm",

@@ -1,4 +1,5 @@
 // The workloads that pass once over dense data: axpy and the stencil.
+#include <smlease/kernels/operations.hpp>
 #include <smlease/kernels/support/accumulator.hpp>
 #include <smlease/kernels/workloads/builtin.hpp>
 
@@ -63,6 +64,12 @@ std::unique_ptr<Workload> make_stencil(Runtime& runtime, Context& setup, const W
 }
 
 }  // namespace
+
+Task axpy(const Context& context, float a, const Vector<float>& x, const Vector<float>& y, const TaskOptions& options) {
+  if (x.size() != y.size()) throw UsageError("axpy needs x and y of one size");
+  static const auto codelet = codelet_for(kEveryDevice, "axpy", axpy_cpu, axpy_cuda, axpy_opencl);
+  return context.submit(options, codelet, Call{.step = a}, read(x), read_write(y));
+}
 
 WorkloadType axpy_type() {
   return {.name = "axpy",
