@@ -30,16 +30,19 @@
 
 // The body becomes a lambda in which local names hide the built-ins. Registers named like the physical grid's make
 // ptxas reject any read of it that is inlined here, and `smlease_marked` is what the PTX scan looks for.
-#define SMLEASE_BEGIN                                                                    \
-  asm volatile(".reg .pred %ctaid; .reg .pred %nctaid; .reg .pred smlease_marked;");     \
-  ::smlease::detail::work(smlease_attempt, [=](const uint3 blockIdx, const dim3 gridDim, \
-      ::smlease::detail::VirtualBlock& smlease_block) mutable { \
-    const auto __syncthreads = [&] { smlease_block.barrier.sync(); }; \
-    const auto __syncthreads_count = [&](int vote) { return smlease_block.barrier.count(vote != 0); }; \
-    const auto __syncthreads_or = [&](int vote) -> int { return smlease_block.barrier.count(vote != 0) != 0; }; \
+// clang-format off
+#define SMLEASE_BEGIN                                                                                            \
+  asm volatile(".reg .pred %ctaid; .reg .pred %nctaid; .reg .pred smlease_marked;");                             \
+  ::smlease::detail::work(smlease_attempt, [=](const uint3 blockIdx, const dim3 gridDim,                         \
+                                               ::smlease::detail::VirtualBlock& smlease_block) mutable {         \
+    const auto __syncthreads = [&] { smlease_block.barrier.sync(); };                                            \
+    const auto __syncthreads_count = [&](int vote) { return smlease_block.barrier.count(vote != 0); };           \
+    const auto __syncthreads_or = [&](int vote) -> int { return smlease_block.barrier.count(vote != 0) != 0; };  \
     const auto __syncthreads_and = [&](int vote) -> int { return smlease_block.barrier.count(vote == 0) == 0; }; \
-    ::smlease::detail::may_be_unused(blockIdx, gridDim, __syncthreads, __syncthreads_count, __syncthreads_or, __syncthreads_and); \
+    ::smlease::detail::may_be_unused(blockIdx, gridDim, __syncthreads, __syncthreads_count, __syncthreads_or,    \
+                                     __syncthreads_and);                                                         \
     {
+// clang-format on
 #define SMLEASE_END                                 \
   }                                                 \
   [[maybe_unused]] smlease_end_of_the_kernel_body:; \

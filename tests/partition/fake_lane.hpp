@@ -102,7 +102,8 @@ class FakeLane final : public LanePort {
       worker.block = slot.tickets++;
       return true;
     }
-    if (worker.finished > 0 && (slot.finished += worker.finished) == kBlocks) finish(order);
+    slot.finished += worker.finished;
+    if (worker.finished > 0 && slot.finished == kBlocks) finish(order);
     return false;
   }
 
