@@ -33,7 +33,7 @@ __cluster_dims__(2, 1, 1)
 #elif defined(GRID_SYNC)
   cooperative_groups::this_grid().sync();
 #elif defined(CHILD_LAUNCH)
-  native<<<1, 1> > >(out);
+  native<<<1, 1>>>(out);
 #elif defined(EXIT)
   if (out[1] == 0) asm volatile("exit;");
 #elif defined(NAMED_BARRIER)
