@@ -1,0 +1,7 @@
+#include <smlease/kernels/cholesky/blas.hpp>
+
+namespace smlease::cholesky {
+
+constinit const Blas<CudaTask> kCuda{};
+
+}  // namespace smlease::cholesky
