@@ -3,3 +3,8 @@ if(SMLEASE_WITH_CUDA)
   add_subdirectory(lending)
   add_subdirectory(marked_kernels)
 endif()
+
+option(SMLEASE_PEER_BENCHMARKS "Build the benchmarks beside other task runtimes" OFF)
+if(SMLEASE_PEER_BENCHMARKS)
+  add_subdirectory(tasks)
+endif()

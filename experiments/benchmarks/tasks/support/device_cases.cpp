@@ -1,0 +1,22 @@
+#include "support/device_cases.hpp"
+
+namespace bench {
+
+double time_counters(const Request& request, Counters& counters, std::size_t tasks, std::size_t width,
+                     bool wait_for_each) {
+  std::vector<unsigned> expected(Counters::kCount);
+  const auto run = [&](std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      counters.increment(i % width);
+      ++expected[i % width];
+      if (wait_for_each) counters.wait();
+    }
+    counters.wait();
+  };
+  run(4 * Counters::kCount);  // Loads the kernel and moves the counters to the device.
+  const double microseconds = median_of(request, [&] { return microseconds_for([&] { run(tasks); }); });
+  require(counters.read() == expected, "the counters on the device are wrong");
+  return microseconds / static_cast<double>(tasks);
+}
+
+}  // namespace bench
