@@ -22,3 +22,5 @@ smlease_add_example(two_solvers SOURCES two_solvers.cpp LIBRARIES smlease::smlea
 if(SMLEASE_WITH_KOKKOS)
   smlease_add_example(kokkos_in_a_lease SOURCES kokkos_in_a_lease.cpp LIBRARIES smlease::smlease smlease_kokkos)
 endif()
+
+add_subdirectory(data)

@@ -61,7 +61,9 @@ bool Contents::bring(MemoryId memory) {
 
 bool Contents::bring_home() {
   if (!at_home_) return true;
-  return bring(layout_.home_memory);
+  if (!bring(layout_.home_memory)) return false;
+  if (const auto failure = holes().failure(); failure && failure->of_step && !failure->reported) failure->rethrow();
+  return true;
 }
 
 bool Contents::clear() {

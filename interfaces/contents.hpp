@@ -44,6 +44,9 @@ class Contents {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
+  /// Whether any plain access to it is allowed, whatever other such handles the task uses.
+  [[nodiscard]] bool is_simple() const { return simple_; }
+
   // For tasks.
 
   /// Whether the host can make the access without any other call. Never true for a mode that is not plain.
@@ -74,7 +77,7 @@ class Contents {
   /// Like `prepare` for reading and writing, but takes whatever contents there are.
   [[nodiscard]] bool bring(MemoryId memory);
 
-  /// The same for the application's memory, if there is any.
+  /// The same for the application's memory, if there is any. Throws if a step has lost them and nobody knows.
   [[nodiscard]] bool bring_home();
 
   /// Makes it as if nothing had written the contents.
@@ -166,11 +169,12 @@ class Contents {
   MemoryId hub_ = MemoryId::host;              // The replica on the host through which devices exchange the contents.
   bool at_home_ = false;                       // Its replica in the home memory is the application's memory.
   bool backed_ = false;
+  bool simple_ = false;
   Store& store_;
   std::vector<Replica> replicas_;  // By memory. One more is the hub, if there is a device format.
-  Layout layout_;
   std::size_t bytes_ = 0;
   std::size_t device_bytes_ = 0;
+  Layout layout_;
   std::mutex mutex_;
   Holes holes_;
   std::vector<Geometry> geometry_;  // Of the pieces, then of those of the device format.

@@ -40,9 +40,6 @@ class Data : public Contents {
   [[nodiscard]] AccessOrder& order() { return order_; }
   [[nodiscard]] Plan& plan() { return plan_; }
 
-  /// Whether any plain access to it is allowed, whatever else the task uses.
-  [[nodiscard]] bool is_simple() const { return split_ == nullptr && !layout().read_only; }
-
   /// Null unless it is a part.
   [[nodiscard]] Division* split() const { return split_; }
 

@@ -19,6 +19,7 @@ struct Failure {
 
   std::exception_ptr error;             ///< A `TaskError`.
   std::shared_ptr<const Failure> root;  ///< The failure that began it all; null if this one did.
+  bool of_step = false;                 ///< It was the runtime's own step that failed, so no context knows of it.
   mutable std::atomic<bool> reported = false;
 };
 

@@ -55,17 +55,4 @@ void Holdings::release(Node& task, std::span<Access> accesses) noexcept {
   if (held.contends_) store.exclusions().give_up({&task, accesses});
 }
 
-void prefetch(std::span<const Access> accesses, MemoryId memory) noexcept {
-  if (memory == MemoryId::host) return;
-  for (const Access& access : accesses) {
-    if (!is_plain(access.mode) || !reads(access.mode)) continue;
-    try {
-      const Reservation room(access.data->store(), memory, {access}, Need::spare);
-      if (room) static_cast<void>(access.data->prepare(memory, Mode::read));
-    } catch (...) {
-      // The task meets the same error in its turn.
-    }
-  }
-}
-
 }  // namespace smlease::detail

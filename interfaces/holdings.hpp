@@ -36,7 +36,4 @@ class Holdings {
   bool reserved_ : 1 = false;
 };
 
-/// Starts to copy what a ready task reads to `memory`, as far as there is free room. Errors are left for the task.
-void prefetch(std::span<const Access> accesses, MemoryId memory) noexcept;
-
 }  // namespace smlease::detail

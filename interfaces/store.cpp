@@ -95,6 +95,7 @@ bool Store::advance(Turn& turn) {
   } catch (...) {
     const auto failure =
         std::make_shared<Failure>("update of " + turn.accesses.front().data->name(), std::current_exception());
+    failure->of_step = true;
     for (const Access& access : turn.accesses) {
       if (writes(access.mode)) access.data->spoil(failure);
     }

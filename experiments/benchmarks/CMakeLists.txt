@@ -1,5 +1,6 @@
 if(SMLEASE_WITH_CUDA)
   add_subdirectory(contexts)
+  add_subdirectory(data)
   add_subdirectory(lending)
   add_subdirectory(marked_kernels)
 endif()

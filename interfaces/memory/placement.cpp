@@ -41,6 +41,7 @@ Contents::Contents(Store& store, Layout layout, std::string name)
   at_home_ = std::ranges::any_of(layout_.pieces, has_home);
   if (!at_home_) layout_.home_memory = MemoryId::host;
   check_homes(layout_);
+  simple_ = !layout_.read_only;
   if (layout_.device_format) {
     hub_ = static_cast<MemoryId>(replicas_.size());
     replicas_.emplace_back();

@@ -299,6 +299,15 @@ void FakeDevice::release(void* base, std::size_t bytes) noexcept {
   state_->counts.live_bytes -= bytes;
 }
 
+std::shared_ptr<void> FakeDevice::pin(void* host, std::size_t bytes) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->counts.pinned_bytes += bytes;
+  return {host, [this, bytes](void* /*host*/) {
+            const std::scoped_lock unpinning(state_->mutex);
+            state_->counts.pinned_bytes -= bytes;
+          }};
+}
+
 std::unique_ptr<Queue> FakeDevice::make_queue(const QueueOptions& options) {
   return std::make_unique<LaggingQueue>(*this, options);
 }

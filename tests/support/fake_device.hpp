@@ -46,6 +46,7 @@ struct FakeCounts {
   std::size_t copies = 0;
   std::size_t copied_bytes = 0;
   std::size_t launches = 0;
+  std::size_t pinned_bytes = 0;
 };
 
 /// A device whose memory is separate blocks of the host's. A copy outside a live block faults the device.
@@ -73,6 +74,8 @@ class FakeDevice final : public Device {
   [[nodiscard]] const DeviceInfo& info() const override;
   [[nodiscard]] void* allocate(std::size_t bytes) override;
   void release(void* base, std::size_t bytes) noexcept override;
+  /// Only counts.
+  [[nodiscard]] std::shared_ptr<void> pin(void* host, std::size_t bytes) override;
   /// The result is a `FakeQueue`.
   [[nodiscard]] std::unique_ptr<Queue> make_queue(const QueueOptions& options) override;
   [[nodiscard]] std::unique_ptr<SmLease> make_lease(const SmSet& sms) override;
