@@ -10,7 +10,7 @@ namespace smlease::detail {
 namespace {
 
 TaskSort sort_of(const TaskRecord& task, std::size_t bytes) {
-  return {task.codelet->name_hash, Timings::size_class(bytes), task.kinds};
+  return {task.codelet->name_hash, Timings::size_class(bytes), task.codelet->kinds};
 }
 
 double to_seconds(std::chrono::duration<double> time) { return time.count(); }

@@ -6,7 +6,7 @@ smlease_add_test(scheduling_test SOURCES hypervisors_test.cpp policies_test.cpp 
                  LIBRARIES smlease smlease_fakes nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 
 if(SMLEASE_WITH_CUDA)
-  smlease_add_test(contexts_gpu_test GPU SOURCES gpu_kernels.cu gpu_stress_test.cpp gpu_test.cpp
+  smlease_add_test(contexts_gpu_test GPU SOURCES gpu_kernels.cu gpu_run_test.cpp gpu_stress_test.cpp gpu_test.cpp
                    LIBRARIES smlease CUDA::cudart_static)
   smlease_add_untransformed(contexts_gpu_test gpu_kernels.cu)
 endif()

@@ -197,7 +197,8 @@ TEST_F(Traces, HoldTasksCopiesLeasesLoansAndTheGraph) {
   }
   std::vector<std::string> names;
   for (const auto& span : events("X")) names.push_back(span.at("name"));
-  EXPECT_THAT(names, ElementsAre("call", "affine", "affine"));
+  EXPECT_THAT(names, ElementsAre("call", "affine", "affine", "copy", "copy"));
+  EXPECT_EQ(events("X").back().at("args").at("bytes"), sizeof(long));
   EXPECT_GE(events("X")[0].at("dur"), 2000);
   EXPECT_EQ(events("X")[1].at("args").at("sms"), 132);
   std::vector<std::string> leases;
