@@ -10,7 +10,7 @@ target_sources(smlease PRIVATE
   models/model_files.cpp models/scaling_curve.cpp models/timings.cpp
   monitoring/meter.cpp monitoring/monitor.cpp
   policies/built_in.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp
-  scheduling/scheduler.cpp scheduling/stealing.cpp
+  scheduling/scheduler.cpp scheduling/shortcuts.cpp scheduling/stealing.cpp
   tasks/task_flow.cpp tasks/task_record.cpp
   trace/formats.cpp trace/recorder.cpp
   workers/admission.cpp workers/core_worker.cpp workers/device_worker.cpp workers/occupancy.cpp workers/pipeline.cpp workers/seat.cpp

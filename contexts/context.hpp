@@ -54,7 +54,7 @@ class Context {
 
   /// Calls existing code on the whole lease, waits for it, and returns or throws what it does.
   ///
-  /// A callable without parameters has the context's cores to itself, and its OpenMP regions one thread on each. One
+  /// A callable without parameters has the context's cores to itself, and its OpenMP regions one thread for each. One
   /// that takes a `cudaStream_t` or a `CudaTask&` queues work on the context's SMs, which the call waits for too.
   template <class Callable>
   auto run(Callable&& callable) const {

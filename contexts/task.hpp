@@ -49,7 +49,7 @@ struct TaskOptions {
   /// on. It may submit tasks but not wait for any. What it throws becomes the task's error.
   std::function<void(const std::exception_ptr&)> on_done{};
 
-  /// Its CPU body gets all of the context's own cores to itself, and its OpenMP regions one thread on each.
+  /// Its CPU body gets all of the context's own cores to itself, and its OpenMP regions one thread for each.
   bool whole_lease = false;
 };
 

@@ -16,7 +16,7 @@ struct HardwareOptions {
   std::optional<int> gpus{};    ///< How many CUDA GPUs to use. By default, all.
   std::optional<int> opencl{};  ///< How many OpenCL devices to use. By default, all.
   bool opencl_on_cuda_gpus = false;        ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
-  std::size_t green_budget = 256U << 20U;  ///< Bytes of each GPU's memory for green contexts made ahead.
+  std::size_t green_budget = 384U << 20U;  ///< Bytes of each GPU's memory for green contexts made ahead.
   bool checking = false;                   ///< Report marked kernels that break their contract instead of hanging.
 };
 

@@ -49,7 +49,7 @@ detail::PolicySetup detail::resolve(const PolicyChoice& choice) {
   if (choice.name == "fifo") return {shared_queue(false)};
   if (choice.name == "priority") return {shared_queue(true)};
   if (choice.name == "steal") return {shared_queue(true), true};
-  if (choice.name == "heft") return {make_heft};
+  if (choice.name == "heft") return {make_heft, true};
   if (choice.name.empty()) return {make_default, true};
   throw UsageError(fmt::format("unknown policy '{}'; there are {}", choice.name, fmt::join(policy_names(), ", ")));
 }

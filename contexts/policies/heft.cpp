@@ -17,6 +17,9 @@ constexpr double kEstimatesLast = 100e-6;
 // What moving a chain of tasks costs besides its copies: a pipeline drains and a thread wakes.
 constexpr double kHandOver = 100e-6;
 
+// A task shorter than this costs more to copy for, or to ask about, than to run.
+constexpr double kTiny = 20e-6;
+
 // Leaving a worker idle loses little, and holding up the others for it loses much.
 constexpr double kCaution = 1.5;
 
@@ -29,7 +32,7 @@ double now() { return std::chrono::duration<double>(Clock::now().time_since_epoc
 // How many times longer a core is taken to need than a device, until it has been tried. Too low a guess would let one
 // task on a core outlast a whole computation.
 double core_handicap(const Worker& device, double seconds, std::size_t bytes) {
-  if (seconds < 20e-6 && bytes < (64U << 10U)) return 10;
+  if (seconds < kTiny && bytes < (64U << 10U)) return 10;
   return device.kind == DeviceKind::cuda ? 8.0 * std::max(device.sms, 1) : 32;
 }
 
@@ -86,22 +89,31 @@ void Heft::estimate(Sort& sort, ReadyTask task) {
   const bool cores_can = cores_ && can(*cores_);
   const double on_core = cores_can ? task.expected_seconds(lanes_[*cores_].worker).value_or(0) : 0;
   double guess = 0;
+  bool all_tried = true;
   for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
     if (!can(lane)) set(lane, kImpossible);
     if (!can(lane) || lane == cores_) continue;
     const Worker& device = lanes_[lane].worker;
-    set(lane, task.expected_seconds(device).value_or(on_core > 0 ? on_core / 4 : kUnknown));
+    const auto expected = task.expected_seconds(device);
+    all_tried &= expected.has_value();
+    set(lane, expected.value_or(on_core > 0 ? on_core / 4 : kUnknown));
     const double implied = sort.seconds[lane] * core_handicap(device, sort.seconds[lane], task.bytes());
     guess = std::max(guess, implied);
   }
   if (cores_can) set(*cores_, on_core > 0 ? on_core : guess > 0 ? guess : kUnknown);
+  if (!cores_can) return;
+  // Against a device that has not been tried, or is faster even with a copy, the policy has to be asked.
+  const double best = std::ranges::min(sort.seconds);
+  sort.short_on_cores =
+      on_core > 0 && on_core < std::min(kTiny, best + copy_seconds(1)) && all_tried && lanes_[*cores_].width > 0;
+  TaskFlow::of(task.record()).scheduler().shortcuts().set(task.record(), sort.short_on_cores);
 }
 
 // Cores may be taken up by work that this policy never sees.
 bool Heft::is_available(const Lane& lane, ReadyTask task) const {
   if (lane.width == 0) return false;
   return lane.worker.kind != DeviceKind::cpu || now_ - lane.last_pop < kUnknown ||
-         TaskFlow::of(task.record()).scheduler().has_idle_core();
+         TaskFlow::of(task.record()).scheduler().has_core_at_hand();
 }
 
 double Heft::wait_at(const Lane& lane) const {
@@ -119,7 +131,7 @@ void Heft::occupy(Lane& lane, double seconds) const {
 // Choosing by estimates alone would never correct a bad one, nor move a chain whose data lies in the wrong place. So
 // each task earns its sort some credit, and when that covers the cost of a task on another lane, one is sent there.
 
-void Heft::earn(Sort& sort, std::size_t home) const {
+void Heft::earn(Sort& sort, std::size_t home, unsigned tasks) const {
   double saving = 0;
   for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
     const double gain = (sort.seconds[home] - sort.seconds[lane]) * (lane == cores_ ? kRegret : 1);
@@ -127,7 +139,7 @@ void Heft::earn(Sort& sort, std::size_t home) const {
     saving = gain;
     sort.next_trial = lane;
   }
-  sort.credit += saving + kCuriosity * sort.seconds[home];
+  sort.credit += tasks * (saving + kCuriosity * sort.seconds[home]);
 }
 
 std::optional<std::size_t> Heft::trial_due(Sort& sort, ReadyTask task, std::size_t home) {
@@ -163,7 +175,7 @@ void Heft::push(ReadyTask task) {
   }
   if (choices == 0) home = *cores_;  // It is fixed to one of them.
   if (choices > 1) {
-    earn(sort, home);
+    earn(sort, home, home == cores_ && sort.short_on_cores ? Shortcuts::kSampling : 1);
     if (const auto trial = trial_due(sort, task, home)) {
       home = *trial;
       choices = 1;
@@ -223,7 +235,10 @@ Heft::Pick Heft::steal(std::size_t thief) {
       const double there = wait_at(lane) + ahead + own;
       const double seconds = entry->sort->seconds[thief];
       double gain = there - ready_in - seconds * (seconds > own ? kCaution : 1);
-      if (gain > best_gain) gain -= 2 * entry->task.transfer_seconds(worker) - entry->copying;  // There and back.
+      if (gain <= best_gain) continue;
+      const double copying = entry->task.transfer_seconds(worker);
+      if (copying > 0 && own < kTiny && lane.width > 0) continue;
+      gain -= 2 * copying - entry->copying;  // There and back.
       if (gain <= best_gain) continue;
       best = {&lane.movable, entry, victim};
       best_gain = gain;
@@ -251,7 +266,7 @@ bool Heft::follows(ReadyTask task, const Worker& worker) {
     if (wait_at(there) + there.backlog + sort.seconds[lane] + leaving < sort.seconds[own]) return false;
   }
   if (trial_due(sort, task, own)) return false;
-  earn(sort, own);
+  earn(sort, own, 1);
   occupy(lanes_[own], sort.seconds[own]);
   return true;
 }

@@ -22,6 +22,7 @@ class Heft final : public Policy {
   [[nodiscard]] bool follows(ReadyTask task, const Worker& worker) override;
   void resized(const Worker& worker) override;
   [[nodiscard]] bool has_task_for_cores() override;
+  [[nodiscard]] bool treats_cores_alike() const override { return true; }
 
  private:
   /// Tasks that take the same time. The lists are by lane.
@@ -31,6 +32,7 @@ class Heft final : public Policy {
     double stale_at = 0;
     double credit = 0;  // Seconds that may go into trying another lane.
     std::size_t next_trial = 0;
+    bool short_on_cores = false;
   };
   struct Entry {
     int priority;
@@ -67,7 +69,7 @@ class Heft final : public Policy {
   [[nodiscard]] bool is_available(const Lane& lane, ReadyTask task) const;
   [[nodiscard]] double wait_at(const Lane& lane) const;
   [[nodiscard]] std::optional<std::size_t> trial_due(Sort& sort, ReadyTask task, std::size_t home);
-  void earn(Sort& sort, std::size_t home) const;
+  void earn(Sort& sort, std::size_t home, unsigned tasks) const;
   [[nodiscard]] Pick steal(std::size_t thief);
   void occupy(Lane& lane, double seconds) const;
 

@@ -76,6 +76,9 @@ class Policy {
 
   /// False promises that any worker which can run a waiting task gets one, so that one wake-up a task is enough.
   [[nodiscard]] virtual bool keeps_tasks_for_workers() const { return true; }
+
+  /// The same promise, among the cores only.
+  [[nodiscard]] virtual bool treats_cores_alike() const { return !keeps_tasks_for_workers(); }
 };
 
 using PolicyFactory = std::function<std::unique_ptr<Policy>(const std::vector<Worker>&)>;

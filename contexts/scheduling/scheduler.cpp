@@ -1,5 +1,7 @@
 #include <smlease/contexts/scheduling/scheduler.hpp>
 
+#include <smlease/interfaces/order/waiting.hpp>
+
 #include <algorithm>
 #include <utility>
 
@@ -32,14 +34,7 @@ void Scheduler::push_to_policy(TaskRecord& task) {
   if (!can_run(task)) return;
   policy_->push(ReadyTask(task));
   count(task, 1);
-
-  const bool for_cores = wants(DeviceKind::cpu);
-  const bool any_core_will_do = !policy_->keeps_tasks_for_workers() && !task.is_choosy();
-  for (const Post& post : posts_) {
-    if (post.worker.kind == DeviceKind::cpu ? !any_core_will_do && for_cores : wants(post.worker.kind))
-      post.bell->ring();
-  }
-  if (any_core_will_do && for_cores && needs_waking()) ring_a_core();
+  ring_all(task.is_choosy());
 }
 
 TaskRecord* Scheduler::pop(const Worker& worker, Cursor& cursor) {
@@ -65,7 +60,10 @@ TaskRecord* Scheduler::spread(TaskRecord* task, std::size_t core) {
 
 TaskRecord* Scheduler::pop_from_policy(const Worker& worker, Cursor& cursor) {
   if (!wants(worker.kind) || cursor.refused_at == changes_.load()) return nullptr;
-  const std::scoped_lock lock(mutex_);
+  // Idle cores all see a new task at once. Those that come second look again, rather than fall asleep on the lock.
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (worker.kind != DeviceKind::cpu || has_urgent()) lock.lock();
+  if (!lock && !lock.try_lock()) return nullptr;
   const bool listed = std::ranges::any_of(posts_, [&](const Post& post) { return post.worker.id == worker.id; });
   const std::optional<ReadyTask> chosen = listed ? policy_->pop(worker) : std::nullopt;
   if (!chosen) {
@@ -77,7 +75,7 @@ TaskRecord* Scheduler::pop_from_policy(const Worker& worker, Cursor& cursor) {
   held_[task.place] = held_.back();
   held_.pop_back();
   count(task, -1);
-  if (policy_->keeps_tasks_for_workers() && !held_.empty()) ring_all();
+  if (policy_->keeps_tasks_for_workers() && !held_.empty()) ring_all(false);
   return &task;
 }
 
@@ -131,10 +129,18 @@ void Scheduler::ring_a_core() {
   }
 }
 
-void Scheduler::ring_all() {
+// Where any core will do, one is woken, which passes the search on when it finds a task.
+void Scheduler::ring_all(bool every_core) {
+  every_core = every_core || !policy_->treats_cores_alike();
   for (const Post& post : posts_) {
-    if (wants(post.worker.kind)) post.bell->ring();
+    if ((every_core || post.worker.kind != DeviceKind::cpu) && wants(post.worker.kind)) post.bell->ring();
   }
+  if (!every_core && wants(DeviceKind::cpu) && needs_waking()) ring_a_core();
+}
+
+bool Scheduler::has_core_at_hand() const {
+  const ThreadRole* const role = ThreadRole::current();
+  return (role != nullptr && role->may_wait()) || searching_.load() + sleeping_.load() > 0;
 }
 
 std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
@@ -154,6 +160,7 @@ std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
   for (const Held& held : std::exchange(held_, {})) tasks.push_back(held.task);
   for (auto& waiting : waiting_) waiting = 0;
   for (auto& urgent : urgent_) urgent = 0;
+  shortcuts_.clear();
   deferred_ = 0;
   for_cores_ = false;
   stealing_.take_all(tasks);
@@ -167,7 +174,7 @@ void Scheduler::resized(const Worker& worker) {
   post->worker = worker;
   policy_->resized(worker);
   note_change();
-  if (policy_->keeps_tasks_for_workers()) ring_all();
+  if (policy_->keeps_tasks_for_workers()) ring_all(false);
 }
 
 bool Scheduler::follows(TaskRecord& task, const Worker& worker) {

@@ -2,6 +2,7 @@
 
 #include <smlease/contexts/policies/built_in.hpp>
 #include <smlease/contexts/scheduling/doorbell.hpp>
+#include <smlease/contexts/scheduling/shortcuts.hpp>
 #include <smlease/contexts/scheduling/stealing.hpp>
 
 #include <array>
@@ -38,9 +39,14 @@ class Scheduler {
 
   /// Whether the task bypasses the policy.
   [[nodiscard]] bool is_plain(const TaskRecord& task) const {
-    return setup_.stealing && (task.kinds & kinds_.load()) == bit(DeviceKind::cpu) && task.priority == 0 &&
-           !task.is_choosy();
+    if (!setup_.stealing || task.priority != 0 || task.is_choosy()) return false;
+    const Kinds kinds = task.kinds & kinds_.load();
+    return kinds == bit(DeviceKind::cpu) ||
+           ((kinds & bit(DeviceKind::cpu)) != 0 && shortcuts_.cover(task) && has_core_at_hand());
   }
+
+  /// For the policy to fill. A restart clears them.
+  [[nodiscard]] Shortcuts& shortcuts() { return shortcuts_; }
 
   /// Whether the policy holds a task of more than the default priority for that kind of worker.
   [[nodiscard]] bool has_urgent(DeviceKind kind = DeviceKind::cpu) const {
@@ -69,7 +75,8 @@ class Scheduler {
   /// Like `wants`, but slower, and also counts the tasks that wait because there is no such worker.
   [[nodiscard]] bool holds_task_for(DeviceKind kind) const;
 
-  [[nodiscard]] bool has_idle_core() const { return searching_.load() + sleeping_.load() > 0; }
+  /// Whether a core is idle, or the caller is one, which is likely to have just finished a task.
+  [[nodiscard]] bool has_core_at_hand() const;
 
   /// Cores report when they start and stop looking for work, and when they sleep in between. While any is looking,
   /// a push wakes nobody; the last to stop passes the search on.
@@ -107,7 +114,7 @@ class Scheduler {
   [[nodiscard]] bool needs_waking() const { return sleeping_.load() > 0 && searching_.load() == 0; }
   void wake_a_core();
   void ring_a_core();
-  void ring_all();
+  void ring_all(bool every_core);
 
   const PolicySetup setup_;
   std::atomic<Kinds> kinds_ = 0;  // Of the workers.
@@ -115,6 +122,7 @@ class Scheduler {
   std::atomic<std::uint32_t> edits_ = 0;
   std::array<std::atomic<int>, kDeviceKinds> urgent_{};
   Stealing stealing_;
+  Shortcuts shortcuts_;
   alignas(kCacheLine) std::atomic<int> searching_ = 0;
 
   alignas(kCacheLine) std::atomic<bool> for_cores_ = false;

@@ -59,29 +59,28 @@ void Team::claim() {
   }
 }
 
-// Each thread gets a core, but the first gets them all, to pass on to any thread that it starts.
+// Every thread may use all of the cores. Giving each its own would make them change places, and each move waits a time
+// slice for a thread that spins there.
 void Team::assemble() {
-  const std::vector<int> members = cpus_.members();
   std::mutex mutex;
-  const auto pin = [&](const CpuSet& cpus) {
+  const auto pin = [&] {
     std::exception_ptr error;
     try {
-      setup_.pin(cpus);
+      setup_.pin(cpus_);
     } catch (...) {
       error = std::current_exception();
     }
     const std::scoped_lock lock(mutex);
     if (error) failure_ = error;
   };
-  pin(cpus_);
+  pin();
   if (omp_get_level() > 0) return;
   omp_set_dynamic(0);
   omp_set_num_threads(cpus_.size());
 #pragma omp parallel
   {
-    const int rank = omp_get_thread_num();
-    if (rank > 0) forbid_waiting();
-    pin(rank > 0 ? CpuSet::of({members[rank]}) : cpus_);
+    if (omp_get_thread_num() > 0) forbid_waiting();
+    pin();  // They may be from before a resize, or have been placed by OMP_PROC_BIND.
   }
   const std::scoped_lock lock(mutex);  // ThreadSanitizer does not see OpenMP's barrier.
 }

@@ -209,6 +209,21 @@ TEST_F(Heft, AChainMovesToTheFasterWorkerThoughOneTaskWouldNotPayForTheCopy) {
   EXPECT_GT(sleeper.runs(1), 200);
 }
 
+TEST_F(Heft, AChainOfTinyTasksEndsUpOnTheCores) {
+  std::atomic<int> on_cores = 0;
+  const Codelet step{
+      "step", on_cpu([&](CpuTask&, VariableView<long> x) { ++*x, ++on_cores; }),
+      on_cuda([](CudaTask& t, VariableView<long> x) {
+        as_fake(t.queue()).enqueue_marked([x](const SmSet&) { ++*x, std::this_thread::sleep_for(100us); });
+      })};
+  const Context context = runtime_.context({.cpus = 2, .sms = 1});
+  long value = 0;
+  const auto x = runtime_.variable(value);
+  for (int i = 0; i < 20'000; ++i) context.submit(step, read_write(x));
+  EXPECT_EQ(*acquire(read(x)), 20'000);
+  EXPECT_GT(on_cores, 10'000);
+}
+
 TEST_F(Heft, EqualDevicesShareEvenlyAfterOneHadAVerySlowStart) {
   Sleeper sleeper([](MemoryId memory, int run) { return memory == MemoryId{1} && run < 12 ? 30ms : 100us; });
   const Context context = runtime_.context({.sms = all, .gpus = {{1, all}}});

@@ -34,21 +34,19 @@ void models() {
   const auto folder = std::filesystem::temp_directory_path() / fmt::format("smlease-{:x}", std::random_device()());
 
   // Sizes are learned independently of each other, so one run gives the curves' inputs and the truth.
-  std::vector<std::vector<double>> wall(cases.size());
   {
     sl::Runtime runtime = fresh_runtime({.models = folder});
-    for (std::size_t i = 0; i < cases.size(); ++i) {
-      const auto workload = make_workload(runtime, cases[i].workload, cases[i].arguments);
+    for (const Case& each : cases) {
+      const auto workload = make_workload(runtime, each.workload, each.arguments);
       sl::Context context = runtime.context({.sms = 8});
-      const auto run_on = [&](int sms) {
-        constexpr int kRequests = 12;
-        context.resize({.sms = sl::SmSet::range(0, sms)}).wait();
-        submit(*workload, context, 8);
-        context.wait();
-        return seconds_of([&] { submit(*workload, context, kRequests), context.wait(); }) / kRequests;
-      };
-      for (const int sms : seen) run_on(sms);
-      for (const int sms : unseen) wall[i].push_back(sms % cases[i].step == 0 ? run_on(sms) : 0);
+      for (const std::vector<int>& sizes : {seen, unseen}) {
+        for (const int sms : sizes) {
+          if (sms % each.step != 0) continue;
+          context.resize({.sms = sl::SmSet::range(0, sms)}).wait();
+          submit(*workload, context, 20);
+          context.wait();
+        }
+      }
       verify(*workload);
     }
   }
@@ -67,15 +65,10 @@ void models() {
     for (const sl::Measurement& point : model.measurements) {
       if (std::ranges::count(seen, point.sms) == 0)
         errors.push_back(100 * std::abs(curve.seconds(point.sms) / point.seconds - 1));
-      fmt::print(stderr, "{}:{:.1f} ", point.sms, point.seconds * 1e6);
     }
-    fmt::print("\n{:<12} {:>11} {:>7.1f} {:>7.1f}\n", model.codelet, model.bytes, median(errors),
+    fmt::print("{:<12} {:>11} {:>7.1f} {:>7.1f}\n", model.codelet, model.bytes, median(errors),
                std::ranges::max(errors));
     all.insert(all.end(), errors.begin(), errors.end());
-  }
-  for (auto& w : wall) {
-    for (double x : w) fmt::print(stderr, "{:.1f} ", x * 1e6);
-    fmt::print(stderr, "\n");
   }
   fmt::print("{:<24} {:>7.1f} {:>7.1f}\n", "all", median(all), std::ranges::max(all));
 }

@@ -56,7 +56,7 @@ void openmp() {
                                                         {"Jacobi 1024", [] { jacobi(1024, 600); }},
                                                         {"Eigen products 512", [] { products(512, 25); }}};
   fmt::print("{} cores, ms: {:>20} {:>10} {:>10} {:>16}\n", cores, "contexts", "unmanaged", "in turn",
-             "in turn, pinned");
+             "in one context");
   for (const auto& [name, work] : works) {
     const auto timed = [](Work action) { return [action = std::move(action)] { return 1e3 * seconds_of(action); }; };
     const Work& w = work;
