@@ -12,9 +12,9 @@ endfunction()
 smlease_add_library(smlease_kernels kernels)
 target_sources(smlease_kernels PRIVATE parameters.cpp sm_probe.cpp workload.cpp
   support/accumulator.cpp support/bench.cpp support/matrix_market.cpp support/products.cpp support/text.cpp
-  workloads/folds.cpp workloads/gemm.cpp workloads/mlp.cpp workloads/spmv.cpp workloads/streaming.cpp
-  workloads/stressors.cpp)
-target_link_libraries(smlease_kernels PUBLIC smlease PRIVATE Eigen3::Eigen)
+  workloads/cholesky.cpp workloads/folds.cpp workloads/gemm.cpp workloads/mlp.cpp workloads/spmv.cpp
+  workloads/streaming.cpp workloads/stressors.cpp)
+target_link_libraries(smlease_kernels PUBLIC smlease PRIVATE smlease_cholesky Eigen3::Eigen)
 target_compile_definitions(smlease_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 smlease_embed(smlease_kernels opencl.cl)
 
@@ -34,4 +34,5 @@ if(SMLEASE_WITH_KOKKOS)
 else()
   target_sources(smlease_kernels PRIVATE workloads/kokkos_absent.cpp)
 endif()
+
 add_subdirectory(cholesky)

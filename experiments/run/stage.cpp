@@ -179,6 +179,17 @@ void Stage::watch() {
       [&] { return std::ranges::all_of(clients_, &Client::measured) || clock_.now() > 2 * clock_.end + longest; });
 }
 
+void Stage::give_machine_to(std::size_t tenant) {
+  const Devices& devices = plan_.tenants[tenant].devices;
+  std::vector<Resize> changes;
+  for (std::size_t i = 0; i < seats_.size(); ++i) {
+    LeaseRequest& lease = changes.emplace_back(Resize{seats_[i].context, {}}).lease;
+    if (devices.cpu) lease.cpus = i == tenant ? Amount<CpuSet>(all) : 0;
+    if (devices.cuda && plan_.tenants[i].devices.cuda) lease.sms = i == tenant ? Amount<SmSet>(all) : 0;
+  }
+  runtime_.resize(changes);
+}
+
 void Stage::stop_clients() {
   clock_.stopped = true;
   std::vector<std::size_t> dependent;
@@ -190,21 +201,14 @@ void Stage::stop_clients() {
     }
   }
   for (const std::size_t i : dependent) {
-    // It gets the machine for what it has left.
-    const Devices& devices = plan_.tenants[i].devices;
-    std::vector<Resize> changes;
-    for (std::size_t j = 0; j < seats_.size(); ++j) {
-      LeaseRequest& lease = changes.emplace_back(Resize{seats_[j].context, {}}).lease;
-      if (devices.cpu) lease.cpus = j == i ? Amount<CpuSet>(all) : 0;
-      if (devices.cuda && plan_.tenants[j].devices.cuda) lease.sms = j == i ? Amount<SmSet>(all) : 0;
-    }
-    runtime_.resize(changes);
+    give_machine_to(i);
     threads_[i].wait();
   }
 }
 
 Outcome Stage::outcome_of(std::size_t tenant) {
   Seat& seat = seats_[tenant];
+  if (!self_sufficient(tenant)) give_machine_to(tenant);
   seat.context.wait();
   Outcome outcome = clients_[tenant].outcome();
   outcome.fault = roles_[tenant].workload->fault();

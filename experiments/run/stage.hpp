@@ -55,6 +55,8 @@ class Stage {
   void start_clients();
   void watch();
   [[nodiscard]] bool any_returned() const;
+  /// After the measured time, lets a tenant with nothing of its own finish its requests and its check.
+  void give_machine_to(std::size_t tenant);
   void stop_clients();
   [[nodiscard]] Outcome outcome_of(std::size_t tenant);
 

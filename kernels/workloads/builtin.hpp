@@ -9,6 +9,7 @@ namespace smlease::kernels {
 [[nodiscard]] WorkloadType chain_type();
 [[nodiscard]] WorkloadType blas_gemm_type();
 [[nodiscard]] WorkloadType mlp_type();
+[[nodiscard]] WorkloadType cholesky_type();
 [[nodiscard]] WorkloadType stencil_type();
 [[nodiscard]] WorkloadType spmv_type();
 [[nodiscard]] WorkloadType reduction_type();

@@ -194,3 +194,13 @@ def test_a_trace_has_the_tasks_and_outlasts_a_command_that_measures_nothing(smle
             event["name"] for event in json.loads((tmp_path / "out/trace.json").read_text())["traceEvents"]
         }
         assert "gemm" in (tmp_path / "out/graph.dot").read_text()
+
+
+def test_a_check_that_computes_runs_whoever_holds_the_machine(smlease, tmp_path):
+    both = [
+        word
+        for tenant in ("serve", "batch")
+        for word in ("--set", f"{tenant}.workload={{kind: cholesky, n: 64, tile: 16}}")
+    ]
+    smlease(*RUN, *QUICK, *both, "--set", "sharing=elastic", "--set", "serve.lease.cpus=100%")
+    assert [tenant["verified"] for tenant in results(tmp_path / "out")["runs"][0]["tenants"]] == [True, True]

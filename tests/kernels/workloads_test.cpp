@@ -35,6 +35,8 @@ const Case kCases[] = {
     {"stencil", {{{"n", 301.0}}}},
     {"stencil", {{{"n", 1.0}}}},
     {"kokkos", {{{"n", 301.0}}}},
+    {"cholesky", {{{"n", 150.0}, {"tile", 32.0}}}},
+    {"cholesky", {{{"n", 1.0}}}},
     {"spmv", {{{"n", 5001.0}}}},
     {"reduction", {{{"n", 100'003.0}}}},
     {"histogram", {{{"n", 100'003.0}}}},
