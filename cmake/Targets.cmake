@@ -11,6 +11,7 @@ function(smlease_add_library target name)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)  # Calls within it skip the PLT.
   set_property(GLOBAL APPEND PROPERTY SMLEASE_LIBRARIES ${target})
 endfunction()
 

@@ -27,8 +27,6 @@ using Step = std::function<bool()>;
 
 /// The host's turn at some handles, in the order of the tasks around it.
 struct Turn : Node {
-  void prefetch() const {}
-
   std::atomic<bool> come = false;
   Step step;  ///< If there is one, the turn ends with it.
   std::vector<Access> accesses;

@@ -11,6 +11,10 @@ namespace {
 // A core that feeds itself still looks at new submissions once in so many tasks.
 constexpr unsigned kFairnessPeriod = 61;
 
+// A look at a deque costs its owner a cache miss, and a theft several. Tasks that are worth them outlast these pauses.
+constexpr std::chrono::nanoseconds kAfterLook{500};
+constexpr std::chrono::nanoseconds kAfterTheft{3000};
+
 }  // namespace
 
 Scheduler::Scheduler(PolicySetup setup, std::size_t cores)
@@ -18,6 +22,10 @@ Scheduler::Scheduler(PolicySetup setup, std::size_t cores)
 
 void Scheduler::push(TaskRecord& task) {
   if (!is_plain(task)) return push_to_policy(task);
+  push_to_inbox(task);
+}
+
+void Scheduler::push_to_inbox(TaskRecord& task) {
   if (stealing_.inbox(own_shard()).push_back(std::array{&task})) wake_a_core();
 }
 
@@ -48,8 +56,16 @@ TaskRecord* Scheduler::pop(const Worker& worker, Cursor& cursor) {
   }
   if (task == nullptr) task = stealing_.deque(core).pop_front();
   if (task == nullptr) task = spread(stealing_.collect(core), core);
-  if (task == nullptr) task = spread(stealing_.steal(core), core);
+  if (task == nullptr) task = steal(core, cursor);
   return task != nullptr ? task : pop_from_policy(worker, cursor);
+}
+
+TaskRecord* Scheduler::steal(std::size_t core, Cursor& cursor) {
+  const auto now = Clock::now();
+  if (now < cursor.next_theft) return nullptr;
+  TaskRecord* const task = stealing_.steal(core);
+  cursor.next_theft = now + (task != nullptr ? kAfterTheft : kAfterLook);
+  return spread(task, core);
 }
 
 // A core that came back with more than one task has company woken.

@@ -25,6 +25,7 @@ struct Post {
 struct Cursor {
   std::uint64_t refused_at = 0;  ///< The policy had nothing for it after this many changes.
   unsigned pops = 0;
+  Clock::time_point next_theft{};
 };
 
 /// Holds a context's ready tasks until workers take them, and wakes workers for them. Thread-safe.
@@ -56,6 +57,17 @@ class Scheduler {
   enum class End : std::uint8_t { back, front };
   void push(TaskRecord& task);
   void push(TaskRecord& task, WorkerId core, End end);
+
+  /// Whether the calling thread may leave a plain task to the cores to tie. It must be cheap for them to come by, and
+  /// once they have fallen behind, its predecessors are in the caller's cache anyway.
+  [[nodiscard]] bool takes_loose_task() {
+    const std::size_t waiting = stealing_.inbox(own_shard()).size();
+    return waiting > 0 ? waiting < TaskDeque::kMostLoose : !needs_waking();
+  }
+
+  /// For a plain task, which may be loose.
+  void push_to_inbox(TaskRecord& task);
+  void hurry() { stealing_.hurry(); }
 
   /// Null if there is nothing for the worker just now.
   [[nodiscard]] TaskRecord* pop(const Worker& worker, Cursor& cursor);
@@ -106,6 +118,7 @@ class Scheduler {
 
   void push_to_policy(TaskRecord& task);
   [[nodiscard]] TaskRecord* pop_from_policy(const Worker& worker, Cursor& cursor);
+  [[nodiscard]] TaskRecord* steal(std::size_t core, Cursor& cursor);
   [[nodiscard]] TaskRecord* spread(TaskRecord* task, std::size_t core);
   void count(const TaskRecord& task, int change);
   void note_change();

@@ -5,22 +5,42 @@
 namespace smlease::detail {
 namespace {
 
-// Every look at an inbox costs its submitter a cache miss, which is more than a whole submission. Looking only this
-// often spreads the miss over a batch of tasks.
-constexpr std::chrono::nanoseconds kCollectionPeriod{1500};
+// Every look at an inbox costs its submitter a few cache misses, each of which is more than a whole submission. So the
+// more tasks a look has found, the longer the next one waits.
+constexpr std::chrono::nanoseconds kShortestPeriod{1000};
+constexpr std::chrono::nanoseconds kPeriodForEachTask{400};
+constexpr std::chrono::nanoseconds kLongestPeriod{20'000};
+
+// Leaves those that are ready at the front, and counts them. Each loop has many cache misses under way at once.
+std::size_t tie(std::span<TaskRecord*> tasks) {
+  for (const TaskRecord* task : tasks) task->prefetch();
+  for (const TaskRecord* task : tasks) {
+    if (task->is_loose()) task->prefetch_rest();
+  }
+  for (const TaskRecord* task : tasks) {
+    for (const NodeRef& edge : task->loose_edges()) __builtin_prefetch(edge.node);
+  }
+  std::size_t ready = 0;
+  for (TaskRecord* const task : tasks) {
+    if (task->tie()) tasks[ready++] = task;
+  }
+  return ready;
+}
 
 }  // namespace
 
 std::size_t own_shard() {
   static std::atomic<std::size_t> threads = 0;
-  thread_local const std::size_t shard = threads++ % kShards;
+  [[gnu::tls_model("initial-exec")]] thread_local std::size_t shard = kShards;
+  if (shard == kShards) [[unlikely]]
+    shard = threads++ % kShards;
   return shard;
 }
 
 TaskRecord* Stealing::collect(std::size_t core) {
   const auto now = Clock::now();
   auto due = next_collection_.load(std::memory_order_relaxed);
-  if (now < due || !next_collection_.compare_exchange_strong(due, now + kCollectionPeriod)) return nullptr;
+  if (now < due || !next_collection_.compare_exchange_strong(due, now + kShortestPeriod)) return nullptr;
 
   Loot loot;
   std::size_t count = 0;
@@ -30,10 +50,12 @@ TaskRecord* Stealing::collect(std::size_t core) {
     if (inbox.size() > 0) count += inbox.take_oldest(std::span(loot).subspan(count));
     if (count < loot.size()) continue;
     next_inbox_.store(i + 1, std::memory_order_relaxed);
-    next_collection_.store(now, std::memory_order_relaxed);
     break;
   }
-  return keep(core, loot, count);
+  if (count == 0) return nullptr;
+  const auto period = std::clamp(static_cast<int>(count) * kPeriodForEachTask, kShortestPeriod, kLongestPeriod);
+  next_collection_.store(count == loot.size() ? now : now + period, std::memory_order_relaxed);
+  return keep(core, loot, tie(std::span(loot).first(count)));
 }
 
 void Stealing::place(const Worker& core) {
@@ -61,7 +83,7 @@ TaskRecord* Stealing::steal(std::size_t core) {
 
 TaskRecord* Stealing::keep(std::size_t core, const Loot& loot, std::size_t count) {
   if (count == 0) return nullptr;
-  for (std::size_t i = 0; i < std::min<std::size_t>(count, 3); ++i) loot[i]->prefetch();
+  for (std::size_t i = 0; i < std::min<std::size_t>(count, 2); ++i) loot[i]->prefetch();
   if (count > 1) deques_[core].push_back(std::span(loot).subspan(1, count - 1));
   return loot[0];
 }
@@ -74,7 +96,7 @@ bool Stealing::may_hold_tasks() const {
 std::size_t Stealing::size() const {
   std::size_t sum = 0;
   for (const TaskDeque& deque : deques_) sum += deque.size();
-  for (const TaskDeque& inbox : inboxes_) sum += inbox.size();
+  for (const TaskDeque& inbox : inboxes_) sum += inbox.count_ready();
   return sum;
 }
 
@@ -87,7 +109,9 @@ void Stealing::take_all(std::vector<TaskRecord*>& tasks) {
     }
   };
   std::ranges::for_each(deques_, drain);
+  const std::size_t first = tasks.size();
   std::ranges::for_each(inboxes_, drain);
+  tasks.resize(first + tie(std::span(tasks).subspan(first)));
 }
 
 }  // namespace smlease::detail

@@ -16,6 +16,7 @@ inline constexpr std::size_t kShards = 16;
 [[nodiscard]] std::size_t own_shard();
 
 /// Work stealing among a context's cores: a deque for each core, and an inbox for each shard of submitters.
+/// An inbox may also hold loose tasks, which whoever empties it ties.
 class Stealing {
  public:
   explicit Stealing(std::size_t cores) : deques_(cores), places_(cores) {}
@@ -29,6 +30,9 @@ class Stealing {
   /// Each moves some tasks to the deque of `core` and returns one more, or returns null.
   [[nodiscard]] TaskRecord* collect(std::size_t core);
   [[nodiscard]] TaskRecord* steal(std::size_t core);
+
+  /// For a thread that has stopped submitting: the next `collect` does not wait for more.
+  void hurry() { next_collection_.store({}, std::memory_order_relaxed); }
 
   [[nodiscard]] bool may_hold_tasks() const;
   [[nodiscard]] std::size_t size() const;

@@ -12,9 +12,11 @@
 
 namespace smlease::detail {
 
-/// Ready tasks behind a spin lock. A lock-free deque needs a fence of the same price, and cannot be robbed in bulk.
+/// Tasks behind a spin lock. A lock-free deque needs a fence of the same price, and cannot be robbed in bulk.
 class alignas(kCacheLine) TaskDeque {
  public:
+  static constexpr std::size_t kMostLoose = 512;
+
   /// A hint, read without the lock.
   [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
 
@@ -43,7 +45,7 @@ class alignas(kCacheLine) TaskDeque {
     const std::scoped_lock lock(lock_);
     const std::size_t size = this->size();
     if (size == 0) return nullptr;
-    if (size > 2) at(2)->prefetch();
+    if (size > 1) at(1)->prefetch();
     TaskRecord* const task = at(0);
     ++head_;
     size_.store(size - 1, std::memory_order_relaxed);
@@ -59,14 +61,26 @@ class alignas(kCacheLine) TaskDeque {
     return count;
   }
   [[nodiscard]] std::size_t take_newer_half(std::span<TaskRecord*> loot) {
-    const std::scoped_lock lock(lock_);
+    const std::unique_lock lock(lock_, std::try_to_lock);  // Thieves that queue up would only keep the owner waiting.
+    if (!lock) return 0;
     const std::size_t count = std::min((size() + 1) / 2, loot.size());
     remove(size() - count, loot.first(count));
     return count;
   }
 
+  /// How many tasks are ready. Only the first `kMostLoose` are suspected of not being so.
+  [[nodiscard]] std::size_t count_ready() const {
+    const std::scoped_lock lock(lock_);
+    std::size_t count = size();
+    for (std::size_t i = 0; i < std::min(size(), kMostLoose); ++i) {
+      if (!std::ranges::all_of(ring_[index(i)]->loose_edges(), &NodeRef::finished)) --count;
+    }
+    return count;
+  }
+
  private:
-  TaskRecord*& at(std::size_t i) { return ring_[(head_ + i) & (ring_.size() - 1)]; }
+  [[nodiscard]] std::size_t index(std::size_t i) const { return (head_ + i) & (ring_.size() - 1); }
+  TaskRecord*& at(std::size_t i) { return ring_[index(i)]; }
 
   void remove(std::size_t first, std::span<TaskRecord*> loot) {
     for (std::size_t i = 0; i < loot.size(); ++i) loot[i] = at(first + i);
@@ -84,7 +98,7 @@ class alignas(kCacheLine) TaskDeque {
     return size;
   }
 
-  SpinLock lock_;
+  mutable SpinLock lock_;
   std::atomic<std::size_t> size_ = 0;
   std::size_t head_ = 0;
   std::vector<TaskRecord*> ring_;  // Its length is a power of two.

@@ -32,6 +32,8 @@ struct alignas(kCacheLine) Intake {
   std::atomic<std::uint64_t> submitted = 0;
   std::shared_ptr<TaskArena> arena;  ///< With a reference count of this shard's own.
   TaskBatch records;
+  bool wide = false;  ///< The last task used all of its record, so the next few probably will.
+  NodeRef last;
   Linker linker;
   std::vector<std::shared_ptr<const CodeletState>> codelets;
 };

@@ -39,7 +39,8 @@ TaskFlow::~TaskFlow() {
 Task TaskFlow::submit(const Submission& submission) {
   validate(submission);
   Intake& intake = intakes_[own_shard()];
-  hold_back(intake);
+  const bool from_outside = ThreadRole::current() == nullptr;
+  if (from_outside) hold_back(intake);
 
   std::unique_lock lock(intake.lock);
   TaskRecord& task = make_record(intake, submission);
@@ -48,18 +49,37 @@ Task TaskFlow::submit(const Submission& submission) {
   const std::span<const NodeRef> after = task.extras ? task.extras->after : std::span<const NodeRef>();
   const bool monitored = monitor_.active();
   if (monitored) monitor_.submitting(task);
-  const bool at_once = intake.linker.link(task, task.accesses(), after, *this);
-  if (monitored) monitor_.submitted(result.ref_, *submission.codelet, intake.linker.predecessors());
+  intake.linker.enter(task, task.accesses(), after);
+  const std::span<const NodeRef> predecessors = intake.linker.predecessors();
+  if (monitored) monitor_.submitted(result.ref_, *submission.codelet, predecessors);
+
+  const std::uint32_t edits = scheduler_.edits();
+  const bool loose = from_outside && !monitored && is_best_left_loose(task, predecessors, intake.last);
+  intake.last = result.ref_;
+  intake.wide = loose || submission.accesses.size() > 1;
+  if (loose) task.keep_loose(predecessors, *this);
+  const bool at_once = !loose && task.follow(predecessors, *this);
   lock.unlock();
 
+  if (loose) {
+    scheduler_.push_to_inbox(task);
+    if (scheduler_.edits() != edits) reseat({});  // As in `route`.
+  }
   if (!at_once) return result;
   // What a task submits runs next on its core, depth first, which keeps recursion's width small.
-  if (const CoreRole* role = own_core(); role != nullptr && role->running == this) {
+  if (const CoreRole* role = from_outside ? nullptr : own_core(); role != nullptr && role->running == this) {
     route(task, [&] { scheduler_.push(task, role->core, Scheduler::End::front); });
   } else {
     route(task);
   }
   return result;
+}
+
+// An edge from a task that a core has touched costs a cache miss. The cores can take those side by side.
+bool TaskFlow::is_best_left_loose(const TaskRecord& task, std::span<const NodeRef> predecessors, const NodeRef& last) {
+  if (predecessors.empty() || predecessors.size() > TaskRecord::kMostLooseEdges) return false;
+  const bool in_a_chain = predecessors.size() == 1 && predecessors.front() == last;
+  return !in_a_chain && scheduler_.is_plain(task) && scheduler_.takes_loose_task();
 }
 
 void TaskFlow::validate(const Submission& submission) const {
@@ -89,7 +109,6 @@ void TaskFlow::hold_back(const Intake& intake) const {
   constexpr std::uint64_t kFarAhead = 1U << 16U;
   constexpr std::uint64_t kCheckPeriod = 1024;
   if (!window_ && intake.submitted.load(std::memory_order_relaxed) % kCheckPeriod != kCheckPeriod - 1) return;
-  if (ThreadRole::current() != nullptr) return;
   if (window_) {
     poll_until(kNever, [this] { return unfinished() < *window_; });
     return;
@@ -107,7 +126,10 @@ void TaskFlow::hold_back(const Intake& intake) const {
 TaskRecord& TaskFlow::make_record(Intake& intake, const Submission& submission) {
   if (closed_) throw UsageError(fmt::format("context '{}' is closed", name_));
   if (!intake.arena) intake.arena = {std::make_shared<std::shared_ptr<TaskArena>>(arena_), arena_.get()};
-  TaskRecord& task = arena_->records().take(intake.records);
+  TaskRecord& task = arena_->records().take(intake.records, [&intake](const TaskRecord& later) {
+    later.prefetch();
+    if (intake.wide) later.prefetch_rest();
+  });
   task.codelet = submission.codelet.get();
   task.kinds = task.codelet->kinds;
   task.cancellations = cancellations_.load();
@@ -273,6 +295,7 @@ bool TaskFlow::drain(Clock::time_point deadline) {
   if (const CoreRole* role = own_core(); role != nullptr && role->running == this) {
     throw UsageError(fmt::format("a task cannot wait for its own context, '{}'", name_));
   }
+  scheduler_.hurry();
   return quiet_.wait_until(deadline, [this] { return drained(); });
 }
 

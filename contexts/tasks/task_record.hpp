@@ -4,6 +4,7 @@
 #include <smlease/interfaces/holdings.hpp>
 #include <smlease/interfaces/order/node.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -32,8 +33,8 @@ struct TaskExtras {
   bool whole_lease = false;
 };
 
-/// A task from submission to completion. Most use only two of its three cache lines.
-class TaskRecord : public Node {
+/// A task from submission to completion. Many use only two of its four cache lines.
+class alignas(2 * kCacheLine) TaskRecord : public Node {
  public:
   const CodeletState* codelet = nullptr;
   std::unique_ptr<TaskExtras> extras;
@@ -86,11 +87,28 @@ class TaskRecord : public Node {
     return extras->worker.value_or(worker.id) == worker.id && !(extras->whole_lease && on_borrowed_core);
   }
 
+  /// Asks for the lines that every task uses, or for the others.
   void prefetch() const {
-    for (std::size_t offset = 0; offset < sizeof(TaskRecord); offset += kCacheLine) {
-      prefetch_to_write(reinterpret_cast<const std::byte*>(this) + offset);
-    }
+    prefetch_to_write(this);
+    prefetch_to_write(&codelet);
   }
+  void prefetch_rest() const {
+    prefetch_to_write(&storage_.back());
+    prefetch_to_write(&loose_edges_);
+  }
+
+  // A loose task has its place in the order of accesses, but no edges from its predecessors yet.
+
+  static constexpr std::size_t kMostLooseEdges = 4;
+  void keep_loose(std::span<const NodeRef> predecessors, Sink& sink) {
+    std::ranges::copy(predecessors, loose_edges_.begin());
+    postpone(predecessors.size(), sink);
+  }
+  [[nodiscard]] bool is_loose() const { return postponed() > 0; }
+  [[nodiscard]] std::span<const NodeRef> loose_edges() const { return {loose_edges_.data(), postponed()}; }
+
+  /// Adds the edges if it is loose, and says whether it is ready. If not, its sink gets it later.
+  [[nodiscard]] bool tie() { return !is_loose() || follow(loose_edges(), sink()); }
 
  private:
   static constexpr std::uint8_t kSpilled = 0xFF;
@@ -99,8 +117,9 @@ class TaskRecord : public Node {
 
   std::uint8_t access_count_ = 0;
   alignas(std::max_align_t) std::array<std::byte, 96> storage_{};
+  std::array<NodeRef, kMostLooseEdges> loose_edges_{};
 };
 
-static_assert(sizeof(TaskRecord) == 3 * kCacheLine);
+static_assert(sizeof(TaskRecord) == 4 * kCacheLine);
 
 }  // namespace smlease::detail

@@ -15,7 +15,10 @@ constexpr double kShortest = 1e-6;
 constexpr double kWorthAnotherPipeline = 50e-6;
 constexpr double kBacklog = 100e-6;
 constexpr double kChainBacklog = 500e-6;
-constexpr std::size_t kDeepest = 64;
+constexpr std::size_t kDeepest = 128;
+
+// One pipeline runs tasks of this length as fast as the host can launch them.
+constexpr double kTiny = 8e-6;
 
 // A lender that has been idle this long may be waiting for the borrower's results.
 constexpr auto kDormant = 100ms;
@@ -87,14 +90,18 @@ const SmSet* Admission::choose_library_sms(const Timings::Case& what, Habit habi
 }
 
 Pipeline* Admission::choose_pipeline(const TaskRecord& task, Habit habit, double expected) const {
-  const auto takes = [&](const Pipeline& pipeline) {
-    return has_room(pipeline, 2, kBacklog) && (habit == Habit::marked || !pipeline.has_marked_work());
+  const auto takes = [&](const Pipeline& pipeline, double backlog = kBacklog) {
+    return has_room(pipeline, 2, backlog) && (habit == Habit::marked || !pipeline.has_marked_work());
   };
   // Unless the hardware itself confines them to the lease, marked kernels side by side only lose their blocks to
   // other SMs. A borrower keeps to one pipeline too, so that it can tell how long its kernels take.
   const bool serial = grant_.reach != grant_.own || (habit != Habit::library && library_ != sms_);
   if (serial) return takes(pipelines_.front()) ? &pipelines_.front() : nullptr;
   if (task.priority > 0 && pipelines_.back().empty()) return &pipelines_.back();
+
+  Pipeline& first = pipelines_.front();
+  const bool all_tiny = expected < kTiny && first.backlog() <= kTiny * static_cast<double>(first.size());
+  if (all_tiny && task.priority <= 0 && takes(first, kChainBacklog)) return &first;
 
   Pipeline* best = nullptr;
   for (std::size_t i = 0; i < (task.priority > 0 ? kPipelines : kPipelines - 1); ++i) {

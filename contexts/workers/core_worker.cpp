@@ -80,6 +80,10 @@ class CoreWorker::Shift final : public CoreRole {
 
   [[nodiscard]] bool read_roster() {
     announce();
+    // Tasks that this core was moving to its deque when it lost its seat may have escaped a closing context's notice.
+    for_each_seat([](Seat& seat) {
+      if (seat.flow->closing() && !seat.flow->drained()) seat.flow->reseat({});
+    });
     // A task that wants the whole lease waits for this. One that asks later changes the version again.
     hold_.reset();
     version_ = worker_.version_;

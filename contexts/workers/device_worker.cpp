@@ -247,6 +247,7 @@ void DeviceWorker::issue(const Seat& seat, TaskRecord& task, const Admission::Ti
   Flight flight{.task = &task, .expected = ticket.expected, .version = admission_.grant().version};
   Queue* queue = nullptr;
   issuing_ = &ticket;
+  task.prefetch_successors();
   try {
     begin_writing(task, worker_.memory);
     queue = &ticket.pipeline->queue();

@@ -6,7 +6,7 @@
 namespace smlease::detail {
 namespace {
 
-constexpr std::size_t kLargestGroup = 16;
+constexpr std::size_t kLargestGroup = 64;
 constexpr double kLongestGroup = 150e-6;
 
 }  // namespace

@@ -6,24 +6,57 @@
 
 namespace smlease::detail {
 
+bool Readers::finished() const {
+  return std::ranges::all_of(earlier_, &NodeRef::finished) &&
+         std::ranges::all_of(std::span(latest_).first(count_), &NodeRef::finished);
+}
+
+// Looking at a reader costs a cache miss, so finished ones are dropped only from long lists.
+void Readers::spill() {
+  constexpr std::size_t kFirstCapacity = 32;
+  constexpr std::size_t kWorthPruning = 256;
+  if (earlier_.size() + count_ > earlier_.capacity()) {
+    if (earlier_.size() >= kWorthPruning) std::erase_if(earlier_, [](const NodeRef& r) { return r.finished(); });
+    earlier_.reserve(std::max(kFirstCapacity, 2 * earlier_.size()));
+  }
+  earlier_.insert(earlier_.end(), latest_.begin(), latest_.end());
+  count_ = 0;
+}
+
 bool Linker::link(Node& node, std::span<Access> accesses, std::span<const NodeRef> also, Sink& sink, Way way) {
+  enter(node, accesses, also, way);
+  return node.follow(predecessors_, sink);
+}
+
+void Linker::enter(Node& node, std::span<Access> accesses, std::span<const NodeRef> also, Way way) {
   predecessors_.clear();
   for (const NodeRef& predecessor : also) depend_on(predecessor);
-  if (!accesses.empty() && !record_all(accesses, node.ref(), way)) [[unlikely]] {
-    Planner& planner = accesses.front().data->store().planner();
-    planner.arrange(accesses, merged_, [&] { record_all(accesses, node.ref(), Way::direct); });
-  }
-  return node.follow(predecessors_, sink);
+  if (try_to_record(accesses, node.ref()) || record_all(accesses, node.ref(), way)) return;
+  Planner& planner = accesses.front().data->store().planner();
+  planner.arrange(accesses, merged_, [&] { record_all(accesses, node.ref(), Way::direct); });
 }
 
 bool Linker::link_if_ready(Node& node, const Access& access, Sink& sink) {
   AccessOrder& order = access.data->order();
   const std::scoped_lock lock(order.lock);
-  if (!order.writer.finished() || (writes(access.mode) && !std::ranges::all_of(order.readers, &NodeRef::finished))) {
-    return false;
-  }
+  if (!order.writer.finished() || (writes(access.mode) && !order.readers.finished())) return false;
   Linker().record(access, node.ref());
   return node.follow({}, sink);
+}
+
+// Saves sorting the handles. It gives up on a lock that is held, so also on a handle that appears twice.
+bool Linker::try_to_record(std::span<const Access> accesses, const NodeRef& self) {
+  std::size_t locked = 0;
+  bool direct = true;
+  for (; locked < accesses.size() && accesses[locked].data->order().lock.try_lock(); ++locked) {
+    direct &= (accesses[locked].data->order().direct & bit(accesses[locked].mode)) != 0;
+  }
+  direct &= locked == accesses.size();
+  for (const Access& access : accesses.first(locked)) {
+    if (direct) record(access, self);
+    access.data->order().lock.unlock();
+  }
+  return direct;
 }
 
 // Does nothing, and says so, if the planner has to come first.
@@ -60,32 +93,26 @@ void Linker::merge(std::span<const Access> accesses) {
   merged_.erase(last + 1, merged_.end());
 }
 
-void Linker::record(const Access& access, const NodeRef& self) {
+inline void Linker::record(const Access& access, const NodeRef& self) {
   AccessOrder& order = access.data->order();
-  auto& readers = order.readers;
-  if (!writes(access.mode) || !is_plain(access.mode)) {
-    depend_on(order.writer);
-    constexpr std::size_t kWorthPruning = 64;
-    if (readers.size() >= kWorthPruning && readers.size() == readers.capacity()) {
-      std::erase_if(readers, [](const NodeRef& reader) { return reader.finished(); });
-      readers.reserve(2 * readers.size());
-    }
-    readers.push_back(self);
-    return;
+  const bool alone = writes(access.mode) && is_plain(access.mode);
+  if (!alone || order.readers.empty()) depend_on(order.writer);
+  if (alone) {
+    order.readers.take([this](const NodeRef& reader) { depend_on(reader); });
+    order.writer = self;
+  } else {
+    order.readers.add(self);
   }
-  if (readers.empty()) depend_on(order.writer);
-  for (const NodeRef& reader : readers) depend_on(reader);
-  readers.clear();
-  order.writer = self;
 }
 
-void Linker::depend_on(const NodeRef& predecessor) {
-  if (predecessor.node == nullptr) return;
-  // A doubled edge is harmless, only slower, so long lists are not searched.
+// A doubled edge is harmless, only slower, so long lists are not searched.
+inline void Linker::depend_on(const NodeRef& predecessor) {
   constexpr std::size_t kSearched = 16;
-  if (predecessors_.size() <= kSearched && std::ranges::find(predecessors_, predecessor) != predecessors_.end()) return;
-  __builtin_prefetch(predecessor.node);
-  predecessors_.push_back(predecessor);
+  bool known = predecessor.node == nullptr;
+  if (predecessors_.size() <= kSearched) {
+    for (const NodeRef& other : predecessors_) known |= other == predecessor;
+  }
+  if (!known) predecessors_.push_back(predecessor);
 }
 
 }  // namespace smlease::detail

@@ -26,6 +26,16 @@ std::uint32_t Node::edges_to(std::span<Node* const> from, Node& next, bool remov
   return edges;
 }
 
+void Node::prefetch_successors() {
+  locked(ref(), [this] {
+    for (std::uint32_t i = 0; i < std::min(successor_count_, kInline); ++i) {
+      if (successors_[i] == nullptr) continue;
+      prefetch_to_write(successors_[i]);
+      prefetch_to_write(successors_[i] + 1);
+    }
+  });
+}
+
 Node* Node::next_in_line(std::span<Node* const> running) {
   Node& last = *running.back();
   std::array<Node*, kSearched> candidates{};

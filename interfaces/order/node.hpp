@@ -2,6 +2,7 @@
 
 #include <smlease/interfaces/order/spin.hpp>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -16,10 +17,8 @@ class Node;
 /// Takes a node when its last predecessor has finished.
 class Sink {
  public:
+  virtual ~Sink() = default;
   virtual void ready(Node& node) = 0;
-
- protected:
-  ~Sink() = default;
 };
 
 /// One use of a node. Nodes are recycled but never freed, so a reference is safe without keeping anything alive.
@@ -41,10 +40,12 @@ class alignas(kCacheLine) Node {
   [[nodiscard]] Sink& sink() const { return *sink_; }
   [[nodiscard]] bool has(Flag flag) const { return (state_.load(std::memory_order_relaxed) & flag) != 0; }
 
-  /// Starts a use of the node. Returns true if it is ready at once; otherwise `sink` gets it later.
+  /// Returns true if the node is ready at once; otherwise `sink` gets it later. Each use starts with one call, on any
+  /// thread, and others may follow the node before that.
   [[nodiscard]] bool follow(std::span<const NodeRef> predecessors, Sink& sink) {
     sink_ = &sink;
     pending_.store(kLinking, std::memory_order_relaxed);
+    for (const NodeRef& predecessor : predecessors) __builtin_prefetch(predecessor.node);
     std::uint32_t edges = 0;
     for (const NodeRef& predecessor : predecessors) {
       edges += locked(predecessor, [&] { predecessor.node->add_successor(this); }) ? 1 : 0;
@@ -52,11 +53,22 @@ class alignas(kCacheLine) Node {
     return edges == 0 || pending_.fetch_sub(kLinking - edges, std::memory_order_acq_rel) == kLinking - edges;
   }
 
+  /// Notes how many predecessors a later call of `follow` is to have.
+  void postpone(std::size_t predecessors, Sink& sink) {
+    pending_.store(kPostponed | static_cast<std::uint32_t>(predecessors), std::memory_order_relaxed);
+    sink_ = &sink;
+  }
+  [[nodiscard]] std::size_t postponed() const {
+    const std::uint32_t pending = pending_.load(std::memory_order_relaxed);
+    return (pending & (kLinking | kPostponed)) == kPostponed ? pending - kPostponed : 0;
+  }
+
   /// Ends the use, and passes each successor that this makes ready to `released`. Returns whether it was watched.
   template <class Released>
   bool finish(Released released) {
     std::uint64_t state = state_.load(std::memory_order_relaxed) & ~kLocked;
     for (Backoff backoff; !state_.compare_exchange_weak(state, (state | kFlags) + 1); backoff()) state &= ~kLocked;
+    for (std::uint32_t i = 0; i < std::min(successor_count_, kInline); ++i) prefetch_to_write(successors_[i]);
     for (std::uint32_t i = 0; i < successor_count_; ++i) {
       Node* const next = successor(i);
       if (next != nullptr && next->pending_.fetch_sub(1, std::memory_order_acq_rel) == 1) released(*next);
@@ -65,6 +77,9 @@ class alignas(kCacheLine) Node {
     successor_count_ = 0;
     return (state & watched) != 0;
   }
+
+  /// For the thread that is to finish the node: asks for the first lines of what may come next.
+  void prefetch_successors();
 
   /// Does nothing if that use has finished.
   static void raise(const NodeRef& ref, Flag flag) {
@@ -86,6 +101,7 @@ class alignas(kCacheLine) Node {
   static constexpr std::uint64_t kFlags = (1U << kFlagBits) - 1;
   static constexpr std::uint64_t kLocked = 1;
   static constexpr std::uint32_t kLinking = 1U << 31U;
+  static constexpr std::uint32_t kPostponed = 1U << 30U;
   static constexpr std::uint32_t kInline = 4;
 
   // Runs `action` and raises `flags`, unless that use has finished; it cannot finish meanwhile.

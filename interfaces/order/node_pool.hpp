@@ -1,59 +1,75 @@
 #pragma once
 
+#include <smlease/interfaces/order/spin.hpp>
+
 #include <cstddef>
-#include <deque>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 namespace smlease::detail {
 
-/// Keeps nodes for as long as references to them may exist. Threads take and return them in batches.
+/// Keeps nodes for as long as references to them may exist. Threads take and return them in batches, and the newest
+/// batch goes out first, so that a burst of tasks does not leave later ones cycling through all its memory.
 template <class T>
 class NodePool {
  public:
   using Batch = std::vector<T*>;
-  static constexpr std::size_t kBatch = 128;
+  static constexpr std::size_t kBatch = 256;
 
-  /// The next node, from a batch that the calling thread has to itself.
-  [[nodiscard]] T& take(Batch& batch) {
-    if (batch.empty()) refill(batch);
+  /// The next node, from a batch that the calling thread has to itself. Another core wrote the nodes last, so
+  /// `prefetch` is called with each well before its turn.
+  template <class Prefetch>
+  [[nodiscard]] T& take(Batch& batch, Prefetch prefetch) {
+    if (batch.empty()) [[unlikely]] {
+      batch = next_batch();
+      for (std::size_t i = 0; i < batch.size(); i += kCacheLine / sizeof(T*)) __builtin_prefetch(&batch[i]);
+      for (std::size_t i = 1; i <= kAhead && i <= batch.size(); ++i) prefetch(*batch[batch.size() - i]);
+    }
     T& node = *batch.back();
     batch.pop_back();
-    // Another core wrote these last. Asking early hides the time that their lines take to come over.
-    if (batch.size() >= kAhead) batch[batch.size() - kAhead]->prefetch();
+    if (batch.size() >= kAhead) prefetch(*batch[batch.size() - kAhead]);
     return node;
+  }
+  [[nodiscard]] T& take(Batch& batch) {
+    return take(batch, [](const T& /*node*/) {});
   }
 
   void give(Batch& batch, T& node) {
-    batch.push_back(&node);
     if (batch.size() >= kBatch) flush(batch);
+    if (batch.empty()) batch.reserve(kBatch);
+    batch.push_back(&node);
   }
 
   void flush(Batch& batch) {
     if (batch.empty()) return;
-    const std::scoped_lock lock(mutex_);
-    free_.insert(free_.end(), batch.begin(), batch.end());
-    batch.clear();
+    const std::scoped_lock lock(lock_);
+    free_.push_back(std::exchange(batch, {}));
   }
 
  private:
-  static constexpr std::size_t kAhead = 6;
+  static constexpr std::size_t kAhead = 8;
 
-  // Oldest first, so that nodes which were used in a row are handed out in a row.
-  void refill(Batch& batch) {
-    const std::scoped_lock lock(mutex_);
-    if (free_.size() < kBatch) {
-      for (T& node : slabs_.emplace_back(4 * kBatch)) free_.push_back(&node);
+  [[nodiscard]] Batch next_batch() {
+    std::unique_lock lock(lock_);
+    Batch batch;
+    if (!free_.empty()) {
+      batch = std::move(free_.back());
+      free_.pop_back();
+      return batch;
     }
-    batch.assign(free_.rend() - kBatch, free_.rend());
-    free_.erase(free_.begin(), free_.begin() + kBatch);
-    for (std::size_t i = 1; i <= kAhead; ++i) batch[kBatch - i]->prefetch();
+    lock.unlock();
+    std::vector<T> slab(kBatch);
+    batch.reserve(kBatch);
+    for (auto node = slab.rbegin(); node != slab.rend(); ++node) batch.push_back(&*node);
+    lock.lock();
+    slabs_.push_back(std::move(slab));
+    return batch;
   }
 
-  std::mutex mutex_;
-  std::deque<std::vector<T>> slabs_;
-  std::deque<T*> free_;
+  alignas(kCacheLine) SpinLock lock_;
+  std::vector<Batch> free_;
+  std::vector<std::vector<T>> slabs_;
 };
 
 }  // namespace smlease::detail

@@ -22,7 +22,7 @@ inline void relax() {
 /// Asks for a cache line that this core is about to write.
 inline void prefetch_to_write(const void* address) {
 #if defined(__x86_64__)
-  asm volatile("prefetchw %0" : : "m"(*static_cast<const char*>(address)));  // The builtin needs a -march for this.
+  asm volatile("prefetchw (%0)" : : "r"(address));  // The builtin needs a -march for this.
 #else
   __builtin_prefetch(address, 1);
 #endif
@@ -54,6 +54,7 @@ class SpinLock {
       while (held_.load(std::memory_order_relaxed)) backoff();
     }
   }
+  [[nodiscard]] bool try_lock() { return !held_.load(std::memory_order_relaxed) && !held_.exchange(true); }
   void unlock() { held_.store(false, std::memory_order_release); }
   [[nodiscard]] bool held() const { return held_.load(); }
 

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-thread_local ThreadRole* current_role = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local ThreadRole* current_role = nullptr;
 
 bool spin_until(Clock::time_point deadline, const std::function<bool()>& condition) {
   for (Backoff backoff; !condition(); backoff()) {

@@ -262,6 +262,52 @@ TEST_F(Tasks, TheDefaultWindowLetsASubmitterPassTasksThatWaitForIt) {
   EXPECT_EQ(*acquire(read(x)), 70'000);
 }
 
+/// Two interleaved chains of tasks, submitted while their only core is busy, which leaves their edges to that core.
+class LooseTasks : public ::testing::Test {
+ protected:
+  static constexpr long kLength = 400;
+
+  void SetUp() override {
+    context_.submit(call(), [this] { gate_.pass(); });
+    ASSERT_TRUE(gate_.reached());
+    for (long i = 0; i < kLength; ++i) {
+      for (const auto& x : xs_) context_.submit(affine(), -1L, i, read_write(x));
+    }
+  }
+
+  void expect_serial_result() {
+    for (const auto& x : xs_) EXPECT_EQ(*acquire(read(x)), kLength / 2);
+  }
+
+  Gate gate_;
+  Runtime runtime_ = fake_runtime({.cores = 4});
+  Context context_ = runtime_.context({.cpus = 1});
+  std::array<long, 2> values_{};
+  std::array<Variable<long>, 2> xs_{runtime_.variable(values_[0]), runtime_.variable(values_[1])};
+};
+
+TEST_F(LooseTasks, CountAsReadyOnlyIfTheyAre) {
+  EXPECT_EQ(context_.stats().ready, 2U);
+  gate_.open();
+  expect_serial_result();
+}
+
+TEST_F(LooseTasks, KeepTheirOrderThroughAnEmptyLease) {
+  context_.resize({.cpus = 0});
+  gate_.open();
+  EXPECT_FALSE(context_.wait_for(kMoment));
+  context_.resize({.cpus = 4});
+  expect_serial_result();
+}
+
+TEST_F(LooseTasks, CanBeCancelled) {
+  context_.cancel();
+  gate_.open();
+  EXPECT_THROW(context_.wait(), TaskError);
+  EXPECT_EQ(context_.stats().finished, 2 * kLength + 1U);
+  EXPECT_THAT(values_, ElementsAre(0, 0));
+}
+
 TEST(TaskLifetime, ContextsHandlesAndTasksOutliveTheRuntimeVariable) {
   long value = 1;
   Task task;
