@@ -15,7 +15,8 @@ endfunction()
 set(listing ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tasks_programs.txt)
 file(WRITE ${listing} "")
 
-add_contender(smlease ${PROJECT_VERSION} SOURCES ours/main.cpp ours/prices.cpp ours/runner.cpp LIBRARIES smlease)
+add_contender(smlease ${PROJECT_VERSION} SOURCES ours/main.cpp ours/operations.cpp ours/prices.cpp ours/runner.cpp
+              LIBRARIES smlease)
 
 find_package(OpenMP QUIET COMPONENTS CXX)
 if(OpenMP_CXX_FOUND)

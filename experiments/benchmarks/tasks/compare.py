@@ -69,6 +69,29 @@ def cpu_rows(cores: int) -> list[Row]:
     ]
 
 
+def operation_rows() -> list[Row]:
+    sizes = {
+        "register": ("register and drop a handle, {} at a time", 100, 20_000),
+        "split": ("a part split off, written and joined, of {}", 16, 4096),
+        "acquire": ("`acquire` after {} tasks", 0, 1),
+        "commute": ("a commuting task, of {}", 16, 20_000),
+        "reduce": ("a reducing task, of {}", 16, 20_000),
+        "readers": ("a reader, of {} behind one writer", 16, 20_000),
+        "handles": ("a task with {} handles", 8, 256),
+        "priorities": ("a task with a priority, of {}", 10_000),
+        "context": ("open a context, run a task and close it", 50),
+        "resize": ("resize a lease of cores, {} tasks waiting", 10_000),
+        "run": ("`context.run`", 20),
+    }
+    return [
+        *(Row(str(label).format(n), f"{case}:{n}", "µs") for case, (label, *counts) in sizes.items() for n in counts),
+        *(
+            Row(f"a stencil's task under the policy `{policy}`", "policy:12800", "µs", Setting("smlease", policy))
+            for policy in ("fifo", "priority", "heft")
+        ),
+    ]
+
+
 def device_rows(device: str, kernels: str, ours: Setting) -> list[Row]:
     return [
         Row(f"chain of 20k {kernels}", f"{device}_chain:0", "µs", ours),
@@ -165,6 +188,7 @@ def main() -> int:
         rows += device_rows("opencl", "OpenCL kernels", Setting("smlease", "steal"))
     if machine["gpus"]:
         rows += cuda_rows()
+    rows += operation_rows()
     rows = [row for row in rows if re.search(arguments.only, f"{row.label} {row.case}")]
 
     ours = programs.run_each([(row.ours, row.case) for row in rows])

@@ -44,6 +44,7 @@ int main(int argc, char** argv) {
   cases.emplace("start_cpu", bench::start_and_stop);
   cases.merge(bench::device_cases<bench::OpenClCounters>("opencl"));
   cases.merge(bench::price_cases());
+  cases.merge(bench::operation_cases());
   cases.merge(bench::machine_cases());
   return bench::serve(argc, argv, cases);
 }

@@ -27,4 +27,6 @@ class Smlease final : public Runner {
 /// What speed must not cost: parallelism, promptness, idle power and memory.
 [[nodiscard]] Cases price_cases();
 
+[[nodiscard]] Cases operation_cases();
+
 }  // namespace bench
