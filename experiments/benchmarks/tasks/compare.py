@@ -136,6 +136,7 @@ class Programs:
         command = [str(self.folder / f"tasks_{setting.program}"), setting.variant, str(scale), *cases]
         environment = os.environ | dict(word.split("=") for word in setting.environment.split())
         result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        print(f"{setting.program} {setting.variant} {scale}:", *result.stdout.split(), file=sys.stderr, flush=True)
         if result.returncode != 0:
             self.failures.append(f"{' '.join(command)} ended with status {result.returncode}: {result.stderr.strip()}")
         return {case: float(figure) for case, figure in map(str.split, result.stdout.splitlines())}
