@@ -9,7 +9,6 @@
 
 #include <fmt/core.h>
 
-#include <future>
 #include <string_view>
 #include <utility>
 
@@ -38,11 +37,7 @@ Hardware open_hardware(const HardwareOptions& options) {
   Hardware hardware{.machine = topology.machine(options.cpus, cpu_quota())};
   hardware.pin = [topology](const CpuSet& cores) { topology.pin(cores); };
   hardware.host = make_host_device(hardware.machine);
-  // The first search for OpenCL devices loads their drivers, which can take as long as starting CUDA.
-  std::future<Devices> loading;
-  if (options.gpus != 0 && options.opencl != 0) loading = std::async(std::launch::async, open_opencl_devices, false);
   hardware.gpus = choose(options.gpus, "CUDA GPUs", [&] { return open_cuda_devices(options); });
-  if (loading.valid()) loading.wait();
   const bool has_cuda = options.gpus.has_value() || !hardware.gpus.empty();
   hardware.opencl = choose(options.opencl, "OpenCL devices",
                            [&] { return open_opencl_devices(options.opencl_on_cuda_gpus || !has_cuda); });
