@@ -12,8 +12,8 @@ namespace {
 constexpr unsigned kFairnessPeriod = 61;
 
 // A look at a deque costs its owner a cache miss, and a theft several. Tasks that are worth them outlast these pauses.
-constexpr std::chrono::nanoseconds kAfterLook{500};
-constexpr std::chrono::nanoseconds kAfterTheft{3000};
+constexpr std::chrono::nanoseconds kAfterLook{1000};
+constexpr std::chrono::nanoseconds kAfterTheft{6000};
 
 }  // namespace
 
@@ -22,17 +22,13 @@ Scheduler::Scheduler(PolicySetup setup, std::size_t cores)
 
 void Scheduler::push(TaskRecord& task) {
   if (!is_plain(task)) return push_to_policy(task);
-  push_to_inbox(task);
-}
-
-void Scheduler::push_to_inbox(TaskRecord& task) {
-  if (stealing_.inbox(own_shard()).push_back(std::array{&task})) wake_a_core();
+  push_to_inbox(task, own_shard());
 }
 
 void Scheduler::push(TaskRecord& task, WorkerId core, End end) {
   if (!is_plain(task)) return push_to_policy(task);
   TaskDeque& deque = stealing_.deque(static_cast<std::size_t>(core));
-  if (end == End::front ? deque.push_front(task) : deque.push_back(std::array{&task})) wake_a_core();
+  if (end == End::front ? deque.push_front(task) : deque.push_back(task)) wake_a_core();
 }
 
 void Scheduler::push_to_policy(TaskRecord& task) {

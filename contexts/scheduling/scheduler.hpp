@@ -58,15 +58,17 @@ class Scheduler {
   void push(TaskRecord& task);
   void push(TaskRecord& task, WorkerId core, End end);
 
-  /// Whether the calling thread may leave a plain task to the cores to tie. It must be cheap for them to come by, and
-  /// once they have fallen behind, its predecessors are in the caller's cache anyway.
-  [[nodiscard]] bool takes_loose_task() {
-    const std::size_t waiting = stealing_.inbox(own_shard()).size();
+  /// Whether a submitter may leave a plain task to the cores to tie. It must be cheap for them to come by, and
+  /// once they have fallen behind, its predecessors are in the submitter's cache anyway.
+  [[nodiscard]] bool takes_loose_task(std::size_t shard) {
+    const std::size_t waiting = stealing_.inbox(shard).size();
     return waiting > 0 ? waiting < TaskDeque::kMostLoose : !needs_waking();
   }
 
   /// For a plain task, which may be loose.
-  void push_to_inbox(TaskRecord& task);
+  void push_to_inbox(TaskRecord& task, std::size_t shard) {
+    if (stealing_.inbox(shard).push_back(task)) wake_a_core();
+  }
   void hurry() { stealing_.hurry(); }
 
   /// Null if there is nothing for the worker just now.
@@ -143,7 +145,7 @@ class Scheduler {
 
   alignas(kCacheLine) std::array<std::atomic<int>, kDeviceKinds> waiting_{};
   std::atomic<std::uint64_t> changes_ = 1;
-  alignas(kCacheLine) mutable std::mutex mutex_;
+  alignas(kCacheLine) mutable SpinLock mutex_;  // Sleeping on it would cost far more than it is held.
   std::vector<Post> posts_;
   std::unique_ptr<Policy> policy_;
   std::vector<Held> held_;  // All that the policy has, and those that no worker can run.

@@ -8,8 +8,8 @@ namespace {
 // Every look at an inbox costs its submitter a few cache misses, each of which is more than a whole submission. So the
 // more tasks a look has found, the longer the next one waits.
 constexpr std::chrono::nanoseconds kShortestPeriod{1000};
-constexpr std::chrono::nanoseconds kPeriodForEachTask{400};
-constexpr std::chrono::nanoseconds kLongestPeriod{20'000};
+constexpr std::chrono::nanoseconds kPeriodForEachTask{500};
+constexpr std::chrono::nanoseconds kLongestPeriod{30'000};
 
 // Leaves those that are ready at the front, and counts them. Each loop has many cache misses under way at once.
 std::size_t tie(std::span<TaskRecord*> tasks) {

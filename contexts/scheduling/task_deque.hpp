@@ -31,6 +31,13 @@ class alignas(kCacheLine) TaskDeque {
     size_.store(size + tasks.size(), std::memory_order_relaxed);
     return size == 0;
   }
+  bool push_back(TaskRecord& task) {
+    const std::scoped_lock lock(lock_);
+    const std::size_t size = reserve(1);
+    at(size) = &task;
+    size_.store(size + 1, std::memory_order_relaxed);
+    return size == 0;
+  }
   bool push_front(TaskRecord& task) {
     const std::scoped_lock lock(lock_);
     const std::size_t size = reserve(1);
@@ -89,13 +96,15 @@ class alignas(kCacheLine) TaskDeque {
 
   std::size_t reserve(std::size_t more) {
     const std::size_t size = this->size();
-    if (size + more > ring_.size()) {
-      std::vector<TaskRecord*> larger(std::bit_ceil(std::max<std::size_t>(size + more, 256)));
-      for (std::size_t i = 0; i < size; ++i) larger[i] = at(i);
-      ring_ = std::move(larger);
-      head_ = 0;
-    }
+    if (size + more > ring_.size()) grow(size + more);
     return size;
+  }
+
+  [[gnu::noinline]] void grow(std::size_t least) {
+    std::vector<TaskRecord*> larger(std::bit_ceil(std::max<std::size_t>(least, 256)));
+    for (std::size_t i = 0; i < size(); ++i) larger[i] = at(i);
+    ring_ = std::move(larger);
+    head_ = 0;
   }
 
   mutable SpinLock lock_;

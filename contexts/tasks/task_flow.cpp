@@ -14,6 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Without a window, a submitter looks how far ahead it is once in so many tasks.
+constexpr std::uint64_t kCheckPeriod = 1024;
+
 const CoreRole* own_core() { return dynamic_cast<const CoreRole*>(ThreadRole::current()); }
 
 }  // namespace
@@ -38,9 +41,11 @@ TaskFlow::~TaskFlow() {
 
 Task TaskFlow::submit(const Submission& submission) {
   validate(submission);
-  Intake& intake = intakes_[own_shard()];
+  const std::size_t shard = own_shard();
+  Intake& intake = intakes_[shard];
   const bool from_outside = ThreadRole::current() == nullptr;
-  if (from_outside) hold_back(intake);
+  const std::uint64_t count = intake.submitted.load(std::memory_order_relaxed);
+  if (from_outside && (window_ || count % kCheckPeriod == kCheckPeriod - 1)) hold_back();
 
   std::unique_lock lock(intake.lock);
   TaskRecord& task = make_record(intake, submission);
@@ -54,7 +59,7 @@ Task TaskFlow::submit(const Submission& submission) {
   if (monitored) monitor_.submitted(result.ref_, *submission.codelet, predecessors);
 
   const std::uint32_t edits = scheduler_.edits();
-  const bool loose = from_outside && !monitored && is_best_left_loose(task, predecessors, intake.last);
+  const bool loose = from_outside && !monitored && is_best_left_loose(task, predecessors, shard);
   intake.last = result.ref_;
   intake.wide = loose || submission.accesses.size() > 1;
   if (loose) task.keep_loose(predecessors, *this);
@@ -62,7 +67,7 @@ Task TaskFlow::submit(const Submission& submission) {
   lock.unlock();
 
   if (loose) {
-    scheduler_.push_to_inbox(task);
+    scheduler_.push_to_inbox(task, shard);
     if (scheduler_.edits() != edits) reseat({});  // As in `route`.
   }
   if (!at_once) return result;
@@ -76,13 +81,23 @@ Task TaskFlow::submit(const Submission& submission) {
 }
 
 // An edge from a task that a core has touched costs a cache miss. The cores can take those side by side.
-bool TaskFlow::is_best_left_loose(const TaskRecord& task, std::span<const NodeRef> predecessors, const NodeRef& last) {
+inline bool TaskFlow::is_best_left_loose(const TaskRecord& task, std::span<const NodeRef> predecessors,
+                                         std::size_t shard) {
   if (predecessors.empty() || predecessors.size() > TaskRecord::kMostLooseEdges) return false;
-  const bool in_a_chain = predecessors.size() == 1 && predecessors.front() == last;
-  return !in_a_chain && scheduler_.is_plain(task) && scheduler_.takes_loose_task();
+  const bool in_a_chain = predecessors.size() == 1 && predecessors.front() == intakes_[shard].last;
+  return !in_a_chain && scheduler_.is_plain(task) && scheduler_.takes_loose_task(shard);
 }
 
-void TaskFlow::validate(const Submission& submission) const {
+inline void TaskFlow::validate(const Submission& submission) const {
+  const auto is_simple = [this](const Access& access) {
+    return access.data != nullptr && &access.data->store() == &store_ && is_plain(access.mode) &&
+           access.data->is_simple();
+  };
+  if (submission.options != nullptr || !std::ranges::all_of(submission.accesses, is_simple))
+    validate_closely(submission);
+}
+
+void TaskFlow::validate_closely(const Submission& submission) const {
   bool simple = true;
   for (const Access& access : submission.accesses) {
     const Data& data = require(access.data);
@@ -105,10 +120,8 @@ void TaskFlow::validate(const Submission& submission) const {
 }
 
 // Bounds the memory that tasks take. The runtime's own threads are let through: others may be waiting for them.
-void TaskFlow::hold_back(const Intake& intake) const {
+void TaskFlow::hold_back() const {
   constexpr std::uint64_t kFarAhead = 1U << 16U;
-  constexpr std::uint64_t kCheckPeriod = 1024;
-  if (!window_ && intake.submitted.load(std::memory_order_relaxed) % kCheckPeriod != kCheckPeriod - 1) return;
   if (window_) {
     poll_until(kNever, [this] { return unfinished() < *window_; });
     return;
@@ -123,7 +136,7 @@ void TaskFlow::hold_back(const Intake& intake) const {
   }
 }
 
-TaskRecord& TaskFlow::make_record(Intake& intake, const Submission& submission) {
+inline TaskRecord& TaskFlow::make_record(Intake& intake, const Submission& submission) {
   if (closed_) throw UsageError(fmt::format("context '{}' is closed", name_));
   if (!intake.arena) intake.arena = {std::make_shared<std::shared_ptr<TaskArena>>(arena_), arena_.get()};
   TaskRecord& task = arena_->records().take(intake.records, [&intake](const TaskRecord& later) {

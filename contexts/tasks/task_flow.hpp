@@ -103,9 +103,10 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   void ready(Node& node) override;
   [[nodiscard]] TaskRecord& make_record(Intake& intake, const Submission& submission);
   [[nodiscard]] bool is_best_left_loose(const TaskRecord& task, std::span<const NodeRef> predecessors,
-                                        const NodeRef& last);
+                                        std::size_t shard);
   void validate(const Submission& submission) const;
-  void hold_back(const Intake& intake) const;
+  void validate_closely(const Submission& submission) const;
+  void hold_back() const;
   template <class Push>
   void route(TaskRecord& task, Push push);
   template <class Released>

@@ -4,7 +4,6 @@
 #include <smlease/interfaces/holdings.hpp>
 #include <smlease/interfaces/order/node.hpp>
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -101,7 +100,7 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
 
   static constexpr std::size_t kMostLooseEdges = 4;
   void keep_loose(std::span<const NodeRef> predecessors, Sink& sink) {
-    std::ranges::copy(predecessors, loose_edges_.begin());
+    for (std::size_t i = 0; i < kMostLooseEdges && i < predecessors.size(); ++i) loose_edges_[i] = predecessors[i];
     postpone(predecessors.size(), sink);
   }
   [[nodiscard]] bool is_loose() const { return postponed() > 0; }

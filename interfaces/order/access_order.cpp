@@ -45,7 +45,7 @@ bool Linker::link_if_ready(Node& node, const Access& access, Sink& sink) {
 }
 
 // Saves sorting the handles. It gives up on a lock that is held, so also on a handle that appears twice.
-bool Linker::try_to_record(std::span<const Access> accesses, const NodeRef& self) {
+inline bool Linker::try_to_record(std::span<const Access> accesses, const NodeRef& self) {
   std::size_t locked = 0;
   bool direct = true;
   for (; locked < accesses.size() && accesses[locked].data->order().lock.try_lock(); ++locked) {
@@ -107,7 +107,7 @@ inline void Linker::record(const Access& access, const NodeRef& self) {
 
 // A doubled edge is harmless, only slower, so long lists are not searched.
 inline void Linker::depend_on(const NodeRef& predecessor) {
-  constexpr std::size_t kSearched = 16;
+  constexpr std::size_t kSearched = 6;
   bool known = predecessor.node == nullptr;
   if (predecessors_.size() <= kSearched) {
     for (const NodeRef& other : predecessors_) known |= other == predecessor;

@@ -25,7 +25,7 @@ class StandIns {
  private:
   Data& original_;
   const Mode mode_;
-  std::mutex mutex_;
+  SpinLock mutex_;
   std::vector<std::unique_ptr<Data>> all_;
   std::vector<std::vector<Data*>> idle_;  // By memory.
 };
@@ -60,7 +60,7 @@ class Exclusions {
  private:
   [[nodiscard]] static bool try_take(const Contender& contender, bool queue);
 
-  std::mutex mutex_;
+  SpinLock mutex_;
 };
 
 }  // namespace smlease::detail

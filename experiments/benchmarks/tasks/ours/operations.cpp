@@ -97,15 +97,15 @@ double readers_of_one_writer(const Request& request) {
 double task_with_handles(const Request& request) {
   constexpr std::size_t kTasks = 1000;
   const Smlease runner = usual_runner(request);
-  const sl::AnyCodelet add{"add to last", {.cpu = [](sl::CpuTask& task) {
-                             ++*Number::of(task.operand(task.operand_count() - 1));
-                           }}};
+  const sl::AnyCodelet add{"add to last",
+                           {.cpu = [](sl::CpuTask& task) { ++*Number::of(task.operand(task.operand_count() - 1)); }}};
   std::vector<std::size_t> values(request.count);
   std::vector<sl::Variable<std::size_t>> handles;
   std::vector<sl::Access> accesses;
   handles.reserve(values.size());
   accesses.reserve(values.size());
-  for (std::size_t& value : values) accesses.push_back(sl::read_write(handles.emplace_back(runner.runtime.variable(value))));
+  for (std::size_t& value : values)
+    accesses.push_back(sl::read_write(handles.emplace_back(runner.runtime.variable(value))));
   std::size_t expected = 0;
   return each(request, kTasks, [&] {
     for (std::size_t i = 0; i < kTasks; ++i, ++expected) runner.context.submit_any(add, accesses);
