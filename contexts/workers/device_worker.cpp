@@ -18,6 +18,10 @@ constexpr std::size_t kLookahead = 4;
 // Tasks queued between two looks at what has finished.
 constexpr int kBurst = 16;
 
+// Timing a task costs a twentieth of a launch, so of those this brief, in seconds, only some are timed.
+constexpr double kBrief = 20e-6;
+constexpr unsigned kSamplePeriod = 7;
+
 // How long the thread polls without progress before it starts to sleep: without work, and with some.
 constexpr auto kIdlePolling = 10ms;
 constexpr auto kBusyPolling = 50ms;
@@ -153,6 +157,15 @@ bool DeviceWorker::retire(const Pipeline* except) {
 void DeviceWorker::land(Flight& flight, const Pipeline& pipeline) {
   TaskRecord& task = *flight.task;
   TaskFlow& flow = TaskFlow::of(task);
+  if (flight.expected > kBrief || flow.monitor().active() || ++brief_landings_ % kSamplePeriod == 0) {
+    report(flight, pipeline);
+  }
+  if (flight.library && issuing_ == nullptr && flight.version != pipeline.library_version()) publish_library_work();
+  flow.finish(task, std::move(flight.outcome), spent_);
+  if (pipeline.empty() || seats_.size() > 1) flow.announce();
+}
+
+void DeviceWorker::report(const Flight& flight, const Pipeline& pipeline) const {
   int company = 1;
   for (const Pipeline& other : pipelines_) company += &other != &pipeline && !other.empty() ? 1 : 0;
   Monitor::Landing landing{.worker = worker_,
@@ -163,10 +176,7 @@ void DeviceWorker::land(Flight& flight, const Pipeline& pipeline) {
                            .failed = flight.outcome != nullptr,
                            .steady = flight.version == station_.version};
   landing.worker.sms = lease_ ? flight.sms : 0;
-  flow.monitor().landed(task, landing);
-  if (flight.library && issuing_ == nullptr) publish_library_work();
-  flow.finish(task, std::move(flight.outcome), spent_);
-  flow.announce();
+  TaskFlow::of(*flight.task).monitor().landed(*flight.task, landing);
 }
 
 // Takes a task from one of the contexts, which take turns.

@@ -70,6 +70,7 @@ class DeviceWorker {
   void run_body(const Seat& seat, TaskRecord& task, Queue& queue, const SmSet& library_sms) const;
   void while_waiting();
   void land(Flight& flight, const Pipeline& pipeline);
+  void report(const Flight& flight, const Pipeline& pipeline) const;
   void publish_library_work();
   void set_busy(bool busy);
   void give_up_if_stranded();
@@ -95,6 +96,7 @@ class DeviceWorker {
   Admission admission_;
   std::vector<Staged> staged_;
   const Admission::Ticket* issuing_ = nullptr;
+  unsigned brief_landings_ = 0;
   bool holding_ = false;
   bool busy_ = false;
   TaskBatch spent_;

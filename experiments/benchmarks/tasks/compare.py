@@ -31,6 +31,7 @@ class Row:
 
 # Each peer runs each case with the setting that did best in a short trial.
 PEERS = {
+    "bare OpenCL": [Setting("bare_opencl")],
     "oneTBB": [Setting("onetbb")],
     "Taskflow": [Setting("taskflow", variant) for variant in ("graph", "async")],
     "OpenMP": [
@@ -40,7 +41,6 @@ PEERS = {
     "StarPU": [
         Setting("starpu", policy, "STARPU_SILENT=1 STARPU_OPENCL_ON_CPUS=1") for policy in ("lws", "ws", "eager")
     ],
-    "bare OpenCL": [Setting("bare_opencl")],
 }
 CUDA_PEERS = {
     "CUDASTF": [Setting("cudastf", variant) for variant in ("one_stream", "pool")],
@@ -194,7 +194,7 @@ def main() -> int:
 
     ours = programs.run_each([(row.ours, row.case) for row in rows])
     cases = list(dict.fromkeys(row.case for row in rows))
-    peers = {} if arguments.no_peers or not rows else PEERS | (CUDA_PEERS if machine["gpus"] else {})
+    peers = {} if arguments.no_peers or not rows else (CUDA_PEERS if machine["gpus"] else {}) | PEERS
     theirs = {name: programs.run_best(settings, cases) for name, settings in peers.items()}
 
     print("| work | unit | smlease | peers | ratio to the best |\n| --- | --- | --- | --- | --- |")

@@ -35,7 +35,7 @@ void require(bool right, const std::string& what) {
 double median_of(const Request& request, const std::function<double()>& sample) {
   constexpr std::size_t kMost = 9;
   constexpr double kLong = 500e3;
-  const double budget = 250e3 * request.scale;
+  const double budget = 200e3 * request.scale;
   double first = 0;
   if (microseconds_for([&] { first = sample(); }) > kLong) return first;
 
