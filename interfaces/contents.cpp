@@ -16,6 +16,14 @@ bool Contents::resident(MemoryId memory) {
   return replica(memory).valid || replica(memory).arrival.pending() || (backed_ && whole_->resident(memory));
 }
 
+void Contents::warm() const {
+  __builtin_prefetch(&mutex_);
+  __builtin_prefetch(&holes_);
+  const auto lines = std::as_bytes(std::span(replicas_));
+  for (std::size_t at = 0; at < lines.size(); at += kCacheLine) __builtin_prefetch(&lines[at]);
+  __builtin_prefetch(layout_.shape.data());
+}
+
 bool Contents::prepare(MemoryId memory, Mode mode) {
   const std::scoped_lock lock(mutex_);
   const bool quiet = settle();
@@ -121,7 +129,10 @@ bool Contents::fetch_into_host(MemoryId memory) {
     return true;
   }
   const auto source = std::ranges::find_if(replicas_, &Replica::valid);
-  if (source == replicas_.end()) throw Error(fmt::format("the contents of {} were lost", name_));
+  if (source == replicas_.end()) {
+    if (const auto failure = holes_.failure()) std::rethrow_exception(failure->error);
+    throw Error(fmt::format("the contents of {} were lost", name_));
+  }
   const auto from = static_cast<MemoryId>(source - replicas_.begin());
   if (from == MemoryId::host) {
     convert(from, memory);
@@ -165,7 +176,9 @@ void Contents::publish() {
   const auto copies = std::ranges::count_if(replicas_, [](const Replica& r) { return r.valid || r.arrival.pending(); });
   const Mode most = copies == 1 ? Mode::read_write : Mode::read;
   const bool usable = replica(MemoryId::host).valid && holes_.none();
-  host_allows_.store(usable ? static_cast<std::uint8_t>(most) : 0, std::memory_order_release);
+  const std::uint8_t allows = usable ? static_cast<std::uint8_t>(most) : 0;
+  // Submitting threads read this cache line too.
+  if (allows != host_allows_.load(std::memory_order_relaxed)) host_allows_.store(allows, std::memory_order_release);
 }
 
 }  // namespace smlease::detail

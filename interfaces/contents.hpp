@@ -57,6 +57,9 @@ class Contents {
   /// Whether reading in `memory` needs no further copy from another memory to be started.
   [[nodiscard]] bool resident(MemoryId memory);
 
+  /// Asks for the cache lines that the next calls need, all at once.
+  void warm() const;
+
   /// Throws `Spoiled` for reading what a failed task was to write, and `UsageError` for what nothing has written.
   [[nodiscard]] bool prepare(MemoryId memory, Mode mode);
 
@@ -168,15 +171,15 @@ class Contents {
   std::atomic<std::uint8_t> host_allows_ = 0;  // The highest mode.
   MemoryId hub_ = MemoryId::host;              // The replica on the host through which devices exchange the contents.
   bool at_home_ = false;                       // Its replica in the home memory is the application's memory.
-  bool backed_ = false;
   bool simple_ = false;
   Store& store_;
   std::vector<Replica> replicas_;  // By memory. One more is the hub, if there is a device format.
   std::size_t bytes_ = 0;
   std::size_t device_bytes_ = 0;
-  Layout layout_;
   std::mutex mutex_;
+  bool backed_ = false;
   Holes holes_;
+  Layout layout_;
   std::vector<Geometry> geometry_;  // Of the pieces, then of those of the device format.
   Contents* whole_ = nullptr;
   Contents* root_ = this;

@@ -22,6 +22,7 @@ Progress Holdings::advance(Node& task, std::span<Access> accesses, MemoryId memo
     begun_ = true;
     memory_ = static_cast<std::uint8_t>(memory);
     for (Access& access : accesses) {
+      access.data->warm();
       if (takes_stand_in(access)) access.data = &access.data->sharing().stand_ins(access.mode).lend(memory);
     }
   }

@@ -1,10 +1,19 @@
 #include <smlease/interfaces/store.hpp>
 
+#include <smlease/common/error.hpp>
+
 #include <utility>
 
 namespace smlease::detail {
 
-Store::Store(const Hardware& hardware) {
+Store::Store(const Hardware& hardware)
+    : errands_([pin = hardware.pin] {
+        try {
+          pin({});
+        } catch (const Error&) {
+          // Errands are done all the same, on the cores that the thread began with.
+        }
+      }) {
   for (const auto* devices : {&hardware.gpus, &hardware.opencl}) {
     for (const auto& device : *devices) memories_.emplace_back(static_cast<MemoryId>(memory_count()), device);
   }
@@ -47,7 +56,10 @@ DataCounters Store::counters() const {
 
 Turn& Store::queue_up(Access access) {
   Turn& turn = make_turn({access}, {});
-  link(turn, Linker::Way::planned);
+  planner_.arrange({}, {&access, 1}, [&] {
+    ++holds_;
+    if (Linker().link(turn, turn.accesses, {}, *this, Linker::Way::direct)) turn.come = true;
+  });
   return turn;
 }
 
@@ -56,14 +68,18 @@ Turn* Store::step_in(Access access) {
   bool linked = false;
   // Planned as a read too: a write alone would give up the contents, even if the turn is then not taken.
   const Access planned{access.data, writes(access.mode) ? Mode::read_write : Mode::read};
-  planner_.arrange({}, {&planned, 1}, [&] { linked = Linker::link_if_ready(turn, access, *this); });
+  planner_.arrange({}, {&planned, 1}, [&] {
+    ++holds_;
+    linked = Linker::link_if_ready(turn, access, *this);
+  });
   if (linked) return &turn;
   leave(turn);
   return nullptr;
 }
 
 void Store::queue_step(std::vector<Access> accesses, Step step, Linker::Way way) {
-  link(make_turn(std::move(accesses), std::move(step)), way);
+  Turn& turn = make_turn(std::move(accesses), std::move(step));
+  if (Linker().link(turn, turn.accesses, {}, *this, way)) ready(turn);
 }
 
 Turn& Store::make_turn(std::vector<Access> accesses, Step step) {
@@ -73,10 +89,6 @@ Turn& Store::make_turn(std::vector<Access> accesses, Step step) {
   turn.step = std::move(step);
   turn.accesses = std::move(accesses);
   return turn;
-}
-
-void Store::link(Turn& turn, Linker::Way way) {
-  if (Linker().link(turn, turn.accesses, {}, *this, way)) ready(turn);
 }
 
 void Store::ready(Node& node) {
@@ -101,7 +113,7 @@ bool Store::advance(Turn& turn) {
     }
   }
   turn.step = nullptr;  // What it owns may refer to handles that can go as soon as the turn has ended.
-  leave(turn);
+  end(turn);
   return true;
 }
 
@@ -110,6 +122,11 @@ void Store::await(const Turn& turn) {
 }
 
 void Store::leave(Turn& turn) {
+  --holds_;
+  end(turn);
+}
+
+void Store::end(Turn& turn) {
   turn.accesses = std::vector<Access>();
   turn.finish([](Node& next) { next.sink().ready(next); });
   const std::scoped_lock lock(mutex_);

@@ -56,6 +56,9 @@ class Store final : Sink {
   /// Before any handle is made. The observer may be called on any thread.
   void observe(const std::function<void(MemoryId from, MemoryId to, const Delivery&)>& observer);
 
+  /// Whether the host has, or waits for, a turn that it is to end itself.
+  [[nodiscard]] bool has_holds() const { return holds_ > 0; }
+
   /// Takes a place after the accesses so far.
   [[nodiscard]] Turn& queue_up(Access access);
 
@@ -71,7 +74,7 @@ class Store final : Sink {
 
  private:
   [[nodiscard]] Turn& make_turn(std::vector<Access> accesses, Step step);
-  void link(Turn& turn, Linker::Way way);
+  void end(Turn& turn);
   void ready(Node& node) override;
   [[nodiscard]] bool advance(Turn& turn);
 
@@ -80,6 +83,7 @@ class Store final : Sink {
   Exclusions exclusions_;
   Planner planner_{*this};
   std::atomic<std::uint64_t> serial_ = 0;
+  std::atomic<int> holds_ = 0;  // Raised under the planner's lock.
   mutable std::mutex mutex_;
   DataCounters counters_;
   NodePool<Turn> turns_;

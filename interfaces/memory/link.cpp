@@ -17,7 +17,9 @@ Transfer::State Transfer::ask() {
 }
 
 Transfer Link::send(std::span<const Copy> copies) {
+  ++senders_;
   const std::scoped_lock lock(mutex_);
+  --senders_;
   if (error_) std::rethrow_exception(error_);
   if (!queue_) queue_ = device_.make_queue({});
   try {
@@ -34,6 +36,7 @@ Transfer Link::send(std::span<const Copy> copies) {
 
 Transfer::State Link::state_of(Mark mark) {
   if (reached_ >= mark) return Transfer::State::arrived;
+  if (senders_ > 0) return Transfer::State::under_way;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return Transfer::State::under_way;
   advance();

@@ -65,6 +65,7 @@ class Link {
 
   Device& device_;
   std::mutex mutex_;
+  std::atomic<int> senders_ = 0;  // Those who poll make way for them.
   std::unique_ptr<Queue> queue_;  // Made on first use.
   std::exception_ptr error_;
   std::atomic<Mark> reached_ = 0;

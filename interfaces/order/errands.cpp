@@ -29,6 +29,7 @@ void Errands::repeat(std::function<bool()> job) {
 }
 
 void Errands::serve() {
+  begin_();
   std::vector<std::function<bool()>> begun;
   const auto has_news = [this] {
     const std::scoped_lock lock(mutex_);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace smlease::detail {
@@ -12,7 +13,8 @@ namespace smlease::detail {
 /// and cannot wait for tasks. Destruction finishes all jobs.
 class Errands {
  public:
-  Errands() = default;
+  /// `begin` is the first job. The thread starts with the cores of whichever thread posts first.
+  explicit Errands(std::function<void()> begin) : begin_(std::move(begin)) {}
   Errands(const Errands&) = delete;
   Errands& operator=(const Errands&) = delete;
   ~Errands();
@@ -25,6 +27,7 @@ class Errands {
  private:
   void serve();
 
+  const std::function<void()> begin_;
   std::mutex mutex_;
   std::condition_variable posted_;
   std::vector<std::function<bool()>> jobs_;

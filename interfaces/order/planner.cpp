@@ -68,16 +68,16 @@ void allow(Data& data, Modes modes) {
 }
 
 // The whole, the parts, and the parts of those that are open.
-void add_family(std::vector<Access>& accesses, const Division& split) {
+void add_family(std::vector<Access>& accesses, const Division& split, Mode mode) {
   for (const auto& part : split.parts) {
-    accesses.push_back({part.get(), Mode::read_write});
-    for (const Division* inner : part->plan().open_splits) add_family(accesses, *inner);
+    accesses.push_back({part.get(), mode});
+    for (const Division* inner : part->plan().open_splits) add_family(accesses, *inner, mode);
   }
 }
 
-std::vector<Access> family(const Division& split, Mode of_whole) {
+std::vector<Access> family(const Division& split, Mode of_whole, Mode of_parts = Mode::read_write) {
   std::vector<Access> accesses{{&split.whole, of_whole}};
-  add_family(accesses, split);
+  add_family(accesses, split, of_parts);
   return accesses;
 }
 
@@ -174,15 +174,19 @@ void Planner::make_exclusive(Division& split) {
   if (Division* const outer = split.whole.split()) make_exclusive(*outer);
   close_all(split.whole, &split);
   split.state = State::exclusive;
-  queue(family(split, Mode::read_write), hand_to_parts(split));
+  queue(family(split, Mode::read_write, mode_for_switch()), hand_to_parts(split));
 }
 
 void Planner::gather(Division& split) {
   for (const auto& part : split.parts) make_readable(*part);
   split.state = State::shared;
-  const std::vector<Access> accesses = family(split, Mode::read_write);
+  const std::vector<Access> accesses = family(split, Mode::read_write, mode_for_switch());
   queue(accesses, gather_from_parts(split, std::span(accesses).subspan(1)));
 }
+
+// Waiting for the parts' readers leaves a switch free to move their contents. But while the host holds any handle, a
+// reader may be that hold or be waiting for it, and the host may be about to wait for the switch.
+Mode Planner::mode_for_switch() const { return store_.has_holds() ? Mode::read : Mode::read_write; }
 
 // Whatever only the parts have is dropped.
 void Planner::close(Division& split) {

@@ -38,6 +38,7 @@ class Planner {
   void gather(Division& split);
   void close(Division& split);
   void close_all(Data& data, const Division* except);
+  [[nodiscard]] Mode mode_for_switch() const;
 
   void queue(const std::vector<Access>& accesses, std::function<bool()> step);
 

@@ -82,7 +82,7 @@ class Gathering {
   Gathering(const Division& split, std::span<const Access> below)
       : split_(split),
         filled_(parts_with_contents(split)),
-        site_(split.whole.store(), fullest_memory(), with_whole(filled_)),
+        site_(split.whole.store(), has_company(below) ? MemoryId::host : fullest_memory(), with_whole(filled_)),
         to_bring_(filled_),
         to_forget_(below) {}
 
@@ -104,6 +104,8 @@ class Gathering {
   }
 
  private:
+  static bool has_company(std::span<const Access> below) { return !below.empty() && !writes(below.front().mode); }
+
   [[nodiscard]] MemoryId fullest_memory() const {
     std::vector<std::size_t> bytes(split_.whole.store().memory_count());
     for (const Access& part : filled_) {

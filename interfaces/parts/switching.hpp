@@ -13,7 +13,8 @@ namespace smlease::detail {
 /// From shared to exclusive. If the whole is on a device that has room for the parts, they are cut out there.
 [[nodiscard]] Step hand_to_parts(const Division& split);
 
-/// From exclusive to shared, in the memory that has most of the contents. `below` is the parts and their open parts.
+/// From exclusive to shared, in the memory that has most of the contents. `below` is the accesses to the parts and
+/// their open parts. If they only read, others may be reading on the host, so that is where it takes place.
 [[nodiscard]] Step gather_from_parts(const Division& split, std::span<const Access> below);
 
 /// To closed.

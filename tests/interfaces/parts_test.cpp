@@ -178,6 +178,19 @@ TEST_F(Splits, TasksOnDifferentPartsRunTogether) {
   gate.open();
 }
 
+TEST_F(Splits, HoldingOnePartToReadStopsNeitherWritersOfTheOthersNorReadersOfTheWhole) {
+  for (const Context& context : everywhere()) {
+    const auto whole = runtime_.vector<int>(2);
+    const auto parts = split(whole, blocks(2));
+    run(context, fill_with(1), write(whole));
+    const auto held = acquire(read(parts[0]));
+    ASSERT_TRUE(run(context, increment, read_write(parts[1])).wait_for(kPatience));
+    ASSERT_TRUE(
+        run(context, [](VectorView<const int> x) { EXPECT_EQ(x[0] + x[1], 3); }, read(whole)).wait_for(kPatience));
+    EXPECT_EQ(held[0], 1);
+  }
+}
+
 TEST_F(Splits, MisuseIsRefused) {
   const auto whole = runtime_.vector<int>(4, "v");
   const auto parts = split(whole, blocks(2));
