@@ -105,7 +105,7 @@ class FinishTogether final : public Hypervisor {
 class Throughput final : public Hypervisor {
  public:
   Split decide(const Situation& situation) override {
-    const Split held = held_split(situation);
+    Split held = held_split(situation);
     const auto& contexts = situation.contexts;
     const auto unknown = [](const Observation& context) { return is_active(context) && !context.scaling_known; };
     if (std::ranges::any_of(contexts, unknown) && std::ranges::count_if(contexts, is_active) > 1) {

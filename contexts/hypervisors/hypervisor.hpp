@@ -66,7 +66,7 @@ using HypervisorFactory = std::function<std::unique_ptr<Hypervisor>()>;
 /// A built-in hypervisor by name, or a factory of the user's.
 struct HypervisorChoice {
   template <std::convertible_to<std::string> Name>
-  HypervisorChoice(Name built_in) : factory(built_in_hypervisor(std::move(built_in))) {}
+  HypervisorChoice(const Name& built_in) : factory(built_in_hypervisor(built_in)) {}
   template <std::invocable Factory>
   HypervisorChoice(Factory make) : factory(std::move(make)) {}
 

@@ -110,7 +110,8 @@ void Supervisor::add_division(std::size_t pool, const SupervisionOptions& option
     const auto holding = engine_->holding(state, pool);
     require(holding.has_value(), name, "it is closed, or belongs to another runtime");
     const Units& held = holding->owned;
-    const Limits limits = cores ? terms.cpus : gpu_of(pool) == state.options.gpu ? terms.sms : Limits{};
+    static constexpr Limits kNone;
+    const Limits& limits = cores ? terms.cpus : gpu_of(pool) == state.options.gpu ? terms.sms : kNone;
     if (held.empty() && !limits.min && !limits.max) continue;
 
     const int max = limits.max.value_or(std::numeric_limits<int>::max());
@@ -213,6 +214,7 @@ void Supervisor::revise(Division& division, double period) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t i) { return division.parties[i].place; });
   std::vector<Claim> claims;
+  claims.reserve(order.size());
   for (const std::size_t i : order) claims.push_back({split[i], situation.contexts[i].min, situation.contexts[i].max});
   const std::vector<Units> in_order = lay_out(units, claims, group_starts);
   std::vector<Units> leases(held.size());

@@ -2,7 +2,6 @@
 
 #include <omp.h>
 
-#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -61,28 +60,25 @@ void Team::claim() {
 
 // Every thread may use all of the cores. Giving each its own would make them change places, and each move waits a time
 // slice for a thread that spins there.
-void Team::assemble() {
-  std::mutex mutex;
-  const auto pin = [&] {
-    std::exception_ptr error;
-    try {
-      setup_.pin(cpus_);
-    } catch (...) {
-      error = std::current_exception();
-    }
-    const std::scoped_lock lock(mutex);
-    if (error) failure_ = error;
-  };
+// ThreadSanitizer does not see OpenMP's barriers, so the mutex orders what the threads do, and they read only `this`.
+[[gnu::no_sanitize("thread")]] void Team::assemble() {
   pin();
   if (omp_get_level() > 0) return;
   omp_set_dynamic(0);
   omp_set_num_threads(cpus_.size());
 #pragma omp parallel
-  {
-    if (omp_get_thread_num() > 0) forbid_waiting();
-    pin();  // They may be from before a resize, or have been placed by OMP_PROC_BIND.
+  pin();  // They may be from before a resize, or have been placed by OMP_PROC_BIND.
+  const std::scoped_lock lock(mutex_);
+}
+
+void Team::pin() {
+  if (ThreadRole::current() == nullptr) forbid_waiting();
+  const std::scoped_lock lock(mutex_);
+  try {
+    setup_.pin(cpus_);
+  } catch (...) {
+    failure_ = std::current_exception();
   }
-  const std::scoped_lock lock(mutex);  // ThreadSanitizer does not see OpenMP's barrier.
 }
 
 void Team::before_waiting() {

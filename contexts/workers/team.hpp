@@ -5,6 +5,7 @@
 
 #include <exception>
 #include <functional>
+#include <mutex>
 #include <optional>
 
 namespace smlease::detail {
@@ -37,11 +38,13 @@ class Team final : public CoreRole {
  private:
   void claim();
   void assemble();
+  void pin();
 
   const Setup setup_;
   CpuSet cpus_;
   std::optional<Occupancy::Hold> hold_;
   int waits_ = 0;
+  std::mutex mutex_;
   std::exception_ptr failure_;
 };
 

@@ -63,8 +63,8 @@ TEST(ScalingCurves, StayPositiveOnAnyMeasurementsAndRefuseNonsense) {
 
 class InAFolder : public ::testing::Test {
  protected:
-  InAFolder() { fs::create_directories(folder_); }
-  ~InAFolder() override {
+  void SetUp() override { fs::create_directories(folder_); }
+  void TearDown() override {
     fs::permissions(folder_, fs::perms::owner_all);
     fs::remove_all(folder_);
   }

@@ -2,6 +2,7 @@
 #include "parts.hpp"
 
 #include <fmt/core.h>
+#include <omp.h>
 #include <Eigen/Core>
 
 #include <cmath>
@@ -52,21 +53,30 @@ void openmp() {
   const sl::Context whole = runtime.context({.cpus = sl::all});
   const sl::Context left = whole.context({.cpus = (cores + 1) / 2});
   const sl::Context right = whole.context({.cpus = sl::all});
-  const std::vector<std::pair<const char*, Work>> works{{"Jacobi 256", [] { jacobi(256, 4000); }},
-                                                        {"Jacobi 1024", [] { jacobi(1024, 600); }},
-                                                        {"Eigen products 512", [] { products(512, 25); }}};
+  const Work region = [] {
+    volatile int threads = 0;
+#pragma omp parallel
+#pragma omp single
+    threads = omp_get_num_threads();
+    static_cast<void>(threads);
+  };
+  const auto us = medians(15, {[&] { return 1e6 * seconds_of([&] { whole.run(region); }); },
+                               [&] { return 1e6 * seconds_of([&] { side_by_side({region}); }); }});
+  fmt::print("an empty region on all cores: {:.0f} us through run, {:.0f} us on a new thread\n", us[0], us[1]);
+
+  const std::vector<std::pair<const char*, Work>> works{{"Jacobi 256", [] { jacobi(256, 3000); }},
+                                                        {"Jacobi 1024", [] { jacobi(1024, 1000); }},
+                                                        {"Eigen products 512", [] { products(512, 16); }}};
   fmt::print("{} cores, ms: {:>20} {:>10} {:>10} {:>16}\n", cores, "contexts", "unmanaged", "in turn",
              "in one context");
   for (const auto& [name, work] : works) {
     const auto timed = [](Work action) { return [action = std::move(action)] { return 1e3 * seconds_of(action); }; };
     const Work& w = work;
-    const auto ms = medians(3, {timed([&] { side_by_side({[&] { left.run(w); }, [&] { right.run(w); }}); }),
+    const auto ms = medians(5, {timed([&] { side_by_side({[&] { left.run(w); }, [&] { right.run(w); }}); }),
                                 timed([&] { side_by_side({w, w}); }), timed([&] { side_by_side({[&] { w(), w(); }}); }),
                                 timed([&] { whole.run([&] { w(), w(); }); })});
     fmt::print("two of {:<18} {:>8.1f} {:>10.1f} {:>10.1f} {:>16.1f}\n", name, ms[0], ms[1], ms[2], ms[3]);
   }
-  const double empty = medians(21, {[&] { return seconds_of([&] { left.run([] {}); }); }})[0];
-  fmt::print("an empty run on {} cores: {:.0f} us\n", left.lease().cpus.size(), empty * 1e6);
 }
 
 }  // namespace bench
