@@ -60,5 +60,6 @@ if(SMLEASE_WITH_CUDA)
     add_contender(cudastf ${cccl_version} SOURCES peers/cudastf.cu LIBRARIES CUDA::cuda_driver)
     target_include_directories(tasks_cudastf PRIVATE ${SMLEASE_CCCL_DIR})
     target_compile_options(tasks_cudastf PRIVATE --extended-lambda --expt-relaxed-constexpr)
+    set_target_properties(tasks_cudastf PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # clang-tidy cannot parse CUDASTF.
   endif()
 endif()

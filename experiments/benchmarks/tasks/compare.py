@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +18,10 @@ class Setting:
     program: str
     variant: str = "default"
     environment: str = ""
+
+
+# Cases with equal settings share a process. The empty variant is the default policy too.
+IN_A_FRESH_PROCESS = Setting("smlease", "")
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,9 @@ CUDA_PEERS = {
 def cpu_rows(cores: int) -> list[Row]:
     most = max(1, min(15, cores - 1))
     usual = min(8, most)
+    counts = sorted({min(2, most), usual, most})
     return [
-        *(Row(f"200k independent tasks, {n} workers", f"independent:{n}", "µs") for n in sorted({min(2, most), usual, most})),
+        *(Row(f"200k independent tasks, {n} workers", f"independent:{n}", "µs") for n in counts),
         Row(f"chain of 200k, {usual} workers", f"chain:{usual}", "µs"),
         Row(f"stencil 64 x 2000, {usual} workers", f"stencil:{usual}", "µs"),
         Row(f"Cholesky graph of 40 x 40 tiles, {usual} workers", f"cholesky_graph:{usual}", "µs"),
@@ -64,7 +68,7 @@ def cpu_rows(cores: int) -> list[Row]:
         Row("start of a lone task on sleeping workers", f"lone_task:{usual}", "µs"),
         Row("load of an idle runtime", "idle_load:0", "% of a core"),
         Row(f"10 million independent tasks, {usual} workers", f"stream:{usual}", "µs"),
-        Row("peak memory with a chain of 10 million", f"stream_memory:{usual}", "MiB"),
+        Row("peak memory with a chain of 10 million", f"stream_memory:{usual}", "MiB", IN_A_FRESH_PROCESS),
         *(Row(f"independent tasks from {n} threads", f"submitters:{n}", "µs") for n in (1, 2, 4) if n <= cores),
     ]
 
@@ -170,9 +174,10 @@ def compile_seconds(include: Path) -> float:
     source = Path(__file__).parent / "ours" / "small_program.cpp"
     with tempfile.TemporaryDirectory() as folder:
         command = [os.environ.get("CXX", "c++"), "-std=c++20", "-O2", "-I", str(include), "-c", str(source)]
-        start = time.perf_counter()
+        before = os.times()
         subprocess.run(command, cwd=folder, check=True)
-        return time.perf_counter() - start
+        after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def main() -> int:
@@ -202,13 +207,15 @@ def main() -> int:
         if (row.ours, row.case) in ours:
             figures = {name: theirs[name][row.case] for name in theirs if row.case in theirs[name]}
             print(table_line(row, ours[row.ours, row.case], figures))
-    compiling = Row("compiling a program of 30 lines", "", "s")
+    compiling = Row("compiling a program of 30 lines", "", "s of a core")
     include = programs.folder.parent / "include"
     if include.is_dir() and re.search(arguments.only, compiling.label):
         print(table_line(compiling, compile_seconds(include), {}))
 
     versions = {name: programs.versions.get(settings[0].program, "not built") for name, settings in peers.items()}
     print("\n" + ", ".join(f"{name} {version}" for name, version in versions.items()))
+    if peers and (limit := programs.run(PEERS["StarPU"][0], ["most_workers"])):
+        print(f"This build of StarPU starts at most {limit['most_workers']:.0f} workers on cores.")
     for failure in programs.failures:
         print(failure, file=sys.stderr)
     return 1 if programs.failures else 0

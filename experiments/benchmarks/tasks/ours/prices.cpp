@@ -58,7 +58,8 @@ double stream(const Request& request) {
   return time_independent(runner, request.scaled(10'000'000));
 }
 
-// The MiB that the process has held at most, after a chain of ten million tasks that are slower than their submitter.
+// The MiB that a fresh process has held at most, after a chain of ten million tasks that are slower than their
+// submitter.
 double stream_memory(const Request& request) {
   const Smlease runner(request);
   const sl::Codelet count{"count", sl::on_cpu([](sl::CpuTask&, sl::VariableView<std::size_t> counter) {

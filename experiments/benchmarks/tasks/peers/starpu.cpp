@@ -6,6 +6,7 @@
 #include <starpu.h>
 
 #include <array>
+#include <cmath>
 
 namespace bench {
 namespace {
@@ -170,6 +171,11 @@ class OpenClCounters final : public Counters {
 
 int main(int argc, char** argv) {
   bench::Cases cases = bench::cpu_cases<bench::StarPu>();
+  // A build of StarPU has a limit, and silently starts no more workers. An efficiency would then mean nothing.
+  cases.emplace("most_workers", [](const bench::Request&) { return STARPU_MAXCPUS; });
+  cases["smallest_task"] = [measure = cases["smallest_task"]](const bench::Request& request) {
+    return request.count > STARPU_MAXCPUS ? std::nan("") : measure(request);
+  };
   cases.emplace("round_trip", bench::round_trip);
   cases.emplace("start_cpu", bench::start_and_stop);
 #ifdef STARPU_USE_OPENCL

@@ -24,12 +24,13 @@ double smallest_task(const Request& request, Runner& runner) {
   double here = efficiency(length);
   const bool too_short = here < 0.5;
   const double factor = too_short ? kGrowth : 1 / kGrowth;
-  for (; length < kLongest; length *= factor) {
+  while (length < kLongest) {
     const double there = efficiency(length * factor);
     if ((there < 0.5) != too_short) return length * std::pow(factor, (0.5 - here) / (there - here));
     here = there;
+    length *= factor;
   }
-  return kLongest;
+  return HUGE_VAL;
 }
 
 }  // namespace

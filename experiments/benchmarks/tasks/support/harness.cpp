@@ -1,6 +1,7 @@
 #include "support/harness.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <stdexcept>
 #include <vector>
@@ -19,7 +20,8 @@ int serve(int argc, char** argv, const Cases& cases) try {
     const auto found = cases.find(word->substr(0, colon));
     if (found == cases.end()) continue;
     const int count = colon == std::string::npos ? 0 : std::stoi(word->substr(colon + 1));
-    std::printf("%s %.5g\n", word->c_str(), found->second({words[0], std::stod(words[1]), count}));
+    const double figure = found->second({words[0], std::stod(words[1]), count});
+    if (!std::isnan(figure)) std::printf("%s %.5g\n", word->c_str(), figure);
     std::fflush(stdout);
   }
   return 0;

@@ -17,7 +17,7 @@ struct Request {
   [[nodiscard]] std::size_t scaled(std::size_t size) const;
 };
 
-/// By name. A case returns its figure, or throws if its result is wrong.
+/// By name. A case returns its figure, or NaN if it does not apply, or throws if its result is wrong.
 using Cases = std::map<std::string, std::function<double(const Request&)>>;
 
 /// The `main` of `PROGRAM VARIANT SCALE CASE:COUNT...`. It prints `CASE:COUNT FIGURE` for each case that it has.
