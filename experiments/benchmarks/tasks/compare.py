@@ -117,7 +117,7 @@ def cuda_rows() -> list[Row]:
         *device_rows("cuda", "marked CUDA kernels", marked),
         *device_rows("cuda", "CUDA kernels on `stream()`", Setting("smlease_cuda", "stream")),
         Row("start and stop of a `Runtime` with a GPU", "start_gpu:0", "ms", marked),
-        Row("the same with a context on the whole machine", "start_gpu:1", "ms", marked),
+        Row("the same with a context on all cores and SMs", "start_gpu:1", "ms", marked),
         *(
             Row(f"fp64 Cholesky of 16384, {text}", "cholesky:16384", "TFLOP/s", Setting("cholesky", variant))
             for variant, text in tilings.items()
