@@ -6,12 +6,12 @@ target_sources(smlease PRIVATE
   any_codelet.cpp change.cpp context.cpp held_stream.cpp lease.cpp runtime.cpp task.cpp
   hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
   hypervisors/supervisor.cpp
-  leasing/arbiter.cpp leasing/engine.cpp leasing/engine_seating.cpp leasing/pools.cpp
+  leasing/arbiter.cpp leasing/engine.cpp leasing/engine_seating.cpp leasing/engine_stalls.cpp leasing/pools.cpp
   models/model_files.cpp models/scaling_curve.cpp models/timings.cpp
   monitoring/meter.cpp monitoring/monitor.cpp
-  policies/built_in.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp
+  policies/built_in.cpp policies/guarded.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp
   scheduling/scheduler.cpp scheduling/shortcuts.cpp scheduling/stealing.cpp
-  tasks/task_flow.cpp tasks/task_record.cpp
+  tasks/task_arena.cpp tasks/task_flow.cpp tasks/task_record.cpp
   trace/formats.cpp trace/recorder.cpp
   workers/admission.cpp workers/core_worker.cpp workers/device_worker.cpp workers/occupancy.cpp workers/pipeline.cpp workers/seat.cpp
   workers/stream_blocks.cpp workers/team.cpp)

@@ -51,7 +51,12 @@ struct Context::Open {
   // A task may hold the last copy of its own context, and cannot wait for itself.
   static void release(const Open* open) {
     if (detail::ThreadRole::current() == nullptr) return close(open);
-    std::thread(close, open).detach();
+    const detail::CoreRole* const core = detail::own_core();
+    if (core == nullptr || core->running == nullptr || core->running == open->state->flow.get()) {
+      return std::thread(close, open).detach();
+    }
+    const detail::Pause pause;
+    close(open);
   }
 };
 

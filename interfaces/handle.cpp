@@ -31,7 +31,9 @@ void retire(const std::shared_ptr<Store>& store, Data* data) {
                              [store, brought_home, owned = std::shared_ptr<Data>(data)] { return brought_home(); });
   }
   Turn& turn = store->queue_up(everything);
-  store->await(turn);
+  store->stalls().wait(
+      data->name(), [&](const detail::Node& node) { return &node == &turn; },
+      [&](auto deadline) { return store->await(turn, deadline); });
   if (!brought_home()) detail::poll_until(detail::kNever, brought_home);
   delete data;
   store->leave(turn);

@@ -19,7 +19,8 @@ class Store;
 /// Data that tasks use, of any layout. Copies of a handle mean the same data.
 ///
 /// While a handle exists, the memory that it was made over belongs to the runtime: reach it through `acquire`. When
-/// the last copy goes, its tasks are awaited and the contents come home to that memory.
+/// the last copy goes, its tasks are awaited and the contents come home to that memory. If an exception is what
+/// ends it, tasks in the way that are parked on an empty lease are cancelled.
 class Handle {
  public:
   using View = Operand;

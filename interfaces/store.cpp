@@ -6,17 +6,14 @@
 
 namespace smlease::detail {
 
-Store::Store(const Hardware& hardware)
-    : errands_([pin = hardware.pin] {
-        try {
-          pin({});
-        } catch (const Error&) {
-          // Errands are done all the same, on the cores that the thread began with.
-        }
-      }) {
+Store::Store(const Hardware& hardware) : pin_(hardware.pin) {
   for (const auto* devices : {&hardware.gpus, &hardware.opencl}) {
     for (const auto& device : *devices) memories_.emplace_back(static_cast<MemoryId>(memory_count()), device);
   }
+}
+
+void Store::unpin() const try { pin_({}); } catch (const Error&) {
+  return;  // Its work is done all the same, on the cores that it began with.
 }
 
 DeviceKind Store::kind(MemoryId id) { return id == MemoryId::host ? DeviceKind::cpu : memory(id).device().info().kind; }
@@ -117,8 +114,8 @@ bool Store::advance(Turn& turn) {
   return true;
 }
 
-void Store::await(const Turn& turn) {
-  turn_came_.wait_until(kNever, [&] { return turn.come.load(); });
+bool Store::await(const Turn& turn, Clock::time_point deadline) {
+  return turn_came_.wait_until(deadline, [&] { return turn.come.load(); });
 }
 
 void Store::leave(Turn& turn) {

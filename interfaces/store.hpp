@@ -9,6 +9,7 @@
 #include <smlease/interfaces/order/node_pool.hpp>
 #include <smlease/interfaces/order/planner.hpp>
 #include <smlease/interfaces/order/sharing.hpp>
+#include <smlease/interfaces/order/stalls.hpp>
 #include <smlease/interfaces/order/waiting.hpp>
 
 #include <atomic>
@@ -44,6 +45,10 @@ class Store final : Sink {
   [[nodiscard]] Exclusions& exclusions() { return exclusions_; }
   [[nodiscard]] Pins& pins() { return pins_; }
   [[nodiscard]] Planner& planner() { return planner_; }
+  [[nodiscard]] Stalls& stalls() { return stalls_; }
+
+  /// For a new thread that belongs to no core: it starts with those of the thread that made it, which may be a task's.
+  void unpin() const;
 
   /// A number that tells a handle without a name from the others.
   [[nodiscard]] std::uint64_t next_serial() { return ++serial_; }
@@ -64,7 +69,9 @@ class Store final : Sink {
 
   /// The same, but only if that place has come already.
   [[nodiscard]] Turn* step_in(Access access);
-  void await(const Turn& turn);
+
+  /// Says whether the turn has come.
+  bool await(const Turn& turn, Clock::time_point deadline = kNever);
 
   /// Ends a turn that has come.
   void leave(Turn& turn);
@@ -89,7 +96,9 @@ class Store final : Sink {
   NodePool<Turn> turns_;
   NodePool<Turn>::Batch spare_turns_;
   Signal turn_came_;
-  Errands errands_;  // Last, since its jobs use the rest.
+  Stalls stalls_;
+  const std::function<void(const CpuSet&)> pin_;
+  Errands errands_{[this] { unpin(); }};  // Last, since its jobs use the rest.
 };
 
 /// Room for some handles in a memory, for as long as this lives, if there was any. The host always has room.

@@ -22,6 +22,7 @@ struct ContextState {
 
   /// A task that runs on none of these kinds of worker is refused.
   std::atomic<Kinds> accepts = 0;
+  std::once_flag drained{};
   std::once_flag closed{};
 
   // Under the engine's lock.
@@ -30,7 +31,7 @@ struct ContextState {
   Units borrowed_cores{};
   Kinds has_held = 0;
   std::optional<HolderId> heir{};
-  bool dismissed = false;  ///< It gets no more device workers.
+  bool dismissed = false;  ///< It gets no more device workers or nested contexts.
 };
 
 }  // namespace smlease::detail

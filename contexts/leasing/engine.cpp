@@ -33,6 +33,7 @@ Engine::Engine(Hardware hardware, const Folders& folders)
   for (const Core& core : machine().cores) {
     cores_.emplace_back(WorkerId{workers_hired_++}, core.id, hardware_.pin, *arena_, occupancy_);
   }
+  store_.stalls().set_inspector([this](const Stall& stall) { return inspect(stall); });
   if (!recorder_) return;
   store_.observe([this](MemoryId from, MemoryId to, const Delivery& delivery) {
     recorder_->copied({from, to, delivery.bytes, delivery.begin, delivery.end});
@@ -73,7 +74,7 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   assign(drafts, std::array{Request{context.get(), &lease}});
   contexts_.emplace(id, context);
   try {
-    commit(std::move(drafts), context.get());
+    commit(drafts, context.get());
   } catch (...) {
     lock.unlock();
     dismiss(*context);
@@ -87,7 +88,12 @@ Change Engine::resize(std::span<const Request> requests) {
   for (const Request& request : requests) require_open(*request.context);
   Drafts drafts;
   assign(drafts, requests);
-  return commit(std::move(drafts));
+  try {
+    return commit(drafts);
+  } catch (...) {
+    commit(drafts);  // A device has refused a new worker, so all goes back to what it was.
+    throw;
+  }
 }
 
 void Engine::set_heir(ContextState& context, const ContextState& heir) {
@@ -98,16 +104,38 @@ void Engine::set_heir(ContextState& context, const ContextState& heir) {
   context.heir = heir.id;
 }
 
+// The hooks run outside `call_once`, since they may throw, or close contexts themselves.
 void Engine::close(ContextState& context) {
-  std::call_once(context.closed, [&] {
-    for (const auto& other : contexts()) {
-      if (other->parent.get() == &context) close(*other);
-    }
+  if (own_core() != nullptr) require_outside(context);
+  close_nested(context);
+  std::call_once(context.drained, [&] {
     context.flow->close();
     if (const auto blocks = find_stream_blocks(context)) blocks->shut();
-    dismiss(context);
-    if (context.options.on_close) context.options.on_close();
+    const std::scoped_lock lock(mutex_);
+    context.dismissed = true;
   });
+  close_nested(context);  // Its tasks, or other threads, may have made more.
+  bool first = false;
+  std::call_once(context.closed, [&] {
+    dismiss(context);
+    first = true;
+  });
+  if (first && context.options.on_close) context.options.on_close();
+}
+
+void Engine::close_nested(const ContextState& context) {
+  for (const auto& other : contexts()) {
+    if (other->parent.get() == &context) close(*other);
+  }
+}
+
+void Engine::require_outside(const ContextState& context) const {
+  for (const auto& inner : contexts()) {
+    if (inner->flow.get() != own_core()->running) continue;
+    for (const ContextState* up = inner.get(); up != nullptr; up = up->parent.get()) {
+      if (up == &context) throw UsageError(fmt::format("a task inside context '{}' cannot close it", up->options.name));
+    }
+  }
 }
 
 void Engine::dismiss(ContextState& context) {
@@ -126,7 +154,7 @@ void Engine::dismiss(ContextState& context) {
   }
   if (recorder_ && !context.cores.empty()) recorder_->leased(context.options.name, {});
   unsettled_cores_ = context.cores | context.borrowed_cores;
-  commit(std::move(drafts));
+  commit(drafts);
 }
 
 bool Engine::is_open(const ContextState& context) const {

@@ -88,13 +88,18 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void require_open(const ContextState& context) const;
   [[nodiscard]] Drafts draft_all() const;
   void assign(Drafts& drafts, std::span<const Request> requests) const;
-  Change commit(Drafts drafts, const ContextState* newcomer = nullptr);
+  /// Exchanges the drafts and the ledgers.
+  Change commit(Drafts& drafts, const ContextState* newcomer = nullptr);
   void seat_cores(Conditions& conditions);
   void seat_devices(std::size_t pool, const ContextState* newcomer, Conditions& conditions);
   void seat_device(ContextState& context, std::size_t pool, int index, bool is_new);
   void update_accepted_kinds(ContextState& context) const;
   [[nodiscard]] std::shared_ptr<StreamBlocks> find_stream_blocks(const ContextState& context) const;
+  void require_outside(const ContextState& context) const;
+  void close_nested(const ContextState& context);
   void dismiss(ContextState& context);
+  [[nodiscard]] std::vector<NodeRef> parked(const ContextState& context) const;
+  [[nodiscard]] bool inspect(const Stall& stall) const;
 
   const Hardware hardware_;
   const std::shared_ptr<TaskArena> arena_ = std::make_shared<TaskArena>();

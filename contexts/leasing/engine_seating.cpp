@@ -7,8 +7,8 @@
 
 namespace smlease::detail {
 
-Change Engine::commit(Drafts drafts, const ContextState* newcomer) {
-  for (auto& [pool, ledger] : drafts) ledgers_[pool] = std::move(ledger);
+Change Engine::commit(Drafts& drafts, const ContextState* newcomer) {
+  for (auto& [pool, ledger] : drafts) std::swap(ledgers_[pool], ledger);
   Conditions conditions;
   for (const auto& [pool, ledger] : drafts) {
     if (pool == kCorePool) {
@@ -112,6 +112,7 @@ void Engine::seat_device(ContextState& context, std::size_t pool, int index, boo
         .device = *(gpu ? hardware_.gpus : hardware_.opencl)[index],
         .arbiter = arbiters_.at(pool),
         .timings = timings_,
+        .store = store_,
         .holder = context.id,
         .scope = scope,
         .first_sms = is_new ? SmSet(kept) : SmSet(),

@@ -44,8 +44,8 @@ std::unique_ptr<Policy> make_default(const std::vector<Worker>& workers) {
 
 std::vector<std::string> policy_names() { return {"fifo", "priority", "steal", "heft"}; }
 
-detail::PolicySetup detail::resolve(const PolicyChoice& choice) {
-  if (choice.factory) return {choice.factory};
+detail::PolicySetup detail::resolve(const PolicyChoice& choice, OnPolicyError on_error) {
+  if (choice.factory) return {guarded(choice.factory, std::move(on_error))};
   if (choice.name == "fifo") return {shared_queue(false)};
   if (choice.name == "priority") return {shared_queue(true)};
   if (choice.name == "steal") return {shared_queue(true), true};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/contexts/policies/policy.hpp>
+#include <smlease/contexts/policies/guarded.hpp>
 
 namespace smlease::detail {
 
@@ -10,6 +10,6 @@ struct PolicySetup {
 };
 
 /// Throws `UsageError` for a name that is not known.
-[[nodiscard]] PolicySetup resolve(const PolicyChoice& choice);
+[[nodiscard]] PolicySetup resolve(const PolicyChoice& choice, OnPolicyError on_error);
 
 }  // namespace smlease::detail

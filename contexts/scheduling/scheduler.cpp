@@ -208,6 +208,15 @@ bool Scheduler::holds_task_for(DeviceKind kind) const {
   return std::ranges::any_of(held_, [&](const Held& held) { return (held.task->kinds & bit(kind)) != 0; });
 }
 
+std::vector<NodeRef> Scheduler::parked() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<NodeRef> tasks;
+  for (const Held& held : held_) {
+    if (!can_run(*held.task)) tasks.push_back(held.task->ref());
+  }
+  return tasks;
+}
+
 std::vector<Worker> Scheduler::list_workers() const {
   std::vector<Worker> workers(posts_.size());
   std::ranges::transform(posts_, workers.begin(), &Post::worker);

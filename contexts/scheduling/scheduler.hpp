@@ -89,6 +89,9 @@ class Scheduler {
   /// Like `wants`, but slower, and also counts the tasks that wait because there is no such worker.
   [[nodiscard]] bool holds_task_for(DeviceKind kind) const;
 
+  /// The tasks that none of the workers can run.
+  [[nodiscard]] std::vector<NodeRef> parked() const;
+
   /// Whether a core is idle, or the caller is one, which is likely to have just finished a task.
   [[nodiscard]] bool has_core_at_hand() const;
 

@@ -28,9 +28,26 @@ struct alignas(kCacheLine) Intake {
     }
   }
 
+  /// Makes sure that the receipts have room. Those that no `Task` holds any more are used again.
+  void reserve_receipt(TaskArena& of) {
+    if (issued < Receipts::kSize) [[likely]]
+      return;
+    if (arena.use_count() != 1) {
+      const std::shared_ptr<Receipts> fresh = of.make_receipts();
+      receipts = fresh.get();
+      arena = {fresh, &of};
+    }
+    issued = 0;
+  }
+  void issue_receipt(const NodeRef& task) {
+    receipts->keys[issued++].store(Receipts::key(task.node, task.generation), std::memory_order_relaxed);
+  }
+
   SpinLock lock;
   std::atomic<std::uint64_t> submitted = 0;
-  std::shared_ptr<TaskArena> arena;  ///< With a reference count of this shard's own.
+  std::shared_ptr<TaskArena> arena;  ///< With the reference count of `receipts`.
+  Receipts* receipts = nullptr;
+  std::size_t issued = Receipts::kSize;
   TaskBatch records;
   bool wide = false;  ///< The last task used all of its record, so the next few probably will.
   NodeRef last;

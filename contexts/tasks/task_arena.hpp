@@ -5,30 +5,49 @@
 #include <smlease/interfaces/order/node_pool.hpp>
 #include <smlease/interfaces/order/waiting.hpp>
 
+#include <array>
 #include <atomic>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 namespace smlease::detail {
 
 using TaskBatch = NodePool<TaskRecord>::Batch;
 
+class TaskArena;
+
+/// Lists some tasks that were submitted in a row. Their `Task`s own it together, which keeps the arena alive and tells
+/// it whose failures may still be asked for, without a count for each task.
+struct Receipts {
+  static constexpr std::size_t kSize = 256;
+
+  /// Two tasks with one key only keep a failure for longer.
+  [[nodiscard]] static std::uint64_t key(const Node* node, std::uint64_t generation) {
+    return reinterpret_cast<std::uintptr_t>(node) ^ (generation << 48U);
+  }
+
+  explicit Receipts(std::shared_ptr<TaskArena> of) : arena(std::move(of)) {}
+
+  std::shared_ptr<TaskArena> arena;
+  std::array<std::atomic<std::uint64_t>, kSize> keys{};
+};
+
 /// What a `Task` needs in order to answer for itself, however long it is kept: the records, and the failures.
-class TaskArena {
+class TaskArena : public std::enable_shared_from_this<TaskArena> {
  public:
   [[nodiscard]] NodePool<TaskRecord>& records() { return records_; }
 
   /// Notified when a watched task finishes.
   [[nodiscard]] Signal& finishes() { return finishes_; }
 
-  /// To be called before the task finishes.
-  void note(const NodeRef& task, std::shared_ptr<const Failure> failure) {
-    const std::scoped_lock lock(mutex_);
-    failures_[{task.node, task.generation}] = std::move(failure);
-    any_failure_ = true;
-  }
+  [[nodiscard]] std::shared_ptr<Receipts> make_receipts();
+
+  /// To be called before the task finishes. The failure is kept for as long as receipts list the task.
+  void note(const NodeRef& task, std::shared_ptr<const Failure> failure);
 
   /// Null if the task, which has finished, succeeded.
   [[nodiscard]] std::shared_ptr<const Failure> failure_of(const NodeRef& task) {
@@ -39,11 +58,18 @@ class TaskArena {
   }
 
  private:
+  using Failures = std::map<std::pair<const Node*, std::uint64_t>, std::shared_ptr<const Failure>>;
+  static constexpr std::size_t kFewestSwept = 1024;
+
+  [[nodiscard]] Failures sweep();
+
   NodePool<TaskRecord> records_;
   Signal finishes_;
   std::atomic<bool> any_failure_ = false;
   std::mutex mutex_;
-  std::map<std::pair<const Node*, std::uint64_t>, std::shared_ptr<const Failure>> failures_;
+  Failures failures_;
+  std::size_t next_sweep_ = kFewestSwept;
+  std::vector<std::weak_ptr<Receipts>> receipts_;
 };
 
 }  // namespace smlease::detail

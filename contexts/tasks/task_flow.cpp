@@ -17,9 +17,9 @@ using namespace std::chrono_literals;
 // Without a window, a submitter looks how far ahead it is once in so many tasks.
 constexpr std::uint64_t kCheckPeriod = 1024;
 
-const CoreRole* own_core() { return dynamic_cast<const CoreRole*>(ThreadRole::current()); }
-
 }  // namespace
+
+const CoreRole* own_core() { return dynamic_cast<const CoreRole*>(ThreadRole::current()); }
 
 TaskFlow::TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores,
                    const Observers& observers)
@@ -28,7 +28,11 @@ TaskFlow::TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<
       store_(store),
       arena_(std::move(arena)),
       finished_(cores + 1),
-      scheduler_(resolve(options.policy), cores),
+      scheduler_(resolve(options.policy,
+                         [this](const std::exception_ptr& error) {
+                           note(std::make_shared<Failure>("scheduling policy", error));
+                         }),
+                 cores),
       monitor_(observers, name_) {
   if (window_ == 0U) throw UsageError("a window must hold at least one task");
 }
@@ -50,6 +54,7 @@ Task TaskFlow::submit(const Submission& submission) {
   std::unique_lock lock(intake.lock);
   TaskRecord& task = make_record(intake, submission);
   Task result(intake.arena, task.ref());
+  intake.issue_receipt(result.ref_);
   intake.submitted.store(intake.submitted.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   const std::span<const NodeRef> after = task.extras ? task.extras->after : std::span<const NodeRef>();
   const bool monitored = monitor_.active();
@@ -138,7 +143,7 @@ void TaskFlow::hold_back() const {
 
 inline TaskRecord& TaskFlow::make_record(Intake& intake, const Submission& submission) {
   if (closed_) throw UsageError(fmt::format("context '{}' is closed", name_));
-  if (!intake.arena) intake.arena = {std::make_shared<std::shared_ptr<TaskArena>>(arena_), arena_.get()};
+  intake.reserve_receipt(*arena_);
   TaskRecord& task = arena_->records().take(intake.records, [&intake](const TaskRecord& later) {
     later.prefetch();
     if (intake.wide) later.prefetch_rest();
@@ -147,15 +152,22 @@ inline TaskRecord& TaskFlow::make_record(Intake& intake, const Submission& submi
   task.kinds = task.codelet->kinds;
   task.cancellations = cancellations_.load();
   task.priority = 0;
-  intake.retain(submission.codelet, task);
-  if (const TaskOptions* options = submission.options) {
-    task.priority = options->priority;
-    if (options->worker) task.need_extras().worker = options->worker;
-    if (options->whole_lease) task.need_extras().whole_lease = true;
-    if (options->on_done) task.need_extras().on_done = options->on_done;
-    for (const Task& earlier : options->after) task.need_extras().after.push_back(earlier.ref_);
+  try {
+    intake.retain(submission.codelet, task);
+    if (const TaskOptions* options = submission.options) {
+      task.priority = options->priority;
+      if (options->worker) task.need_extras().worker = options->worker;
+      if (options->whole_lease) task.need_extras().whole_lease = true;
+      if (options->on_done) task.need_extras().on_done = options->on_done;
+      for (const Task& earlier : options->after) task.need_extras().after.push_back(earlier.ref_);
+      if (!options->after.empty()) task.extras->followed = options->after;
+    }
+    task.store(submission);
+  } catch (...) {
+    task.extras.reset();
+    arena_->records().give(intake.records, task);
+    throw;
   }
-  task.store(submission);
   return task;
 }
 
@@ -171,7 +183,7 @@ void TaskFlow::route(TaskRecord& task) {
 template <class Push>
 void TaskFlow::route(TaskRecord& task, Push push) {
   const std::uint32_t edits = scheduler_.edits();
-  if (is_cancelled(task) || (closing() && !scheduler_.has_worker_for(task))) return discard(task);
+  if (is_cancelled(task) || (gives_up_on(task) && !scheduler_.has_worker_for(task))) return discard(task);
   push();
   // A reseat that began meanwhile may have missed the task, and the decisions above may be out of date.
   if (scheduler_.edits() != edits) reseat({});
@@ -187,6 +199,8 @@ void TaskFlow::discard(TaskRecord& task) {
     Outcome outcome;
     try {
       self->check(task);
+      if (!self->closing())
+        throw Error(fmt::format("it was cancelled: context '{}' had nothing to run it on", self->name_));
       const std::scoped_lock lock(self->mutex_);
       ++self->stranded_;
       throw Error(fmt::format("it was cancelled: context '{}' closed with nothing to run it on", self->name_));
@@ -247,8 +261,12 @@ void TaskFlow::report(TaskRecord& task, Outcome outcome) {
   }
   if (!outcome) return;
   arena_->note(task.ref(), outcome);
+  note(std::move(outcome));
+}
+
+void TaskFlow::note(Outcome failure) {
   const std::scoped_lock lock(mutex_);
-  if (!first_failure_) first_failure_ = std::move(outcome);
+  if (!first_failure_) first_failure_ = std::move(failure);
 }
 
 template <class Released>
@@ -322,8 +340,9 @@ void TaskFlow::rethrow() {
 void TaskFlow::close() {
   closing_ = true;
   reseat([](auto&) {});
+  const auto is_own = [this](const Node& node) { return &node.sink() == this; };
   while (!closed_) {
-    static_cast<void>(drain(kNever));
+    store_.stalls().wait(fmt::format("context '{}'", name_), is_own, [this](auto deadline) { return drain(deadline); });
     for (Intake& intake : intakes_) intake.lock.lock();
     closed_ = drained();
     for (Intake& intake : intakes_) intake.lock.unlock();

@@ -26,6 +26,9 @@ struct CoreRole : ThreadRole {
   const TaskFlow* running = nullptr;
 };
 
+/// The calling thread's role, if it is such.
+[[nodiscard]] const CoreRole* own_core();
+
 /// The way of one context's tasks: submitted, linked to their predecessors, routed to the scheduler when they are
 /// ready, and finished by a worker. Thread-safe.
 class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow> {
@@ -72,6 +75,9 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   [[nodiscard]] TaskArena& arena() { return *arena_; }
   [[nodiscard]] bool closing() const { return closing_.load(); }
 
+  /// Whether the task is to be cancelled rather than parked.
+  [[nodiscard]] bool gives_up_on(const Node& task) const { return closing() || task.has(Node::deserted); }
+
   /// Hands a ready task to the scheduler, or back to it.
   void route(TaskRecord& task);
 
@@ -112,6 +118,7 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   template <class Released>
   void conclude(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released);
   void report(TaskRecord& task, Outcome outcome);
+  void note(Outcome failure);
   void discard(TaskRecord& task);
   void check_closely(const TaskRecord& task) const;
   [[nodiscard]] std::uint64_t unfinished() const;

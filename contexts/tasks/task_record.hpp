@@ -27,6 +27,7 @@ struct TaskExtras {
   void* values = nullptr;                       ///< Within `spilled`.
   std::optional<WorkerId> worker;
   std::vector<NodeRef> after;
+  std::vector<Task> followed;  ///< The same tasks, so that their failures are kept.
   std::function<void(const std::exception_ptr&)> on_done;
   std::optional<Stamp> stamp;  ///< Of its submission, under a hypervisor.
   bool whole_lease = false;

@@ -255,12 +255,12 @@ std::uint64_t CoreWorker::assign(Roster roster) {
 
 // Finds a thread to take charge of the core.
 void CoreWorker::hire() {
+  vacant_ = true;  // First: if no thread can be made, the one that asked comes back.
   if (spares_ == 0) {
     threads_.emplace_back([this] {
       while (take_over()) Shift(*this).work();
     });
   }
-  vacant_ = true;
   vacated_.notify_one();
 }
 

@@ -27,7 +27,7 @@ constexpr auto kIdlePolling = 10ms;
 constexpr auto kBusyPolling = 50ms;
 
 [[noreturn]] void throw_stranded(const std::string& context) {
-  throw Error(fmt::format("it was cancelled: context '{}' closed with no SMs to finish it on", context));
+  throw Error(fmt::format("it was cancelled: context '{}' was left with no SMs to finish it on", context));
 }
 
 }  // namespace
@@ -49,7 +49,10 @@ DeviceWorker::DeviceWorker(const Setup& setup)
                             [this, i](Flight& flight) { land(flight, pipelines_[i]); });
   }
   arbiter_.attach(station_);
-  thread_ = std::thread([this] { without_waiting([this] { serve(); }); });
+  thread_ = std::thread([this, &store = setup.store] {
+    store.unpin();
+    without_waiting([this] { serve(); });
+  });
 }
 
 DeviceWorker::~DeviceWorker() {
@@ -325,9 +328,11 @@ void DeviceWorker::give_up_if_stranded() {
     staged.task->release();
     staged.seat->flow->route(*staged.task);
   }
-  if (!closing() || !admission_.grant().reach.empty() || station_.departing) return;
+  if (!admission_.grant().reach.empty() || station_.departing) return;
+  publish_parked();
+  const auto hopeless = [this](const Node* task) { return seats_.front().flow->gives_up_on(*task); };
   for (Pipeline& pipeline : pipelines_) {
-    if (!pipeline.has_marked_work()) continue;
+    if (!pipeline.has_marked_work() || std::ranges::none_of(pipeline.tasks(), hopeless)) continue;
     pipeline.seal();
     // What has run already may take the host a moment to see.
     if (poll_until(Clock::now() + 10ms, [&] { return pipeline.retire(), !pipeline.has_marked_work(); })) continue;
@@ -337,6 +342,20 @@ void DeviceWorker::give_up_if_stranded() {
       pipeline.abandon();
     }
   }
+}
+
+void DeviceWorker::publish_parked() {
+  const std::scoped_lock lock(mutex_);
+  parked_.clear();
+  for (const Pipeline& pipeline : pipelines_) {
+    if (pipeline.has_marked_work()) std::ranges::transform(pipeline.tasks(), std::back_inserter(parked_), &Node::ref);
+  }
+}
+
+std::vector<NodeRef> DeviceWorker::parked() const {
+  if (!arbiter_.grant(station_).reach.empty()) return {};
+  const std::scoped_lock lock(mutex_);
+  return parked_;
 }
 
 bool DeviceWorker::closing() const { return seats_.front().flow->closing(); }

@@ -11,6 +11,7 @@
 #include <chrono>
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -26,6 +27,7 @@ class DeviceWorker {
     Device& device;
     Arbiter& arbiter;
     Timings& timings;
+    const Store& store;
     HolderId holder;
     Units scope;
     SmSet first_sms;  ///< Green contexts are made for these.
@@ -42,6 +44,9 @@ class DeviceWorker {
 
   /// Puts the worker on its contexts' lists, or takes it off. Calls must not overlap.
   void enlist(bool listed, const Units& kept);
+
+  /// The tasks that it has queued, and has no SMs to finish on.
+  [[nodiscard]] std::vector<NodeRef> parked() const;
 
   [[nodiscard]] const Station& station() const { return station_; }
   [[nodiscard]] const std::shared_ptr<StreamBlocks>& stream_blocks() const { return blocks_; }
@@ -74,6 +79,7 @@ class DeviceWorker {
   void publish_library_work();
   void set_busy(bool busy);
   void give_up_if_stranded();
+  void publish_parked();
   [[nodiscard]] bool in_flight() const;
   [[nodiscard]] bool wants_sms() const;
   [[nodiscard]] bool closing() const;
@@ -88,6 +94,8 @@ class DeviceWorker {
   const std::shared_ptr<StreamBlocks> blocks_;
   bool listed_ = false;
   std::atomic<bool> stopping_ = false;
+  mutable std::mutex mutex_;
+  std::vector<NodeRef> parked_;  // As of when it last had no SMs.
 
   // The thread's own.
   std::vector<Seat> seats_;

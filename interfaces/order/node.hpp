@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -34,7 +35,8 @@ struct NodeRef {
 /// or following an edge costs one atomic operation.
 class alignas(kCacheLine) Node {
  public:
-  enum Flag : std::uint8_t { watched = 2, cancelled = 4 };
+  /// A task that is `deserted` is cancelled if it would be parked.
+  enum Flag : std::uint8_t { watched = 2, cancelled = 4, deserted = 8 };
 
   [[nodiscard]] NodeRef ref() { return {this, state_.load(std::memory_order_relaxed) >> kFlagBits}; }
   [[nodiscard]] Sink& sink() const { return *sink_; }
@@ -86,6 +88,10 @@ class alignas(kCacheLine) Node {
     locked(ref, [] {}, flag);
   }
 
+  /// Those of `from` and their descendants that are a goal or have one waiting for them, as the graph is just now.
+  [[nodiscard]] static std::vector<NodeRef> leading_to(std::span<const NodeRef> from,
+                                                       const std::function<bool(const Node&)>& is_goal);
+
   /// The first successor of `running.back()` that waits for none but `running`, or null. The caller alone finishes
   /// the nodes in `running`.
   [[nodiscard]] static Node* next_in_line(std::span<Node* const> running);
@@ -97,7 +103,7 @@ class alignas(kCacheLine) Node {
  private:
   friend struct NodeRef;
 
-  static constexpr unsigned kFlagBits = 3;
+  static constexpr unsigned kFlagBits = 4;
   static constexpr std::uint64_t kFlags = (1U << kFlagBits) - 1;
   static constexpr std::uint64_t kLocked = 1;
   static constexpr std::uint32_t kLinking = 1U << 31U;

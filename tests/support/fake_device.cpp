@@ -314,6 +314,7 @@ std::unique_ptr<Queue> FakeDevice::make_queue(const QueueOptions& options) {
 
 std::unique_ptr<SmLease> FakeDevice::make_lease(const SmSet& sms) {
   if (state_->info.sm_count == 0) throw UsageError("this fake device has no SMs to lease");
+  state_->check_health();
   return std::make_unique<Lease>(*state_, sms);
 }
 

@@ -1,0 +1,272 @@
+// What happens when programs end untidily, and when the user's own code throws.
+#include "support/tasks.hpp"
+
+#include <smlease/contexts/policies/ready_queue.hpp>
+
+#include <gmock/gmock.h>
+#include <sched.h>
+
+#include <cstdio>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+namespace smlease::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::internal::CaptureStderr;
+using ::testing::internal::GetCapturedStderr;
+
+[[noreturn]] void give_up() { throw std::runtime_error("out of cheese"); }
+
+std::string error_of(const Task& task) {
+  return message_of<TaskError>([&] { static_cast<void>(task.wait_for(kPatience)); });
+}
+
+class Robustness : public ::testing::Test {
+ protected:
+  Hardware hardware_ = fake_hardware({.cores = 4, .gpus = 1});
+  FakeDevice& gpu_ = as_fake(*hardware_.gpus.front());
+  Runtime runtime_ = Runtime::on(hardware_);
+};
+
+TEST_F(Robustness, AHandleSaysWhichParkedTasksItWaitsFor) {
+  const Context empty = runtime_.context({.name = "empty"});
+  long value = 0;
+  CaptureStderr();
+  const std::jthread rescuer([&] {
+    eventually([] { return std::ftell(stderr) > 0; });
+    empty.resize({.cpus = 1});
+  });
+  empty.submit(affine(), 1L, 7L, read_write(runtime_.variable(value, "x")));
+  EXPECT_THAT(GetCapturedStderr(), AllOf(HasSubstr("handle 'x'"), HasSubstr("context 'empty'")));
+  EXPECT_EQ(value, 7);
+}
+
+TEST_F(Robustness, UnwindingPastAHandleCancelsOnlyTheParkedTasksInItsWay) {
+  const Context empty = runtime_.context({.name = "empty"});
+  const Context working = runtime_.context({.cpus = 1});
+  const Task unrelated = empty.submit(call(), [] {});
+  Task last;
+  long value = 0;
+  const auto program = [&] {
+    const auto x = runtime_.variable(value);
+    const Task first = empty.submit(call(), [] {});
+    working.submit(affine(), 1L, 5L, read_write(x));
+    working.submit({.after = {first}}, affine(), 1L, 1L, read_write(x));
+    for (int i = 0; i < 5000; ++i) last = empty.submit(affine(), 1L, 1L, read_write(x));
+    give_up();
+  };
+  EXPECT_EQ(message_of<std::runtime_error>(program), "out of cheese");
+  EXPECT_EQ(value, 5);
+  EXPECT_THAT(error_of(last), HasSubstr("cancelled"));
+  EXPECT_FALSE(unrelated.done());
+  empty.resize({.cpus = 1});
+  EXPECT_TRUE(unrelated.wait_for(kPatience));
+}
+
+TEST_F(Robustness, UnwindingPastAHandleCancelsAParkedKernel) {
+  const Context context = runtime_.context({.sms = 8});
+  const Codelet launch{"launch", on_cuda([](CudaTask& t, VariableView<long>) {
+                         as_fake(t.queue()).enqueue_marked([](const SmSet&) {});
+                       })};
+  Task task;
+  const auto program = [&] {
+    const auto x = runtime_.variable<long>();
+    gpu_.hold();
+    task = context.submit(launch, write(x));
+    EXPECT_TRUE(eventually([&] { return gpu_.counts().launches == 1; }));
+    context.resize({.sms = 0});
+    gpu_.resume();
+    give_up();
+  };
+  EXPECT_EQ(message_of<std::runtime_error>(program), "out of cheese");
+  EXPECT_THAT(error_of(task), HasSubstr("cancelled"));
+}
+
+TEST_F(Robustness, UnwindingPastAContextCancelsWhatItsTasksWaitForElsewhere) {
+  const Context empty = runtime_.context({});
+  Task second;
+  const auto program = [&] {
+    const Context working = runtime_.context({.cpus = 1});
+    second = working.submit({.after = {empty.submit(call(), [] {})}}, call(), [] {});
+    give_up();
+  };
+  EXPECT_EQ(message_of<std::runtime_error>(program), "out of cheese");
+  EXPECT_THAT(error_of(second), HasSubstr("cancelled"));
+}
+
+TEST_F(Robustness, FailuresAreKeptOnlyForThoseWhoCanAsk) {
+  constexpr int kFailures = 20000;
+  const Context context = runtime_.context({.cpus = 2});
+  const Context later = runtime_.context({});
+  const auto witness = std::make_shared<int>();
+  const Task kept = context.submit(call(), give_up);
+  const Context other = runtime_.context({.cpus = 1});
+  const Task follower = later.submit({.after = {other.submit(call(), give_up)}}, call(), [] {});
+  for (int i = 0; i < 1000; ++i) other.submit(call(), [] {});
+  for (int i = 0; i < kFailures; ++i) context.submit(call(), [&] { throw std::shared_ptr(witness); });
+  EXPECT_THROW(context.wait(), TaskError);
+
+  EXPECT_LT(witness.use_count(), kFailures / 4);
+  EXPECT_THAT(error_of(kept), HasSubstr("out of cheese"));
+  later.resize({.cpus = 1});
+  EXPECT_THAT(error_of(follower), HasSubstr("out of cheese"));
+}
+
+TEST_F(Robustness, AContextThatATaskMadeIsDrainedWhenItGoes) {
+  std::atomic<bool> ran = false;
+  runtime_.context({.cpus = 1}).run([&] {
+    runtime_.context({.cpus = 3}).submit(call(), [&] {
+      std::this_thread::sleep_for(kMoment);
+      ran = true;
+    });
+    EXPECT_TRUE(ran);
+    EXPECT_EQ(runtime_.context({.cpus = all}).lease().cpus.size(), 3);
+  });
+  runtime_.wait();
+}
+
+TEST_F(Robustness, AContextNestedWhileItsParentClosesIsClosedToo) {
+  const Context parent = runtime_.context({.cpus = 2});
+  std::atomic<bool> closing = false;
+  const Context early = parent.context({.on_close = [&] { closing = true; }});
+  Context late;
+  parent.submit(call(), [&] {
+    eventually([&] { return closing.load(); });
+    late = parent.context({.cpus = 1});
+  });
+  parent.close();
+  EXPECT_TRUE(late.lease().cpus.empty());
+  EXPECT_THROW(late.submit(call(), [] {}), UsageError);
+}
+
+TEST_F(Robustness, ATaskCannotCloseAContextAroundItsOwn) {
+  const Context parent = runtime_.context({.cpus = 2});
+  const Context child = parent.context({.cpus = 1});
+  EXPECT_THROW(child.run([&] { parent.close(); }), UsageError);
+  child.resize({.cpus = 0});
+  const Task parked = child.submit(call(), [] {});
+  EXPECT_FALSE(parked.wait_for(kMoment));
+  child.resize({.cpus = 1});
+}
+
+TEST_F(Robustness, ACloseHookMayCloseAgainAndThrow) {
+  int calls = 0;
+  Context parent;
+  const auto hook = [&] {
+    ++calls;
+    parent.close();
+    give_up();
+  };
+  parent = runtime_.context({.cpus = 2});
+  const Context child = parent.context({.cpus = 1, .on_close = hook});
+  EXPECT_EQ(message_of<std::runtime_error>([&] { parent.close(); }), "out of cheese");
+  EXPECT_NO_THROW(child.close());
+  EXPECT_EQ(calls, 1);
+  EXPECT_EQ(runtime_.context({.cpus = all}).lease().cpus.size(), 4);
+}
+
+TEST_F(Robustness, AResizeThatADeviceRefusesChangesNothing) {
+  const Context context = runtime_.context({.cpus = 1});
+  gpu_.fault();
+  EXPECT_THROW(context.resize({.cpus = 3, .sms = 8}), DeviceError);
+  EXPECT_EQ(context.lease().cpus.size(), 1);
+  EXPECT_EQ(runtime_.context({.cpus = 3}).run([] { return 7; }), 7);
+}
+
+TEST_F(Robustness, AValueThatCannotBeStoredLeavesNothingBehind) {
+  // Its copies fail from the one that goes into the task.
+  struct Brittle {
+    explicit Brittle(int& copies) : left(&copies) {}
+    Brittle(const Brittle& other) : left(other.left) {
+      if (--*left < 0) give_up();
+    }
+    Brittle& operator=(const Brittle&) = delete;
+    int* left;
+  };
+  const Codelet takes{"takes", on_cpu([](CpuTask&, const Brittle&, const std::string&) {})};
+  const Context context = runtime_.context({.cpus = 1});
+  const auto witness = std::make_shared<int>();
+  int copies = 0;
+  const auto submit = [&] {
+    context.submit({.on_done = [witness](const std::exception_ptr&) {}}, takes, Brittle(copies), "text");
+  };
+  for (int allowed = 0; copies = allowed, message_of<std::runtime_error>(submit) == "out of cheese"; ++allowed) {
+    EXPECT_EQ(witness.use_count(), 1);
+  }
+  EXPECT_TRUE(context.wait_for(kPatience));
+}
+
+enum class Fault : std::uint8_t { factory, no_policy, push, pop, repeats };
+
+class FaultyPolicy final : public Policy {
+ public:
+  explicit FaultyPolicy(Fault fault) : fault_(fault) {
+    if (fault == Fault::factory) give_up();
+  }
+  void push(ReadyTask task) override {
+    if (fault_ == Fault::push && ++calls_ == 3) give_up();
+    queue_.push(task);
+  }
+  std::optional<ReadyTask> pop(const Worker& worker) override {
+    if (fault_ == Fault::pop && ++calls_ == 3) give_up();
+    if (fault_ != Fault::repeats || !last_) last_ = queue_.pop(worker);
+    return last_;
+  }
+
+ private:
+  Fault fault_;
+  int calls_ = 0;
+  ReadyQueue queue_;
+  std::optional<ReadyTask> last_;
+};
+
+class PolicyFaults : public Robustness, public ::testing::WithParamInterface<Fault> {};
+
+TEST_P(PolicyFaults, AreReportedAndLoseNoTask) {
+  const auto factory = [](const std::vector<Worker>&) {
+    return GetParam() == Fault::no_policy ? nullptr : std::make_unique<FaultyPolicy>(GetParam());
+  };
+  const Context context = runtime_.context({.policy = factory});
+  std::atomic<int> count = 0;
+  for (int i = 0; i < 100; ++i) context.submit(call(), [&] { ++count; });
+  context.resize({.cpus = 2});
+  EXPECT_THAT(message_of<TaskError>([&] { static_cast<void>(context.wait_for(kPatience)); }), HasSubstr("policy"));
+  EXPECT_EQ(count, 100);
+}
+
+INSTANTIATE_TEST_SUITE_P(Robustness, PolicyFaults,
+                         ::testing::Values(Fault::factory, Fault::no_policy, Fault::push, Fault::pop, Fault::repeats));
+
+int allowed_cpus() {
+  cpu_set_t mask;
+  EXPECT_EQ(sched_getaffinity(0, sizeof mask, &mask), 0);
+  return CPU_COUNT(&mask);
+}
+
+TEST(Threads, ADeviceWorkerIsNotHeldToTheCoreOfTheTaskThatHiredIt) {
+  const Hardware real = open_hardware({.gpus = 0, .opencl = 0});
+  Hardware hardware = fake_hardware({.gpus = 1});
+  hardware.machine.cores = real.machine.cores;
+  hardware.pin = real.pin;
+  const Runtime runtime = Runtime::on(hardware);
+  const Context context = runtime.context({.cpus = 1});
+  context.run([&] { context.resize({.sms = 8}); });
+  EXPECT_EQ(context.run([](CudaTask&) { return allowed_cpus(); }), allowed_cpus());
+}
+
+TEST(Threads, ErrandsAreNotHeldToTheCoreThatFirstNeededOne) {
+  const Runtime runtime({.gpus = 0, .opencl = 0, .models = ""});
+  const Token token = runtime.token();
+  std::atomic<int> cpus = 0;
+  runtime.context({.cpus = 1}).run([&] { acquire(read(token), [&](auto) { cpus = allowed_cpus(); }); });
+  ASSERT_TRUE(eventually([&] { return cpus > 0; }));
+  EXPECT_EQ(cpus, allowed_cpus());
+}
+
+}  // namespace
+}  // namespace smlease::testing
