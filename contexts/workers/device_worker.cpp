@@ -104,7 +104,7 @@ void DeviceWorker::serve() {
 bool DeviceWorker::step() {
   bool progress = refresh();
   progress |= retire();
-  progress |= blocks_->retire();
+  progress |= blocks_->draining() && blocks_->retire([this] { set_busy(true); });
   if (station_.departing) arbiter_.poll();
   if (stopping_ || admission_.grant().reach.empty()) give_up_if_stranded();
 

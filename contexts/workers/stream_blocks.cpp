@@ -33,7 +33,8 @@ StreamBlocks::Booth& StreamBlocks::free_booth() {
   Booth* idle = nullptr;
   for (Booth& booth : booths_) {
     if (booth.taken) continue;
-    const bool has_work = std::ranges::count(ended_, booth.queue.get(), &StreamBlock::queue) > 0;
+    const bool has_work = std::ranges::any_of(
+        ended_, [&](const StreamBlock& block) { return block.queue == booth.queue.get() && block.last != 0U; });
     if (has_work && booth.user == std::this_thread::get_id()) return booth;
     if (!has_work && idle == nullptr) idle = &booth;
   }
@@ -49,14 +50,14 @@ void StreamBlocks::with_queue(const StreamBlock& block, const std::function<void
 void StreamBlocks::end(StreamBlock& block) noexcept {
   const std::scoped_lock lock(lock_);
   std::ranges::find_if(booths_, [&](const Booth& booth) { return booth.queue.get() == block.queue; })->taken = false;
-  retire_locked();
+  if (!lends_) retire_locked();
   block.last = 0;
   try {
     if (!block.queue->drained()) block.last = block.queue->mark();
   } catch (const Error&) {
     error_ = std::current_exception();
   }
-  if (block.last == 0U) return arbiter_.leave(station_, block.visit);
+  if (block.last == 0U && !lends_) return arbiter_.leave(station_, block.visit);
   ended_.push_back(block);
   draining_ = true;
   if (lends_) station_.bell->ring();  // Otherwise only a resize cares, and that rings too.
@@ -65,20 +66,22 @@ void StreamBlocks::end(StreamBlock& block) noexcept {
 bool StreamBlocks::finished(const StreamBlock& block) {
   const std::scoped_lock lock(lock_);
   if (!block.last) return block.queue->drained();
-  retire_locked();
+  const bool listed = std::ranges::any_of(ended_, [&](const auto& other) { return other.visit.id == block.visit.id; });
+  const bool passed = !listed || has_passed(block);
   if (error_) std::rethrow_exception(error_);
-  return std::ranges::none_of(ended_, [&](const StreamBlock& other) { return other.visit.id == block.visit.id; });
+  return passed;
 }
 
-bool StreamBlocks::retire() {
+bool StreamBlocks::retire(const std::function<void()>& linger) {
   if (!draining_) return false;
   const std::scoped_lock lock(lock_);
-  return retire_locked();
+  return retire_locked(linger);
 }
 
-bool StreamBlocks::retire_locked() {
-  const auto retired = std::erase_if(ended_, [this](const StreamBlock& block) {
+bool StreamBlocks::retire_locked(const std::function<void()>& linger) {
+  const auto retired = std::erase_if(ended_, [&](const StreamBlock& block) {
     if (!has_passed(block)) return false;
+    if (lends_ && linger) linger();
     arbiter_.leave(station_, block.visit);
     return true;
   });
@@ -88,7 +91,7 @@ bool StreamBlocks::retire_locked() {
 
 // A device that has failed runs nothing any more.
 bool StreamBlocks::has_passed(const StreamBlock& block) try {
-  return block.queue->reached() >= block.last;
+  return block.last == 0U || block.queue->reached() >= block.last;
 } catch (const Error&) {
   error_ = std::current_exception();
   return true;

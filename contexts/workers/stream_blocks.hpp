@@ -24,7 +24,7 @@ struct StreamBlock {
 };
 
 /// One context's stream blocks on one GPU. They go to the arbiter directly, so the device's worker may sleep through
-/// them; it only watches for the end of work that has outlived its block. Thread-safe.
+/// them. It takes over at a block's end, if the work has outlived the block or there are SMs to lend. Thread-safe.
 class StreamBlocks {
  public:
   /// The first three must last until `shut` has returned.
@@ -39,11 +39,12 @@ class StreamBlocks {
   /// Whether the block's work so far has finished.
   [[nodiscard]] bool finished(const StreamBlock& block);
 
-  /// Whether some block has ended before its work.
+  /// Whether some block that has ended still holds its SMs.
   [[nodiscard]] bool draining() const { return draining_.load(); }
 
-  /// Gives up the SMs of those whose work has finished since. Says whether there were any.
-  bool retire();
+  /// Gives up the SMs of those whose work has finished, and says whether there were any. A lender's are first offered
+  /// to `linger`, which may keep them from being lent at once.
+  bool retire(const std::function<void()>& linger = {});
 
   /// Waits for their work and refuses new blocks. Throws `UsageError` instead if a block has not ended.
   void shut();
@@ -56,7 +57,7 @@ class StreamBlocks {
   };
 
   [[nodiscard]] Booth& free_booth();
-  bool retire_locked();
+  bool retire_locked(const std::function<void()>& linger = {});
   [[nodiscard]] bool has_passed(const StreamBlock& block);
 
   Device& device_;

@@ -46,7 +46,7 @@ TEST_F(Streams, TakeLoansBackUntilTheirWorkHasFinished) {
   HeldStream empty = lender.stream();
   EXPECT_EQ(on_loan(), 0);
   empty.end();
-  EXPECT_EQ(on_loan(), 120);
+  ASSERT_TRUE(eventually([&] { return on_loan() == 120; }));
 
   std::this_thread::sleep_for(kMoment);  // The lender's worker goes to sleep.
   launch(lender.stream());
@@ -58,6 +58,19 @@ TEST_F(Streams, TakeLoansBackUntilTheirWorkHasFinished) {
   EXPECT_TRUE(eventually([&] { return on_loan() == 120; }));
   gate.open();
   borrower.wait();
+}
+
+TEST_F(Streams, LendOnlyAfterTheLingerWhichDoesNotHoldUpAResize) {
+  const Context lender = runtime_.context({.sms = 120, .lends = true, .linger = 1h});
+  const Context borrower = runtime_.context({.sms = 12, .borrows = true});
+  gpu_.hold();
+  borrower.submit(marked(), [](const SmSet&) {});
+  ASSERT_TRUE(eventually([&] { return !borrower.lease().loan.empty(); }));
+  lender.stream().end();
+  std::this_thread::sleep_for(kMoment);
+  EXPECT_TRUE(borrower.lease().loan.empty());
+  gpu_.resume();
+  EXPECT_TRUE(lender.resize({.sms = 8}).wait_for(kPatience));
 }
 
 TEST_F(Streams, KeepTheirSmsThroughAResizeWhichTheNextOneFollows) {
