@@ -17,7 +17,8 @@ set_property(SOURCE results/records.cpp PROPERTY COMPILE_DEFINITIONS SMLEASE_VER
   SMLEASE_CUDA_TOOLKIT="${CUDAToolkit_VERSION}")
 smlease_embed(smlease_experiments scenarios/serve-beside-batch.yaml)
 
-add_executable(smlease_command command/commands.cpp command/listings.cpp command/main.cpp command/report.cpp)
+add_executable(smlease_command command/commands.cpp command/listings.cpp command/main.cpp
+               command/processes.cpp command/report.cpp command/sweep.cpp)
 set_target_properties(smlease_command PROPERTIES OUTPUT_NAME smlease)
 target_link_libraries(smlease_command PRIVATE smlease_experiments CLI11::CLI11 fmt::fmt)
 
@@ -25,10 +26,14 @@ target_link_libraries(smlease_command PRIVATE smlease_experiments CLI11::CLI11 f
 target_compile_options(smlease_experiments PRIVATE -Og)
 target_compile_options(smlease_command PRIVATE -O0)
 
-# The command finds the report's Python module relative to itself, here as after installing.
+# The command finds its Python modules relative to itself, here as after installing. In a wheel they are around it.
 set(python_dir share/smlease/python)
+if(SKBUILD)
+  set(python_dir ../..)
+else()
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/smlease)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/${python_dir} SYMBOLIC)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/smlease DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
+endif()
 target_compile_definitions(smlease_command PRIVATE SMLEASE_VERSION="${PROJECT_VERSION}"
                                                    SMLEASE_PYTHON_FROM_BIN="../${python_dir}")
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/smlease)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/${python_dir} SYMBOLIC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/smlease DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)

@@ -60,6 +60,10 @@ class Workload {
 
   /// What is wrong with the results of the requests so far, if anything. They are all done, and there is at least one.
   [[nodiscard]] virtual std::optional<std::string> fault() = 0;
+
+  /// Why the latencies since the last call should not be put down to the sharing mode, if there is a reason.
+  /// `service_seconds` is what a request takes alone.
+  [[nodiscard]] virtual std::optional<std::string> caveat(double /*service_seconds*/) { return std::nullopt; }
 };
 
 /// A kind of workload that scenarios can name.

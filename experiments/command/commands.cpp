@@ -23,17 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Catalog catalog_for(const CommandLine& line) {
-  Catalog catalog;
-  for (const std::string& plugin : line.folder.plugins) catalog.load_plugin(plugin);
-  return catalog;
-}
-
-/// It keeps no performance models, so that one experiment cannot colour the next.
-Runtime runtime_for(const CommandLine& line, const std::string& trace = {}) {
-  return Runtime({.cpus = line.cpus, .gpus = line.gpus, .models = "", .trace = trace});
-}
-
 /// Holds a trace until the study has chosen its folder.
 class TraceFolder {
  public:
@@ -66,6 +55,22 @@ int conduct(const CommandLine& line, const std::function<StudyResult(Runner&, co
     fs::copy(trace->path(), result.folder, fs::copy_options::recursive | fs::copy_options::overwrite_existing);
     fmt::print("Trace:   {0}/trace.json, {0}/graph.dot\n", result.folder);
   }
+  return conclude(line, result);
+}
+
+}  // namespace
+
+Catalog catalog_for(const CommandLine& line) {
+  Catalog catalog;
+  for (const std::string& plugin : line.folder.plugins) catalog.load_plugin(plugin);
+  return catalog;
+}
+
+Runtime runtime_for(const CommandLine& line, const std::string& trace) {
+  return Runtime({.cpus = line.cpus, .gpus = line.gpus, .models = "", .trace = trace});
+}
+
+int conclude(const CommandLine& line, const StudyResult& result) {
   std::fflush(stdout);
   if (!line.no_report) {
     const auto problem = draw_report(result.folder);
@@ -75,8 +80,6 @@ int conduct(const CommandLine& line, const std::function<StudyResult(Runner&, co
   if (result.summaries.empty()) fmt::print(stderr, "smlease: this machine can run none of the sharing modes\n");
   return result.faults.empty() ? kDone : kFailed;
 }
-
-}  // namespace
 
 int info_command(const CommandLine& line) {
   fmt::print("{}", describe_machine(runtime_for(line).machine()));

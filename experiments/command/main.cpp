@@ -25,6 +25,7 @@ class Parser {
         ->check(CLI::ExistingDirectory);
     scenario_file(reading(add("check", "Validate a scenario, and show its leases", check_command)))->required();
     scenario_file(measuring(add("run", "Run a scenario, or else the built-in one", run_command)));
+    sweeping(add("sweep", "Run a scenario a point at a time, here or on Slurm", sweep_command));
     measuring(add("scale", "Time a workload on leases of growing size", scale_command))
         ->add_option("workload", line_.operands, "Such as gemm, or gemm:n=2048")
         ->expected(1)
@@ -108,6 +109,20 @@ class Parser {
     command->add_flag("--trace", line_.trace, "Also write a Perfetto trace and the task graph");
     command->add_flag("--no-report", line_.no_report, "Do not draw report.html");
     return reading(command);
+  }
+
+  void sweeping(CLI::App* command) {
+    scenario_file(measuring(command))->required();
+    command->remove_option(command->get_option("--trace"));
+    command->add_option("--retries", line_.retries, "Try a point that fails this many times more")
+        ->check(CLI::NonNegativeNumber)
+        ->capture_default_str();
+    const auto on_slurm = [this](const std::vector<std::string>& settings) { line_.slurm = settings; };
+    command
+        ->add_option_function<std::vector<std::string>>(
+            "--slurm", on_slurm, "As a job array, with options for sbatch such as partition=gpu time=30")
+        ->expected(0, -1);
+    command->add_option("--point", line_.point)->group("");
   }
 
   CLI::App app_{"Measures what it costs to share a machine. With no command, it runs a built-in experiment.",

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/utsname.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -85,11 +86,12 @@ bool holds_results(const fs::path& folder) {
          std::ranges::any_of(kOutputs, [&](const char* name) { return fs::exists(folder / name); });
 }
 
-fs::path default_path(std::string name, const Json& manifest) {
+fs::path default_path(std::string name, const Json& manifest, bool resume) {
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
   for (int number = 1;; ++number) {
     fs::path path = fs::path("results") / (number == 1 ? name : fmt::format("{}-{}", name, number));
     if (!holds_results(path)) return path;
+    if (!resume) continue;
     if (!difference(manifest, load_json(path / kManifest)) && load_json(path / "results.json")["complete"] != true)
       return path;
   }
@@ -98,9 +100,28 @@ fs::path default_path(std::string name, const Json& manifest) {
 PointRows rows_and_notes(const Json& record) {
   PointRows point{.rows = rows_of(record)};
   for (const Json& skipped : record.at("not_run")) {
-    point.not_run.push_back(skipped.at("label").get<std::string>() + ": " + skipped.at("reason").get<std::string>());
+    point.notes.push_back(fmt::format("Not run: {}: {}", skipped.value("label", ""), skipped.value("reason", "")));
+  }
+  for (const Json& run : record.at("runs")) {
+    for (const Json& tenant : run.at("tenants")) {
+      if (!tenant.value("caveat", Json()).is_string()) continue;
+      point.notes.push_back(fmt::format("Distorted: {} under {}: {}", tenant.value("name", ""), run.value("label", ""),
+                                        tenant.value("caveat", "")));
+    }
   }
   return point;
+}
+
+/// Adds a point's machine to a list of the kinds of machine, each with its hosts and points.
+void note_machine(Json& machines, const Json& point, std::size_t index) {
+  if (!point.contains("machine")) return;
+  const Json own{{"machine", point.at("machine")}};
+  auto kind =
+      std::find_if(machines.begin(), machines.end(), [&](const Json& known) { return !difference(own, known); });
+  if (kind == machines.end()) kind = machines.insert(kind, own);
+  Json& hosts = (*kind)["hosts"];
+  if (std::count(hosts.begin(), hosts.end(), point.at("host")) == 0) hosts.push_back(point.at("host"));
+  (*kind)["points"].push_back(index);
 }
 
 }  // namespace
@@ -133,11 +154,11 @@ struct ResultFolder::State {
     }
   }
 
-  void refuse_others() const {
+  void refuse_others(bool resume) const {
     const auto field = difference(manifest, load_json(fs::path(path) / kManifest));
-    if (!field) return;
+    if (!field && resume) return;
     throw UsageError(fmt::format("{}: holds earlier results{}; choose another --out, or discard them with --overwrite",
-                                 path, field == "format" ? "" : " with a different " + *field));
+                                 path, !field || field == "format" ? "" : " with a different " + *field));
   }
 
   Json manifest{};
@@ -146,21 +167,23 @@ struct ResultFolder::State {
 };
 
 ResultFolder::ResultFolder(const FolderOptions& options, const Scenario& scenario, const Arguments& study,
-                           const Machine& machine)
+                           const Machine* machine)
     : state_(std::make_unique<State>()) {
   // Through text, so that it compares equal to itself when it is read back.
   state_->manifest = Json::parse(dump({{"format", kResultsFormat},
                                        {"study", record_of(study)},
                                        {"scenario", record_of(scenario.document)},
                                        {"input", input_stamps(scenario, options.plugins)},
-                                       {"machine", record_of(machine)}}));
-  state_->path = options.path.empty() ? default_path(scenario.name, state_->manifest).string() : options.path;
-  state_->lock();
-  if (options.overwrite || !holds_results(state_->path)) {
+                                       {"machine", machine != nullptr ? record_of(*machine) : Json::object()}}));
+  state_->path =
+      options.path.empty() ? default_path(scenario.name, state_->manifest, options.resume).string() : options.path;
+  if (!options.guest) state_->lock();
+  const bool afresh = !options.guest && (options.overwrite || !holds_results(state_->path));
+  if (afresh) {
     state_->clear();
     state_->write(kManifest, dump(state_->manifest, 1));
   }
-  state_->refuse_others();
+  state_->refuse_others(afresh || options.resume);
 }
 
 ResultFolder::~ResultFolder() = default;
@@ -176,24 +199,31 @@ std::optional<PointRows> ResultFolder::load(std::size_t index) const {
   }
 }
 
-PointRows ResultFolder::save(std::size_t index, const Point& point, const std::vector<RunResult>& runs) {
-  const std::string record = dump_by_lines(record_of(index, point, runs));
+PointRows ResultFolder::save(std::size_t index, const Point& point, const std::vector<RunResult>& runs,
+                             const Machine& machine) {
+  utsname system{};
+  uname(&system);
+  Json fields = record_of(index, point, runs);
+  fields.update({{"host", system.nodename}, {"machine", record_of(machine)}});
+  const std::string record = dump_by_lines(fields);
   AtomicFile(state_->point_file(index, "csv")).write(kRequestsHeader).write(request_lines(index, runs)).commit();
   AtomicFile(state_->point_file(index, "json")).write(record).commit();
   return rows_and_notes(Json::parse(record));
 }
 
-void ResultFolder::gather(std::size_t points, bool complete, const Arguments& findings) {
+std::size_t ResultFolder::gather(std::size_t points, bool complete, const Arguments& findings) {
   Json results = state_->manifest;
   results.erase("input");
   results["study"].update(record_of(findings));
   results["complete"] = complete;
-  for (const char* list : {"summary", "not_run", "runs"}) results[list] = Json::array();
+  for (const char* list : {"machines", "summary", "not_run", "runs"}) results[list] = Json::array();
 
   AtomicFile requests(fs::path(path()) / "requests.csv");
   requests.write(kRequestsHeader);
   for (std::size_t index = 0; index < points; ++index) {
     Json record = load_json(state_->point_file(index, "json"));
+    if (record.is_null()) continue;
+    note_machine(results["machines"], record, index);
     for (const char* list : {"not_run", "runs"}) {
       for (Json& entry : record.at(list)) results[list].push_back(std::move(entry));
     }
@@ -202,6 +232,7 @@ void ResultFolder::gather(std::size_t points, bool complete, const Arguments& fi
     requests.write(lines.view().substr(lines.view().find('\n') + 1));
   }
   requests.commit();
+  if (!results["machines"].empty()) results["machine"] = results["machines"][0]["machine"];
 
   const std::vector<Row> rows = rows_of(results);
   const std::vector<Summary> summaries = summarise(rows);
@@ -209,6 +240,7 @@ void ResultFolder::gather(std::size_t points, bool complete, const Arguments& fi
   state_->write("runs.csv", runs_csv(rows));
   state_->write("summary.csv", summary_csv(summaries));
   state_->write("results.json", dump_by_lines(results));
+  return results["machines"].size();
 }
 
 }  // namespace smlease::experiments

@@ -15,19 +15,21 @@ struct FolderOptions {
   std::string path{};      ///< By default the first of results/NAME, results/NAME-2, ... that is free or resumable.
   bool overwrite = false;  ///< Discard the results that are there.
   std::vector<std::string> plugins{};  ///< Files that the results depend on.
+  bool resume = true;                  ///< Take up the points that an earlier attempt finished.
+  bool guest = false;                  ///< Only add points to the folder of a sweep, which another process looks after.
 };
 
 struct PointRows {
   std::vector<Row> rows{};
-  std::vector<std::string> not_run{};  ///< Such as "green: it needs a CUDA GPU".
+  std::vector<std::string> notes{};  ///< Such as "Not run: green: it needs a CUDA GPU".
 };
 
 /// The files of one experiment, locked against other processes. It takes up a folder that holds points of the same
 /// experiment on the same machine, and refuses any other that holds results with `UsageError`.
 class ResultFolder {
  public:
-  /// `study` says what kind of study this is, with its settings.
-  ResultFolder(const FolderOptions& options, const Scenario& scenario, const Arguments& study, const Machine& machine);
+  /// `study` says what kind of study this is, with its settings. Without a machine, each point has its own.
+  ResultFolder(const FolderOptions& options, const Scenario& scenario, const Arguments& study, const Machine* machine);
   ResultFolder(const ResultFolder&) = delete;
   ResultFolder& operator=(const ResultFolder&) = delete;
   ~ResultFolder();
@@ -38,10 +40,11 @@ class ResultFolder {
   [[nodiscard]] std::optional<PointRows> load(std::size_t index) const;
 
   /// Once this returns, no kill loses the point.
-  PointRows save(std::size_t index, const Point& point, const std::vector<RunResult>& runs);
+  PointRows save(std::size_t index, const Point& point, const std::vector<RunResult>& runs, const Machine& machine);
 
-  /// Writes results.json and the CSV files from the first `points` points.
-  void gather(std::size_t points, bool complete, const Arguments& findings = {});
+  /// Writes results.json and the CSV files from those of the first `points` points that have been saved. Returns how
+  /// many kinds of machine measured them.
+  std::size_t gather(std::size_t points, bool complete, const Arguments& findings = {});
 
  private:
   struct State;

@@ -70,6 +70,7 @@ Json tenant_record(const TenantResult& result) {
           {"service_us", result.service_us},
           {"verified", result.verified()},
           {"fault", fault ? Json(*fault) : Json()},
+          {"caveat", outcome.caveat ? Json(*outcome.caveat) : Json()},
           {"saturated", outcome.saturated},
           {"completed", outcome.samples.size()},
           {"throughput", outcome.throughput},

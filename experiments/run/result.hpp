@@ -22,7 +22,8 @@ struct Sample {
 
 /// How one tenant fared in one run.
 struct Outcome {
-  std::optional<std::string> fault{};  ///< What was wrong with the workload's results.
+  std::optional<std::string> fault{};   ///< What was wrong with the workload's results.
+  std::optional<std::string> caveat{};  ///< What distorted its latencies.
   bool saturated = false;
   double throughput = 0;  ///< Requests a second.
   std::vector<Sample> samples{};

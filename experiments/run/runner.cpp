@@ -64,7 +64,8 @@ class Runner::State {
       tenant.alone = outcome_alone(alone(trial, i), roles[i], seconds, repeat, tenant);
     }
 
-    Performance performance = Stage(runtime_, trial, std::move(plan), std::move(roles)).perform(seconds, sensors_);
+    Performance performance =
+        Stage(runtime_, trial, std::move(plan), std::move(roles)).perform(seconds, sensors_, interrupted_);
     result.seconds = performance.seconds;
     if (trial.hypervisor.type) result.hypervisor = trial.hypervisor.type->name;
     result.lease_changes = performance.lease_changes;
@@ -80,6 +81,8 @@ class Runner::State {
     result.system = system_metrics(throughputs, slowdowns);
     return result;
   }
+
+  void interrupt() { interrupted_ = true; }
 
   /// After a failed task, their data are invalid.
   void forget_workloads() { instances_.clear(); }
@@ -132,7 +135,7 @@ class Runner::State {
 
   Outcome perform_alone(const Trial& solo, Role role, double seconds) {
     Stage stage(runtime_, solo, make_plan(solo, machine()), {std::move(role)});
-    return std::move(stage.perform(seconds, sensors_).tenants[0]);
+    return std::move(stage.perform(seconds, sensors_, interrupted_).tenants[0]);
   }
 
   /// Tells apart what runs alone at different speeds.
@@ -190,6 +193,7 @@ class Runner::State {
 
   Runtime runtime_;
   Sensors sensors_;
+  std::atomic<bool> interrupted_ = false;
   std::map<std::string, Instance> instances_;
   std::map<std::string, double> service_seconds_;
   std::map<std::string, std::shared_ptr<const Outcome>> alone_;
@@ -201,6 +205,8 @@ Runner::Runner(const Runtime& runtime) : state_(std::make_unique<State>(runtime)
 Runner::~Runner() = default;
 
 const Machine& Runner::machine() const { return state_->machine(); }
+
+void Runner::interrupt() { state_->interrupt(); }
 
 RunResult Runner::run(const Trial& trial, int repeat) {
   try {

@@ -29,6 +29,9 @@ class Runner {
   /// rotates with the repeat, so that drift favours no mode. `starting` is told of each run.
   [[nodiscard]] std::vector<RunResult> run(const Point& point, const std::function<void(const Trial&)>& starting = {});
 
+  /// From any thread: makes the run that is under way, and all later ones, throw.
+  void interrupt();
+
  private:
   class State;
   std::unique_ptr<State> state_;

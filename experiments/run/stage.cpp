@@ -84,7 +84,7 @@ void Stage::prime(std::size_t tenant) {
   }
 }
 
-Performance Stage::perform(double seconds, const Sensors& sensors) {
+Performance Stage::perform(double seconds, const Sensors& sensors, const std::atomic<bool>& interrupted) {
   clock_.warmup = trial_.length.warmup;
   clock_.end = seconds;
   clock_.origin = std::chrono::steady_clock::now() + kThreadStart + from_microseconds(1e6 * clock_.warmup);
@@ -92,7 +92,7 @@ Performance Stage::perform(double seconds, const Sensors& sensors) {
   try {
     start_clients();
     const Supervision supervision = trial_.hypervisor.type ? supervise() : Supervision();
-    watch();
+    watch(interrupted);
     if (trial_.hypervisor.type) {
       supervision.stop();
       performance.lease_changes = supervision.changes();
@@ -147,9 +147,10 @@ bool Stage::any_returned() const {
                              [](const auto& thread) { return thread.wait_for(0s) == std::future_status::ready; });
 }
 
-void Stage::watch() {
+void Stage::watch(const std::atomic<bool>& interrupted) {
   const auto wait_until = [&](const auto& condition) {
-    while (!condition() && !any_returned()) std::this_thread::sleep_for(kWatchInterval);
+    while (!condition() && !any_returned() && !interrupted) std::this_thread::sleep_for(kWatchInterval);
+    if (interrupted) throw Error("the run was interrupted");
   };
   const auto counted_out = [&] {
     const auto& wanted = trial_.length.requests;
@@ -212,6 +213,7 @@ Outcome Stage::outcome_of(std::size_t tenant) {
   seat.context.wait();
   Outcome outcome = clients_[tenant].outcome();
   outcome.fault = roles_[tenant].workload->fault();
+  outcome.caveat = roles_[tenant].workload->caveat(roles_[tenant].service_seconds);
   outcome.cpus = seat.lease.cpus;
   outcome.sms = seat.lease.sms;
   outcome.library_sms = seat.lease.library_sms;

@@ -5,6 +5,7 @@
 #include <smlease/experiments/run/result.hpp>
 #include <smlease/kernels/sm_probe.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <future>
@@ -36,7 +37,7 @@ class Stage {
 
   /// Measures for `seconds`, or if that is `kNever` until each tenant has done the trial's number of requests. Checks
   /// the workloads' results afterwards. Call it once.
-  [[nodiscard]] Performance perform(double seconds, const Sensors& sensors);
+  [[nodiscard]] Performance perform(double seconds, const Sensors& sensors, const std::atomic<bool>& interrupted);
 
  private:
   struct Seat {
@@ -53,7 +54,7 @@ class Stage {
   void prime(std::size_t tenant);
   [[nodiscard]] Supervision supervise() const;
   void start_clients();
-  void watch();
+  void watch(const std::atomic<bool>& interrupted);
   [[nodiscard]] bool any_returned() const;
   /// After the measured time, lets a tenant with nothing of its own finish its requests and its check.
   void give_machine_to(std::size_t tenant);

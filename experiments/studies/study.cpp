@@ -9,12 +9,36 @@
 
 namespace smlease::experiments {
 
+std::vector<Summary> Digest::add(const PointRows& point) {
+  ++points_;
+  notes_.insert(point.notes.begin(), point.notes.end());
+  for (const Row& row : point.rows) {
+    if (row.verified) continue;
+    result_.faults.push_back(fmt::format("wrong result from tenant '{}' under {}, repeat {}: {}", row.subject.tenant,
+                                         row.subject.label, row.repeat, row.fault));
+  }
+  std::vector<Summary> summaries = summarise(point.rows);
+  result_.summaries.insert(result_.summaries.end(), summaries.begin(), summaries.end());
+  return summaries;
+}
+
+StudyResult Digest::finish(const std::string& text, std::size_t resumed) {
+  result_.text = text;
+  result_.measured = points_ - resumed;
+  for (const std::string& note : notes_) result_.text += note + ".\n";
+  if (resumed > 0) {
+    result_.text +=
+        fmt::format("{} of {} points were measured earlier; --overwrite measures them again.\n", resumed, points_);
+  }
+  return std::move(result_);
+}
+
 Study::Study(Runner& runner, const Scenario& scenario, const Arguments& settings, const StudyOptions& options,
              std::size_t runs)
     : runner_(runner),
-      folder_(options.folder, scenario, settings, runner.machine()),
+      folder_(options.folder, scenario, settings, &runner.machine()),
       progress_(options.progress, runs),
-      result_{.folder = folder_.path()} {}
+      digest_(folder_.path()) {}
 
 PointRows Study::run(const Point& point) {
   const std::string where = point.values.empty() ? "" : " at " + point.to_string();
@@ -25,7 +49,7 @@ PointRows Study::run(const Point& point) {
     if (points_ > 0) folder_.gather(points_, false);
     throw;
   }
-  return folder_.save(points_, point, runs);
+  return folder_.save(points_, point, runs, runner_.machine());
 }
 
 std::vector<Summary> Study::measure(const Point& point) {
@@ -36,28 +60,13 @@ std::vector<Summary> Study::measure(const Point& point) {
   }
   const PointRows measured = saved ? *saved : run(point);
   ++points_;
-  not_run_.insert(measured.not_run.begin(), measured.not_run.end());
-  for (const Row& row : measured.rows) {
-    if (row.verified) continue;
-    result_.faults.push_back(fmt::format("wrong result from tenant '{}' under {}, repeat {}: {}", row.subject.tenant,
-                                         row.subject.label, row.repeat, row.fault));
-  }
-  std::vector<Summary> summaries = summarise(measured.rows);
-  result_.summaries.insert(result_.summaries.end(), summaries.begin(), summaries.end());
-  return summaries;
+  return digest_.add(measured);
 }
 
 StudyResult Study::finish(const std::string& text, const Arguments& findings) {
   progress_.clear();
   folder_.gather(points_, true, findings);
-  result_.text = text;
-  result_.measured = points_ - resumed_;
-  for (const std::string& note : not_run_) result_.text += fmt::format("Not run: {}.\n", note);
-  if (resumed_ > 0) {
-    result_.text +=
-        fmt::format("{} of {} points were measured earlier; --overwrite measures them again.\n", resumed_, points_);
-  }
-  return std::move(result_);
+  return digest_.finish(text, resumed_);
 }
 
 std::size_t count_runs(const std::vector<Point>& points, const Machine& machine) {

@@ -24,6 +24,24 @@ struct StudyResult {
   std::vector<std::string> faults{};  ///< What was wrong with workloads' results.
 };
 
+/// Sums up points, wherever they were measured.
+class Digest {
+ public:
+  explicit Digest(const std::string& folder) : result_{.folder = folder} {}
+
+  /// Returns the point's summaries.
+  std::vector<Summary> add(const PointRows& point);
+  [[nodiscard]] const std::vector<Summary>& summaries() const { return result_.summaries; }
+
+  /// `resumed` of the points were measured by an earlier attempt.
+  [[nodiscard]] StudyResult finish(const std::string& text, std::size_t resumed);
+
+ private:
+  StudyResult result_;
+  std::set<std::string> notes_;
+  std::size_t points_ = 0;
+};
+
 /// Measures points one after the other into a folder, and takes those that an earlier attempt finished from there.
 class Study {
  public:
@@ -34,7 +52,7 @@ class Study {
   /// If a run throws, the results of the points before it are written first.
   std::vector<Summary> measure(const Point& point);
 
-  [[nodiscard]] const std::vector<Summary>& summaries() const { return result_.summaries; }
+  [[nodiscard]] const std::vector<Summary>& summaries() const { return digest_.summaries(); }
 
   /// Writes the results. `text` is what the study has to show.
   [[nodiscard]] StudyResult finish(const std::string& text, const Arguments& findings = {});
@@ -45,8 +63,7 @@ class Study {
   Runner& runner_;
   ResultFolder folder_;
   Progress progress_;
-  StudyResult result_;
-  std::set<std::string> not_run_;
+  Digest digest_;
   std::size_t points_ = 0;
   std::size_t resumed_ = 0;
 };

@@ -63,17 +63,18 @@ class Point:
         return list(dict.fromkeys(row["tenant"] for row in rows))
 
 
-def _without_guard(name: str) -> str:
+def without_guard(name: str) -> str:
     """A name without the apostrophe that keeps a spreadsheet from running it."""
     return name[1:] if name[:1] == "'" and name[1:].lstrip(" ")[:1] in tuple("=+-@") else name
 
 
 class Results:
-    """A folder of results."""
+    """A folder of results, given as such or by its JSON file."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
-        self.record: Record = json.loads((self.folder / "results.json").read_text(encoding="utf-8"))
+        self.file = Path(folder) if Path(folder).is_file() else Path(folder, "results.json")
+        self.folder = self.file.parent
+        self.record: Record = json.loads(self.file.read_text(encoding="utf-8"))
         if self.record.get("format") != FORMAT:
             raise ValueError(f"{folder} has format {self.record.get('format')}; this version reads format {FORMAT}")
 
@@ -99,7 +100,7 @@ class Results:
 
     def requests(self, point: Point, label: str, tenant: str, repeat: int | None = None) -> np.ndarray:
         """Rows of arrival in seconds and latency in microseconds, of one repeat or of all."""
-        repeats = self._requests.get((point.index, _without_guard(label), _without_guard(tenant)), {})
+        repeats = self._requests.get((point.index, without_guard(label), without_guard(tenant)), {})
         chosen = [values for number, values in repeats.items() if repeat in (None, number)]
         return np.concatenate([np.empty(0), *chosen]).reshape(-1, 2)
 
@@ -115,5 +116,5 @@ class Results:
                     runs[point, label, tenant, repeat].extend((float(arrival), float(latency)))
         requests: dict[tuple[int, str, str], dict[int, array[float]]] = defaultdict(dict)
         for (point, label, tenant, repeat), values in runs.items():
-            requests[int(point), _without_guard(label), _without_guard(tenant)][int(repeat)] = values
+            requests[int(point), without_guard(label), without_guard(tenant)][int(repeat)] = values
         return requests

@@ -104,6 +104,14 @@ def _notices(results: Results) -> Iterable[str]:
         yield '<p class="notice bad">A workload computed a wrong result. Do not rely on these figures.</p>'
     if not record["complete"]:
         yield '<p class="notice">The experiment is unfinished. Its command takes it up where it stopped.</p>'
+    if len(machines := record.get("machines", [])) > 1:
+        hosts = "; ".join(f"{len(kind['points'])} on {', '.join(kind['hosts'])}" for kind in machines)
+        yield f'<p class="notice">Different machines measured the points: {escape(hosts)}. Setup shows the first.</p>'
+    distorted = {
+        f"{t['name']} under {r['label']}": c for r in record["runs"] for t in r["tenants"] if (c := t.get("caveat"))
+    }
+    for subject, caveat in distorted.items():
+        yield f'<p class="notice">Distorted: {escape(subject)}: {escape(caveat)}.</p>'
     if "verdict" in results.study:
         yield f'<p class="notice">{escape(results.study["verdict"])}</p>'
     if skipped := dict.fromkeys(f"{entry['label']} ({entry['reason']})" for entry in record["not_run"]):
