@@ -7,7 +7,7 @@ include(Targets)
 include(KernelGuard)
 include(OptionalKokkos)
 
-foreach(layer IN LISTS SMLEASE_LAYERS ITEMS experiments/benchmarks examples)
+foreach(layer IN LISTS SMLEASE_LAYERS ITEMS python experiments/benchmarks examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
     add_subdirectory(${layer})
   endif()

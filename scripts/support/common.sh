@@ -3,6 +3,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=${SMLEASE_BUILD_DIR:-$root/build}
+# With paths relative to the checkout, the wheel that the tests build shares ccache's objects with this build.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
 say() { echo "smlease: $*" >&2; }
 
@@ -25,9 +27,13 @@ missing_packages() {
 }
 
 apt_install() {
+  say "installing $*"
+  apt_get_install "$@"
+}
+
+apt_get_install() {
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Acquire::Retries=0 -o DPkg::Lock::Timeout=120)
   ((EUID == 0)) || apt=(sudo "${apt[@]}")
-  say "installing $*"
   # One unreachable source fails the update, and need not fail the installation.
   "${apt[@]}" update >&2 || true
   "${apt[@]}" install -y --no-install-recommends --no-remove "$@" >&2
@@ -52,6 +58,32 @@ try_packages() {
     mkdir -p "$build"
     echo "${packages[*]}" >"$unavailable"
   }
+}
+
+# Unpacks the missing packages with the need $1, and what they lack, into $build/$1. Installing them would start their
+# daemons. A failure leaves the folder empty, which keeps it from being tried again.
+unpack_packages() {
+  local packages archive folder=$build/$1
+  mapfile -t packages < <(missing_packages "$1")
+  if ((${#packages[@]} == 0)) || [[ -d $folder ]]; then return; fi
+  say "unpacking ${packages[*]} into $folder"
+  mkdir -p "$folder/archives/partial"
+  if apt_get_install --download-only -o "Dir::Cache::archives=$folder/archives" "${packages[@]}"; then
+    for archive in "$folder"/archives/*.deb; do dpkg-deb --extract "$archive" "$folder"; done
+  else
+    say "going on without ${packages[*]}; delete $folder to try again"
+  fi
+  rm -r "$folder/archives"
+}
+
+# Makes $build/$1 a virtual environment with the packages of scripts/support/$2, unless it is one.
+python_environment() {
+  local folder=$build/$1 requirements=$root/scripts/support/$2
+  cmp -s "$requirements" "$folder/$2" && return
+  say "installing Python packages into $folder"
+  python3 -m venv "$folder" &&
+    "$folder/bin/pip" install --quiet --disable-pip-version-check -r "$requirements" &&
+    cp "$requirements" "$folder"
 }
 
 # Installs what is missing and configures the build, unless it has been. Arguments go to CMake.

@@ -1,0 +1,198 @@
+// Scenarios whose tenants and hypervisors may be Python code.
+#include "bindings.hpp"
+
+#include <smlease/experiments/run/metrics.hpp>
+#include <smlease/experiments/studies/study.hpp>
+
+#include <fmt/core.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/tuple.h>
+
+#include <algorithm>
+#include <atomic>
+#include <ctime>
+#include <future>
+#include <map>
+#include <mutex>
+
+namespace smlease::python {
+namespace {
+
+using namespace experiments;
+using namespace nb::literals;
+
+/// Tells how long calls into Python were held up by one another.
+class GilMeter {
+ public:
+  /// The seconds for which the thread did not run during `call`, if another call overlapped it, and otherwise 0.
+  double measure(const std::function<void()>& call) {
+    const bool joined = inside_++ > 0;
+    const std::uint64_t number = ++calls_;
+    const double before = idle_seconds();
+    const std::unique_ptr<GilMeter, void (*)(GilMeter*)> leaves(this, [](GilMeter* meter) { --meter->inside_; });
+    call();
+    return joined || calls_ != number ? std::max(0.0, idle_seconds() - before) : 0;
+  }
+
+ private:
+  static double idle_seconds() {
+    timespec running{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running);
+    const auto ran = std::chrono::seconds(running.tv_sec) + std::chrono::nanoseconds(running.tv_nsec);
+    return Seconds(detail::Clock::now().time_since_epoch() - ran).count();
+  }
+
+  std::atomic<int> inside_ = 0;
+  std::atomic<std::uint64_t> calls_ = 0;
+};
+
+/// A request is one task for each step. A token keeps them in order, so that the steps may share state.
+class PythonWorkload final : public Workload {
+ public:
+  /// `prepared` has the `steps` and the `check`.
+  PythonWorkload(const Runtime& runtime, nb::handle prepared, std::shared_ptr<GilMeter> meter)
+      : meter_(std::move(meter)), check_(share<nb::object>(prepared.attr("check"))), order_(runtime.token()) {
+    for (const nb::handle step : prepared.attr("steps")) {
+      const auto call = share(PythonCall(step, own(runtime)));
+      const bool starts_request = steps_.empty();
+      const auto body = [this, call, starts_request](auto& task) {
+        note(meter_->measure([&] { call->run(task); }), starts_request);
+      };
+      Bodies bodies;
+      if (!call->cpu.is_none()) bodies.cpu = body;
+      if (!call->cuda.is_none()) bodies.cuda = body;
+      steps_.emplace_back(call->name, std::move(bodies));
+    }
+  }
+
+  Request submit(Context& context, bool /*native*/) override {
+    const std::array<Access, 1> accesses{read_write(static_cast<const Handle&>(order_))};
+    Task last;
+    for (const AnyCodelet& step : steps_) last = context.submit_any(step, accesses);
+    return {last};
+  }
+
+  std::optional<std::string> fault() override {
+    std::optional<std::string> fault;
+    call_python([&] { fault = nb::cast<std::optional<std::string>>((*check_)()); });
+    return fault;
+  }
+
+  std::optional<std::string> caveat(double service_seconds) override {
+    constexpr double kTolerated = 0.05;
+    const double p99 = distribution_of(std::exchange(waits_, {})).p99;
+    if (!(p99 > kTolerated * service_seconds)) return std::nullopt;
+    return fmt::format("other Python code held its requests up through the GIL, by {:.0f} us at the p99", 1e6 * p99);
+  }
+
+ private:
+  void note(double wait, bool starts_request) {
+    if (starts_request || waits_.empty()) waits_.push_back(0);
+    waits_.back() += wait;
+  }
+
+  std::shared_ptr<GilMeter> meter_;
+  std::shared_ptr<nb::object> check_;
+  std::vector<AnyCodelet> steps_;
+  std::vector<double> waits_;  // Of each request since the last caveat.
+  Token order_;                // Last, as its end waits for the tasks.
+};
+
+class MeteredHypervisor final : public Hypervisor {
+ public:
+  MeteredHypervisor(std::unique_ptr<Hypervisor> inner, std::shared_ptr<GilMeter> meter)
+      : inner_(std::move(inner)), meter_(std::move(meter)) {}
+
+  std::vector<int> decide(const Situation& situation) override {
+    std::vector<int> units;
+    meter_->measure([&] { units = inner_->decide(situation); });
+    return units;
+  }
+
+ private:
+  std::unique_ptr<Hypervisor> inner_;
+  std::shared_ptr<GilMeter> meter_;
+};
+
+/// `workload` is a `smlease.experiments.Workload`.
+WorkloadType workload_type(const std::string& name, nb::handle workload, const std::shared_ptr<GilMeter>& meter) {
+  constexpr double kMost = 0x1p53;
+  const bool cuda = nb::cast<bool>(workload.attr("on_cuda"));
+  WorkloadType type{
+      .name = name, .devices = {.cpu = nb::cast<bool>(workload.attr("on_cpu")), .cuda = cuda}, .library = cuda};
+  for (const auto [key, fallback] : nb::cast<nb::dict>(workload.attr("parameters"))) {
+    Parameter parameter = Parameter::number(nb::cast<std::string>(key), nb::cast<double>(fallback), "", -kMost, kMost);
+    if (nb::isinstance<nb::int_>(fallback)) parameter.type = Parameter::Type::count;
+    type.parameters.push_back(std::move(parameter));
+  }
+  type.make = [name, meter, shared = share(nb::borrow(workload))](Runtime& runtime, Context&,
+                                                                  const WorkloadOptions& options) {
+    std::unique_ptr<Workload> made;
+    call_python([&] {
+      const nb::object prepared =
+          shared->attr("prepare")(name, options.arguments.values, options.devices.cpu, options.devices.cuda);
+      made = std::make_unique<PythonWorkload>(runtime, prepared, meter);
+    });
+    return made;
+  };
+  return type;
+}
+
+Catalog catalog_with(const nb::dict& workloads, const nb::dict& hypervisors, const std::vector<std::string>& plugins) {
+  Catalog catalog;
+  for (const std::string& plugin : plugins) catalog.load_plugin(plugin);
+  const auto meter = std::make_shared<GilMeter>();
+  for (const auto [name, workload] : workloads)
+    catalog.add(workload_type(nb::cast<std::string>(name), workload, meter));
+  for (const auto [name, function] : hypervisors) {
+    const auto make = [meter, decide = share(nb::borrow(function))](const Arguments&) {
+      return std::make_unique<MeteredHypervisor>(python_hypervisor(decide), meter);
+    };
+    catalog.add(HypervisorType{.name = nb::cast<std::string>(name), .make = make});
+  }
+  return catalog;
+}
+
+/// On a thread of its own, so that this one can hear signals.
+StudyResult conduct(std::unique_ptr<Runner> runner, const Scenario& scenario, const StudyOptions& options) {
+  auto outcome = std::async(std::launch::async, [&] { return run_scenario(*runner, scenario, options); });
+  std::exception_ptr interruption;
+  try {
+    wait_patiently(std::nullopt, [&](Seconds slice) { return outcome.wait_for(slice) == std::future_status::ready; });
+  } catch (const nb::python_error&) {
+    interruption = std::current_exception();
+    runner->interrupt();
+  }
+  if (const Unlocked unlocked; true) {
+    outcome.wait();
+    runner.reset();
+  }
+  if (interruption) std::rethrow_exception(interruption);
+  return outcome.get();
+}
+
+}  // namespace
+
+void bind_experiments(nb::module_& module) {
+  module.def(
+      "run_scenario",
+      [](const std::string& scenario, bool is_text, const nb::dict& workloads, const nb::dict& hypervisors,
+         const std::vector<std::string>& plugins, const PyRuntime& runtime, const std::string& out, bool overwrite,
+         bool quiet) {
+        const Catalog catalog = catalog_with(workloads, hypervisors, plugins);
+        const Scenario read =
+            is_text ? parse_scenario(parse_document(scenario, "scenario"), catalog) : read_scenario(scenario, catalog);
+        // Nothing tells whether Python code has changed since an earlier attempt.
+        const FolderOptions folder{.path = out,
+                                   .overwrite = overwrite,
+                                   .plugins = plugins,
+                                   .resume = workloads.size() + hypervisors.size() == 0};
+        const StudyResult result =
+            conduct(std::make_unique<Runner>(*runtime.runtime), read, {folder, quiet ? nullptr : stderr});
+        return std::tuple(result.folder, result.text, result.faults);
+      },
+      "scenario"_a, "is_text"_a, "workloads"_a, "hypervisors"_a, "plugins"_a, "runtime"_a, "out"_a, "overwrite"_a,
+      "quiet"_a, "Behind smlease.run. Returns the folder, the table, and what was wrong with workloads' results.");
+}
+
+}  // namespace smlease::python

@@ -1,0 +1,144 @@
+// Handles over other libraries' arrays, and the views that tasks and the host get of them.
+#include "bindings.hpp"
+#include "cuda.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdint>
+
+namespace smlease::python {
+namespace {
+
+using namespace nb::literals;
+
+using AnyArray = nb::ndarray<nb::ro>;
+
+template <class... Traits>
+nb::object export_as(const ArrayKind& kind, const Operand& operand, std::optional<int> gpu) {
+  const auto bytes = ArrayView<std::byte>::of(operand);
+  const std::size_t item = std::size_t{kind.dtype.bits} / 8;
+  std::array<std::int64_t, kMaxAxes> strides{};
+  for (std::size_t axis = 0; axis < bytes.rank(); ++axis) {
+    strides.at(axis) = static_cast<std::int64_t>(bytes.stride(axis) / item);
+  }
+  return nb::ndarray<Traits...>(bytes.data(), bytes.rank(), operand.shape.data(), kind.source, strides.data(),
+                                kind.dtype, gpu ? nb::device::cuda::value : nb::device::cpu::value, gpu.value_or(0))
+      .cast();
+}
+
+/// Never a copy: what tasks write has to reach the caller's memory.
+std::pair<AnyArray, bool> import_array(nb::handle source) {
+  if (nb::ndarray<> writable; nb::try_cast(source, writable, false)) return {AnyArray(writable), true};
+  if (AnyArray constant; nb::try_cast(source, constant, false)) return {constant, false};
+  if (nb::hasattr(source, "__dlpack__")) source.attr("__dlpack__")();  // For its library's reason to refuse.
+  throw nb::type_error(
+      fmt::format("expected an array with DLPack or a buffer, not {}", nb::inst_name(source).c_str()).c_str());
+}
+
+Registry registry_for(const Runtime& runtime, const AnyArray& array, nb::handle source) {
+  const int device = array.device_type();
+  if (device == nb::device::cpu::value || device == nb::device::cuda_host::value) return runtime;
+  if (device != nb::device::cuda::value) throw UsageError("an array must be on the host or on a CUDA GPU");
+  const Memory memory = runtime.gpu_memory(array.device_id());
+  source.attr("__dlpack__")("stream"_a = 1);  // Its library orders the default stream after what wrote it.
+  const Unlocked unlocked;
+  cuda::finish_default_stream(array.device_id());
+  return memory;
+}
+
+PyHandle make_handle(const PyRuntime& runtime, nb::handle source, const std::string& name) {
+  const auto [array, writable] = import_array(source);
+  if (array.dtype().bits % 8 != 0 || array.dtype().lanes != 1) throw UsageError("elements must be whole bytes");
+  std::vector<std::size_t> extents(array.ndim());
+  std::vector<std::size_t> strides(array.ndim());
+  bool contiguous = true;
+  for (std::size_t axis = array.ndim(), packed = 1; axis-- > 0; packed *= extents[axis]) {
+    extents[axis] = array.shape(axis);
+    const bool matters = extents[axis] > 1 && array.size() > 0;
+    if (matters && array.stride(axis) < 0) throw UsageError("an array with a negative stride must be copied first");
+    strides[axis] = matters ? array.stride(axis) : packed;
+    contiguous &= strides[axis] == packed;
+  }
+  if (contiguous) strides.clear();
+  Layout layout =
+      detail::array_layout({.width = array.itemsize(), .home = const_cast<void*>(array.data())}, extents, strides);
+  layout.read_only = !writable;
+  layout.owner = share(array);
+  const Registry registry = registry_for(*runtime.runtime, array, source);
+  return {own(registry.handle<Handle>(std::move(layout), name)), {array.dtype(), nb::borrow(source)}, contiguous};
+}
+
+void close(PyHandle& self) {
+  call_patiently([handle = std::move(self.handle)]() mutable { handle.reset(); });
+}
+
+/// The host's turn at a handle, as a context manager.
+struct Acquisition {
+  PyAccess access;
+  std::shared_ptr<std::optional<detail::Hold>> hold{};
+
+  nb::object enter() {
+    if (hold) throw UsageError("the handle is acquired already");
+    const auto turn = own(std::optional<detail::Hold>());
+    call_patiently([turn, handle = access.handle->open(), mode = access.mode] { turn->emplace(*handle, mode); });
+    nb::object view = access.handle->kind.view(turn->value().operand(), writes(access.mode));
+    hold = turn;
+    return view;
+  }
+
+  void exit(const nb::args& /*exception*/) {
+    auto turn = std::move(hold);
+    const Unlocked unlocked;
+    turn.reset();
+  }
+};
+
+}  // namespace
+
+nb::object ArrayKind::view(const Operand& operand, bool writable, std::optional<int> gpu) const {
+  // PyTorch refuses to import an array that is marked read-only.
+  if (gpu) return export_as<nb::array_api>(*this, operand, gpu);
+  return writable ? export_as<nb::numpy>(*this, operand, gpu) : export_as<nb::numpy, nb::ro>(*this, operand, gpu);
+}
+
+const std::shared_ptr<Handle>& PyHandle::open() const {
+  if (!handle) throw UsageError("the handle is closed");
+  return handle;
+}
+
+void bind_handles(nb::module_& module, nb::class_<PyRuntime>& runtime) {
+  nb::class_<PyHandle>(module, "Handle", "An array that belongs to the runtime until this is closed or dropped.")
+      .def_prop_ro("name", [](const PyHandle& self) { return self.open()->name(); })
+      .def_prop_ro("nbytes", [](const PyHandle& self) { return self.open()->bytes(); })
+      .def("close", close, "Waits for its tasks, and brings the contents home to the array.")
+      .def("__enter__", [](nb::handle_t<PyHandle> self) { return self; })
+      .def("__exit__", [](PyHandle& self, const nb::args&) { close(self); });
+  runtime.def("array", make_handle, "array"_a, "name"_a = "",
+              "A handle over a NumPy array, or any with DLPack on the host or a CUDA GPU. Nothing is copied.");
+
+  nb::class_<PyAccess>(module, "Access", "A handle and how a task uses it.");
+  const auto def_mode = [&](const char* name, Mode mode, const char* doc) {
+    module.def(
+        name,
+        [mode](nb::pointer_and_handle<PyHandle> handle) { return PyAccess{nb::borrow(handle.h), handle.p, mode}; },
+        "handle"_a, doc);
+  };
+  def_mode("read", Mode::read, "The task only reads the handle.");
+  def_mode("write", Mode::write, "The task writes all of the handle, whose old contents are not fetched.");
+  def_mode("read_write", Mode::read_write, "The task changes the handle.");
+  def_mode("commute", Mode::commute, "Like read_write, but consecutive such tasks run in any order, one at a time.");
+
+  nb::class_<Acquisition>(module, "Acquisition")
+      .def("__enter__", &Acquisition::enter, nb::sig("def __enter__(self) -> typing.Any"))
+      .def("__exit__", &Acquisition::exit);
+  module.def(
+      "acquire",
+      [](const PyAccess& access) {
+        if (!is_plain(access.mode)) throw UsageError("acquire takes read, write or read_write");
+        return Acquisition{access};
+      },
+      "access"_a, "For `with`: waits for earlier tasks, and gives the contents as a NumPy array until the block ends.");
+}
+
+}  // namespace smlease::python

@@ -1,0 +1,79 @@
+"""Results as DataFrames, and the report's figures on one's own axes."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
+
+from smlease.results import Record, Results, without_guard
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_NAMES = ("label", "tenant")
+
+
+def _open(source: str | os.PathLike[str] | pd.DataFrame) -> Results:
+    return Results(source.attrs["results"] if isinstance(source, pd.DataFrame) else Path(source))
+
+
+def _summary(results: Results) -> pd.DataFrame:
+    caveats = {
+        (run["point_index"], run["label"], tenant["name"]): tenant["caveat"]
+        for run in results.record["runs"]
+        for tenant in run["tenants"]
+        if tenant.get("caveat")
+    }
+
+    def flatten(row: Record) -> Record:
+        flat: Record = {}
+        for key, value in row.items():
+            if key == "point":
+                flat |= {f"swept_{path}" if path in row else path: item for path, item in value.items()}
+            elif isinstance(value, dict):
+                for column, part in ((key, "mean"), (f"{key}_ci95", "ci95")):
+                    flat[column] = float("nan" if value[part] is None else value[part])
+            else:
+                flat[key] = value
+        return flat | {"caveat": caveats.get((row["point_index"], row["label"], row["tenant"]), "")}
+
+    return pd.DataFrame(map(flatten, results.record["summary"]))
+
+
+def load(
+    source: str | os.PathLike[str] | pd.DataFrame, table: Literal["summary", "runs", "requests"] = "summary"
+) -> pd.DataFrame:
+    """A table of the results in a folder, in a saved ``results.json``, or behind a DataFrame from here.
+
+    ``summary`` has a row for each point, label and tenant, ``runs`` one for each repeat of those, and ``requests`` one
+    for each request. The last two need the folder.
+    """
+    results = _open(source)
+    if table == "summary":
+        frame = _summary(results)
+    elif table in ("runs", "requests"):
+        names = dict.fromkeys(_NAMES, without_guard)
+        frame = pd.read_csv(results.folder / f"{table}.csv", converters=names, keep_default_na=False, na_values=[""])
+    else:
+        raise ValueError(f"unknown table {table!r}; there are summary, runs and requests")
+    frame.attrs = {"results": str(results.file.absolute()), "machine": results.record["machine"]}
+    return frame
+
+
+def plot(source: str | os.PathLike[str] | pd.DataFrame, figure: str, axes: Axes, panel: int = 0) -> None:
+    """Draws one panel of a figure of the report. Its lines have labels, for ``axes.legend()``."""
+    import matplotlib
+
+    from smlease.report.figures import exhibits
+
+    known = {exhibit.name: exhibit.panels for exhibit in exhibits(_open(source))}
+    if figure not in known:
+        raise ValueError(f"these results have no figure {figure!r}; they have {', '.join(known) or 'none'}")
+    if not 0 <= panel < len(known[figure]):
+        raise ValueError(f"the panels of {figure!r} go from 0 to {len(known[figure]) - 1}")
+    _, draw = known[figure][panel]
+    with matplotlib.rc_context({"text.parse_math": False}):
+        draw(axes)

@@ -1,0 +1,25 @@
+set(python_test ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider)
+set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python SMLEASE_PYTHON=${Python_EXECUTABLE}
+                XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+
+function(smlease_add_python_test name)
+  add_test(NAME python.${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(python.${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+endfunction()
+
+if(NOT TARGET smlease_python)
+  message(WARNING "Python_EXECUTABLE lacks nanobind or its headers, so the Python package goes untested")
+  return()
+endif()
+
+foreach(name runtime interpreter kernel experiments sweep gpu)
+  smlease_add_python_test(${name} ${python_test} ${name}_test.py)
+endforeach()
+set_tests_properties(python.gpu PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
+smlease_add_python_test(example ${Python_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/examples/tasks.py)
+smlease_add_python_test(slurm ${CMAKE_CURRENT_SOURCE_DIR}/with_slurm.sh ${PROJECT_BINARY_DIR}/slurm ${python_test} slurm_test.py)
+smlease_add_python_test(install ${CMAKE_CURRENT_SOURCE_DIR}/install_wheel.sh ${Python_EXECUTABLE} ${PROJECT_BINARY_DIR}
+                        ${PROJECT_VERSION} -Ccmake.define.SMLEASE_WERROR=${SMLEASE_WERROR}
+                        -Ccmake.define.CMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+                        -Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
+set_tests_properties(python.install PROPERTIES TIMEOUT 1800 RUN_SERIAL ON)

@@ -1,0 +1,98 @@
+import shutil
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import smlease as sl
+from matplotlib.figure import Figure
+from smlease.report import write_report
+
+
+def scenario(*workloads, **fields):
+    tenants = [{"name": name, "workload": workload} for name, workload in zip(["NA", "=b"], workloads, strict=False)]
+    return {"seconds": 0.2, "repeats": 1, "sharing": ["shared"], "tenants": tenants, **fields}
+
+
+def run(source, **options):
+    return sl.run(source, gpus=0, opencl=0, quiet=True, **options)
+
+
+def nap(milliseconds=1):
+    assert isinstance(milliseconds, int)
+    time.sleep(milliseconds / 1000)
+
+
+def compute():
+    sum(range(100_000))
+
+
+@pytest.fixture
+def two_cores(runtime):
+    if len(runtime.machine.cpus) < 2:
+        pytest.skip("needs two cores")
+
+
+def test_a_functions_parameters_can_be_swept_and_results_load_in_every_form():
+    frame = run(scenario(nap, sweep={"NA.workload.milliseconds": np.array([2, 20])}), out="out")
+    assert frame["NA.workload.milliseconds"].tolist() == [2, 20]
+    assert (frame.p50_us >= [2000, 20_000]).all()
+    assert frame.verified.all()
+
+    shutil.copy("out/results.json", "kept.json")
+    for source in ("out", Path("kept.json"), frame):
+        pd.testing.assert_frame_equal(sl.load(source), frame)
+    assert sl.load(frame, "runs").p50_us.tolist() == pytest.approx(frame.p50_us.tolist())
+    requests = sl.load("out", "requests").query("label == 'shared' and tenant == 'NA'")
+    assert len(requests) == frame.fewest_samples.sum()
+
+    axes = Figure().subplots()
+    sl.plot(frame, "sweep-1", axes)
+    assert axes.get_legend_handles_labels()[1] == ["shared"]
+    with pytest.raises(ValueError, match="sweep-1"):
+        sl.plot(frame, "pie", axes)
+
+
+def test_a_file_names_python_code_and_its_results_are_never_reused():
+    Path("s.yaml").write_text("{seconds: 0.1, repeats: 1, sharing: [fixed], tenants: [{name: a, workload: mine}]}")
+    order = []
+    steps = sl.Workload(lambda: order.append(1), lambda: order.append(2))
+    run("s.yaml", workloads={"mine": steps}, out="out")
+    assert order == [1, 2] * max(1, len(order) // 2)
+    with pytest.raises(sl.UsageError, match="earlier results"):
+        run("s.yaml", workloads={"mine": nap}, out="out")
+
+
+def test_a_python_hypervisor_divides_the_cores(two_cores):
+    seen = set()
+
+    def keep(now):
+        seen.add((now.resource, *(context.name for context in now.contexts)))
+        return [context.held for context in now.contexts]
+
+    frame = run(
+        scenario(nap, {"kind": "gemm", "n": 64}, sharing=["elastic"], hypervisor={"kind": keep, "period_us": 5e3})
+    )
+    assert seen == {("cpus", "NA", "=b")}
+    assert sl.load(frame, "runs").tenant.tolist() == frame.tenant.tolist() == ["NA", "=b"]
+
+
+def test_results_say_when_tenants_fought_for_the_gil(two_cores):
+    assert not run(scenario(compute, {"kind": "gemm", "n": 64}, sharing=["fixed"])).caveat.any()
+    frame = run(scenario(compute, compute, sharing=["fixed"]), out="out")
+    assert frame.caveat.str.contains("GIL").all()
+    assert "through the GIL" in write_report("out").read_text()
+
+
+def test_failures_wrong_results_and_bad_input_raise():
+    with pytest.raises(sl.TaskError) as raised:
+        run(scenario(lambda: 1 / 0))
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+    with pytest.raises(sl.Error, match="off by one"):
+        run(scenario(sl.Workload(nap, check=lambda: "off by one")), out="out")
+    assert not sl.load("out").verified.any()
+    with pytest.raises(sl.UsageError, match="milliseconds"):
+        run(scenario({"kind": nap, "miliseconds": 3}))
+    with pytest.raises(sl.UsageError, match="needs cuda"):
+        run(scenario(sl.Codelet("c", cuda=nap)))

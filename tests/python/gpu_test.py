@@ -1,0 +1,200 @@
+"""Other libraries' kernels and marked ones on a real GPU. The tests of a library that is missing skip themselves."""
+
+import time
+
+import numpy as np
+import pytest
+import smlease as sl
+from conftest import eventually
+
+BLOCKS = 4096
+RECORD = """
+  unsigned sm;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+  for (const long long start = clock64(); clock64() - start < cycles;) {}
+  if (threadIdx.x == 0) seen[blockIdx.x] = sm;
+"""
+MARKED = (
+    f"__global__ void record(SMLEASE_KERNEL_ARGS, long long cycles, int* seen) {{ SMLEASE_BEGIN {RECORD} SMLEASE_END }}"
+)
+PLAIN = f'extern "C" __global__ void record(long long cycles, int* seen) {{ {RECORD} }}'
+
+
+@pytest.fixture(scope="module")
+def runtime():
+    runtime = sl.Runtime(opencl=0, models="")
+    if not runtime.machine.gpus or runtime.machine.gpus[0].sm_count < 100:
+        pytest.skip("needs a GPU of 100 SMs or more")
+    return runtime
+
+
+@pytest.fixture(scope="module")
+def torch(runtime):
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="module")
+def record(runtime):
+    return sl.Kernel(MARKED, "record")
+
+
+@pytest.fixture
+def ids_of(runtime, record):
+    """The hardware's ids of a context's SMs, as a marked kernel finds them."""
+
+    def find(context):
+        seen = np.full(BLOCKS, -1, np.int32)
+        with runtime.array(seen) as handle:
+            context.submit(record(grid=BLOCKS, block=256), 20_000, sl.write(handle)).wait()
+        assert len(set(seen)) == len(context.lease().sms)
+        return set(seen.tolist())
+
+    return find
+
+
+@pytest.fixture(scope="module")
+def cupy_record(runtime):
+    """Launches a CuPy kernel on a stream, which records its SMs in an array."""
+    cupy = pytest.importorskip("cupy")
+    kernel = cupy.RawKernel(PLAIN, "record")
+
+    def launch(stream, address):
+        with cupy.cuda.Stream.from_external(stream):
+            kernel((BLOCKS,), (256,), (np.int64(20_000), np.uint64(address)))
+
+    return launch
+
+
+def test_a_kernel_from_source_and_the_built_in_ones_work_on_host_and_device_arrays(runtime, torch):
+    source = """__global__ void mix(SMLEASE_KERNEL_ARGS, size_t n, short a, const float* x, double b, float* y) {
+      SMLEASE_BEGIN
+      const size_t i = blockIdx.x * size_t{blockDim.x} + threadIdx.x;
+      if (i < n) y[i] += a * x[i] + b;
+      SMLEASE_END
+    }"""
+    xs, ys = np.arange(1000, dtype=np.float32), torch.ones(1000, device="cuda")
+    a, b, c = (torch.rand(shape, device="cuda") for shape in [(40, 72), (40, 36), (72, 36)])
+    product = c + 2 * a.T @ b
+    with runtime.context(sms=5) as context, runtime.array(xs) as x, runtime.array(ys) as y:
+        context.submit(sl.Kernel(source, "mix")(grid=4, block=256), 1000, -3, sl.read(x), 0.5, sl.read_write(y))
+        context.submit(sl.axpy, 4, sl.read(x), sl.read_write(y))
+        context.submit(
+            sl.gemm, 2, sl.read(runtime.array(a)), sl.read(runtime.array(b)), sl.read_write(runtime.array(c))
+        )
+        with sl.acquire(sl.read(y)) as host:
+            assert (host == xs + 1.5).all()
+    assert (ys.cpu().numpy() == xs + 1.5).all()
+    torch.testing.assert_close(c, product)
+
+
+def test_a_kernel_from_source_follows_a_resize_while_it_runs(runtime, record, ids_of):
+    seen = np.full(100_000, -1, np.int32)
+    with runtime.context(sms=3) as context:
+        few = ids_of(context)
+        with runtime.array(seen) as handle:
+            task = context.submit(record(grid=len(seen), block=1024), 40_000, sl.write(handle))
+            assert not task.wait(0.05)
+            context.resize(sms=64)
+        assert set(seen[:100]) <= few
+        assert set(seen) == ids_of(context)
+
+
+@pytest.mark.parametrize("sms", [16, 64, "all"])
+def test_cupy_stays_inside_the_lease(runtime, torch, cupy_record, ids_of, sms):
+    seen = torch.full((BLOCKS,), -1, dtype=torch.int32, device="cuda")
+    with runtime.context(sms=sms) as context:
+        with context.stream() as stream:
+            cupy_record(stream, seen.data_ptr())
+        assert set(seen.tolist()) == ids_of(context)
+        assert stream.sms == context.lease().sms
+
+
+@pytest.mark.parametrize("sms", [16, 64, "all"])
+def test_triton_stays_inside_the_lease(runtime, torch, ids_of, sms):
+    pytest.importorskip("triton")
+    from triton_kernel import record_sms
+
+    with runtime.context(sms=sms) as context:
+        with sl.pytorch.stream(context):
+            seen = torch.full((16 * BLOCKS,), -1, dtype=torch.int32, device="cuda")
+            record_sms[(len(seen),)](seen)
+        assert set(seen.tolist()) == ids_of(context)
+
+
+def test_a_matmul_cannot_outrun_its_lease(runtime, torch):
+    a = torch.randn(4096, 4096, dtype=torch.bfloat16, device="cuda")
+    expected, rates = a @ a, []
+    with runtime.context(sms="all") as context:
+        for sms in ("all", 64, 16):
+            context.resize(sms=sms).wait()
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            with sl.pytorch.stream(context):
+                torch.testing.assert_close(a @ a, expected)
+                start.record()
+                for _ in range(20):
+                    a @ a
+                end.record()
+            rates.append(20 * 2 * 4096**3 / start.elapsed_time(end) / 1e9)
+    print("TFLOP/s on all, 64 and 16 SMs:", [round(rate) for rate in rates])
+    assert rates[1] < 0.75 * rates[0] and rates[2] < 0.4 * rates[1]
+
+
+@pytest.mark.parametrize("on_side_stream", [False, True])
+def test_a_block_follows_the_work_that_made_its_inputs(runtime, torch, on_side_stream):
+    with runtime.context(sms=16) as context, torch.cuda.stream(torch.cuda.Stream() if on_side_stream else None):
+        x = torch.zeros(1, device="cuda")
+        for expected in (1, 2):  # The first round may load kernels, which waits for the device.
+            torch.cuda._sleep(50_000_000)
+            x += 1
+            with sl.pytorch.stream(context):
+                y = x.clone()
+            assert y.item() == expected
+
+
+def test_a_block_holds_its_sms_until_its_work_is_done(runtime, torch, record):
+    serve, batch = runtime.context(sms="all", lends=True), runtime.context(borrows=True)
+    seen = np.full(2_000_000, -1, np.int32)
+    torch.cuda._sleep(1)
+    with serve, batch, runtime.array(seen) as handle:
+        task = batch.submit(record(grid=len(seen), block=1024), 40_000, sl.write(handle))
+        eventually(lambda: batch.lease().loan)
+        with sl.pytorch.stream(serve, wait=False) as stream:
+            assert not batch.lease().loan
+            torch.cuda._sleep(200_000_000)
+        time.sleep(0.02)
+        assert not batch.lease().loan and not stream.wait(0)
+        assert task.wait(20) and stream.wait(0)
+        with pytest.raises(sl.UsageError, match="is over"):
+            stream.__cuda_stream__()
+    assert seen.min() >= 0
+
+
+def test_a_stream_needs_a_whole_group_and_keeps_its_context(runtime):
+    with runtime.context(sms=3) as small, pytest.raises(sl.ResourceError, match="sizes"), small.stream():
+        pass
+    with runtime.context(sms="all").stream(), pytest.raises(sl.ResourceError):
+        runtime.context(sms=1)
+
+
+def test_a_graph_follows_resizes(runtime, torch, cupy_record, ids_of):
+    seen, calls = torch.zeros(BLOCKS, dtype=torch.int32, device="cuda"), torch.zeros(1, device="cuda")
+    graph = sl.pytorch.Graph(lambda: (cupy_record(torch.cuda.current_stream(), seen.data_ptr()), calls.add_(1)))
+    with runtime.context(sms="all") as context:
+        for sms in ("all", "all", 16, 16, 64, 64, "all"):
+            context.resize(sms=sms).wait()
+            seen.fill_(-1)
+            with context.stream() as stream:
+                graph(stream)
+            assert set(seen.tolist()) == ids_of(context)
+    assert calls.item() == 7
+
+
+def test_a_python_function_is_a_task_on_the_gpu(runtime, torch):
+    def double(stream, x, y):
+        with sl.pytorch.use(stream):
+            torch.mul(torch.from_dlpack(x), 2, out=torch.from_dlpack(y))
+
+    xs, ys = np.arange(12.0).reshape(3, 4).T, np.zeros((4, 6))
+    with runtime.context(sms=8) as context, runtime.array(xs) as x, runtime.array(ys[:, ::2]) as y:
+        context.submit(sl.Codelet("double", cuda=double), sl.read(x), sl.write(y))
+    assert (ys[:, ::2] == 2 * xs).all() and not ys[:, 1::2].any()
