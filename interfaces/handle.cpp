@@ -43,8 +43,8 @@ void retire(const std::shared_ptr<Store>& store, Data* data) {
 
 Handle::Handle(const std::shared_ptr<Store>& store, Layout layout, std::string name) {
   name = name.empty() ? fmt::format("handle {}", store->next_serial()) : fmt::format("handle '{}'", name);
-  data_.reset(new Data(*store, std::move(layout), std::move(name)),
-              [keep = store](Data* data) mutable { retire(std::exchange(keep, nullptr), data); });
+  data_ = std::shared_ptr<Data>(new Data(*store, std::move(layout), std::move(name)),
+                                [keep = store](Data* data) mutable { retire(std::exchange(keep, nullptr), data); });
 }
 
 const std::string& Handle::name() const { return detail::require(data_.get()).name(); }

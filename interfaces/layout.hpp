@@ -56,7 +56,7 @@ struct Buffer {
   /// Meaningless in an OpenCL memory, where kernels are given `address`.
   template <class T>
   [[nodiscard]] T* as() const {
-    return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(address.base) + address.offset));
+    return reinterpret_cast<T*>(static_cast<std::byte*>(address.base) + address.offset);
   }
 };
 

@@ -57,7 +57,7 @@ Checks checks(sl::MatrixView<int> m, int factor) { return {values(m, m.rows(), m
 Checks checks(sl::ArrayView<int> a, int factor) {
   return {values(a, a.extent(0), a.extent(1), a.stride(0), a.stride(1), factor)};
 }
-Checks checks(sl::CsrView<int> a, int factor) {
+Checks checks(const sl::CsrView<int>& a, int factor) {
   return {checks(a.values(), factor)[0], indices(a.columns()), indices(a.offsets())};
 }
 Checks checks(sl::CooView<int> a, int factor) {

@@ -24,11 +24,13 @@ def read_commands(build: Path) -> dict[Path, list[str]]:
 
 
 def nearest_command(file: Path, commands: dict[Path, list[str]]) -> list[str]:
-    """The file's own command, or for a header that of the source in its language that lies nearest to it."""
+    """The file's own command, or for a header that of a source in its language that includes it or is nearest."""
+    include = f"/{file.parent.name}/{file.name}>"
 
-    def likeness(source: Path) -> tuple[bool, bool, int]:
+    def likeness(source: Path) -> tuple[bool, bool, bool, int]:
         same_language = (source.suffix in CUDA_SUFFIXES) == (file.suffix in CUDA_SUFFIXES)
-        return source == file, same_language, len(os.path.commonpath([file, source]))
+        includes_it = source.exists() and include in source.read_text()
+        return source == file, same_language, includes_it, len(os.path.commonpath([file, source]))
 
     return commands[max(commands, key=likeness)]
 

@@ -47,7 +47,7 @@ TEST_F(Accesses, AHoldOnTheHostKeepsConflictingTasksWaiting) {
   auto view = acquire(write(x));
   const Task task = run(gpu_, increment, read_write(x));
   EXPECT_FALSE(task.wait_for(kMoment));
-  fill_with(1)(view);
+  std::ranges::fill(view, 1);
   view.release();
   EXPECT_THAT(contents(x), Each(2));
 }

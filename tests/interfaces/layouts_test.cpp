@@ -100,6 +100,7 @@ TEST_F(Layouts, AnyLayoutMayBeEmpty) {
                                     runtime_.bcsr(4, 0, 2, 2, std::span<int>(), none, std::span{offsets}),
                                     runtime_.coo(0, 0, std::span<int>(), none, none)};
   std::vector<Access> accesses;
+  accesses.reserve(handles.size());
   for (const Handle& handle : handles) accesses.push_back(read_write(handle));
   std::atomic<int> ran = 0;
   for (const Context& context : everywhere()) context.submit_any(anywhere([&](const auto&) { ++ran; }), accesses);
