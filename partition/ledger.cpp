@@ -15,7 +15,10 @@ Ledger::Ledger(std::string noun, std::vector<Units> groups) {
   pool_ = std::make_shared<const Pool>(Pool{std::move(noun), std::move(groups), std::move(everything)});
 }
 
-void Ledger::open(HolderId holder, const Terms& terms) { holders_.push_back({.id = holder, .terms = terms}); }
+void Ledger::open(HolderId holder, const Terms& terms) {
+  if (!holders_.empty() && holder <= holders_.back().id) throw UsageError("a holder's id must exceed those before it");
+  holders_.push_back({.id = holder, .terms = terms});
+}
 
 void Ledger::close(HolderId holder, std::optional<HolderId> heir) {
   const Units estate = owned(holder);
@@ -190,8 +193,9 @@ Units Ledger::loan(HolderId borrower) const {
 }
 
 const Ledger::Holder& Ledger::find(HolderId holder) const {
-  const auto found = std::ranges::find(holders_, holder, &Holder::id);
-  if (found == holders_.end()) throw UsageError("the context is closed, or belongs to another runtime");
+  const auto found = std::ranges::lower_bound(holders_, holder, {}, &Holder::id);
+  if (found == holders_.end() || found->id != holder)
+    throw UsageError("the context is closed, or belongs to another runtime");
   return *found;
 }
 

@@ -37,6 +37,7 @@ class Ledger {
   /// `groups` are consecutive ranges that a lease should not cut needlessly. `noun` names the units in errors.
   Ledger(std::string noun, std::vector<Units> groups);
 
+  /// Holders are opened in the order of their ids.
   void open(HolderId holder, const Terms& terms);
 
   /// The holder must have no children. Its heir gets those of its units that it could have asked for.
