@@ -62,7 +62,7 @@ struct Context::Open {
 
 Context::Context(std::shared_ptr<detail::Engine> engine, ContextOptions options, const Context& parent) {
   auto state = engine->open(std::move(options), parent ? parent.open_->state : nullptr);
-  open_.reset(new Open{std::move(engine), parent, std::move(state)}, Open::release);
+  open_ = {new Open{std::move(engine), parent, std::move(state)}, Open::release};
 }
 
 const std::shared_ptr<detail::ContextState>& Context::shared_state() const {

@@ -22,7 +22,8 @@ struct ContextState {
 
   /// A task that runs on none of these kinds of worker is refused.
   std::atomic<Kinds> accepts = 0;
-  std::once_flag drained{};
+  std::mutex draining{};  ///< Not a `once_flag`: draining may throw, after which sanitizers never let a second try in.
+  bool drained = false;   ///< Under `draining`.
   std::once_flag closed{};
 
   // Under the engine's lock.

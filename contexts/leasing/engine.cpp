@@ -60,7 +60,7 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   if (parent) require_open(*parent);
   const LeaseRequest lease{options.cpus, options.sms, options.gpus, options.opencl};
   auto flow = std::make_shared<TaskFlow>(options, store_, arena_, cores_.size(), Observers{timings_, recorder_.get()});
-  std::shared_ptr<ContextState> context(new ContextState{id, std::move(options), std::move(parent), std::move(flow)});
+  auto context = std::make_shared<ContextState>(id, std::move(options), std::move(parent), std::move(flow));
 
   Drafts drafts = draft_all();
   for (auto& [pool, ledger] : drafts) {
@@ -104,16 +104,16 @@ void Engine::set_heir(ContextState& context, const ContextState& heir) {
   context.heir = heir.id;
 }
 
-// The hooks run outside `call_once`, since they may throw, or close contexts themselves.
+// The hooks run outside any lock, since they may throw, or close contexts themselves.
 void Engine::close(ContextState& context) {
   if (own_core() != nullptr) require_outside(context);
   close_nested(context);
-  std::call_once(context.drained, [&] {
+  if (const std::scoped_lock turn(context.draining); !context.drained) {
     context.flow->close();
     if (const auto blocks = find_stream_blocks(context)) blocks->shut();
     const std::scoped_lock lock(mutex_);
-    context.dismissed = true;
-  });
+    context.drained = context.dismissed = true;
+  }
   close_nested(context);  // Its tasks, or other threads, may have made more.
   bool first = false;
   std::call_once(context.closed, [&] {

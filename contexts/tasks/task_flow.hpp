@@ -37,7 +37,7 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
            const Observers& observers);
   TaskFlow(const TaskFlow&) = delete;
   TaskFlow& operator=(const TaskFlow&) = delete;
-  ~TaskFlow();
+  ~TaskFlow() override;
 
   [[nodiscard]] static TaskFlow& of(const TaskRecord& task) { return static_cast<TaskFlow&>(task.sink()); }
   [[nodiscard]] const std::string& name() const { return name_; }
