@@ -44,6 +44,12 @@ struct Score {
   double p99_seconds = kNoLimit;
 };
 
+struct Rival {
+  const Sharing* sharing;
+  double slowdown;  ///< Of a lone request.
+  double batch;
+};
+
 class Benchmark {
  public:
   explicit Benchmark(Options options) : options_(std::move(options)) {}
@@ -52,12 +58,11 @@ class Benchmark {
     const double full_rate = rate_alone(*bare().batch, work.batch);
     fmt::print("\n{} service ({:.0f} us) beside {} ({:.0f} us a step)\n", work.service.name,
                seconds_of(work.service) * 1e6, work.batch.name, 1e6 / full_rate);
-    const std::vector<const Sharing*> rivals =
-        options_.no_baselines ? std::vector<const Sharing*>() : screen(work, full_rate);
+    const std::vector<Rival> rivals = options_.no_baselines ? std::vector<Rival>() : screen(work, full_rate);
     for (const double load : options_.loads) {
       const sl::ContextStats before = batch_.stats();
       const auto start = Clock::now();
-      const Score ours = score(elastic_, work, load, options_.requests, full_rate);
+      const Score ours = score(elastic_, work, load, full_rate);
       const sl::ContextStats after = batch_.stats();
       std::vector<double> delays{0};
       for (const sl::Reclaim& reclaim : after.reclaims) {
@@ -69,11 +74,12 @@ class Benchmark {
           load, ours.p50, ours.p99, ours.batch, 100 * ours.batch / (1 - load), quantile(delays, 0.5),
           quantile(delays, 0.99), after.dropped_blocks - before.dropped_blocks);
       if (work.service_is_marked) {
-        const Trial alone = pool(elastic_, work.service, nullptr, load, options_.requests, kNoLimit);
+        const Trial alone = pool(elastic_, work.service, nullptr, load, kNoLimit);
         fmt::print("; p99 {:.3f} of the marked form's alone", ours.p99_seconds / quantile(alone.latencies, 0.99));
       }
-      for (const Sharing* rival : rivals) {
-        const Score theirs = score(*rival, work, load, options_.requests, full_rate);
+      for (const auto& [rival, slowdown, share] : rivals) {
+        if (!could_hold(work, load, slowdown)) continue;
+        const Score theirs = score(*rival, work, load, full_rate);
         if (theirs.p99 > work.bound) continue;
         fmt::print(" | {}: p99 {:.3f} batch {:.3f}, {:.1f}x", rival->name, theirs.p99, theirs.batch,
                    ours.batch / theirs.batch);
@@ -142,50 +148,68 @@ class Benchmark {
     return seconds;
   }
 
+  Arrivals arrivals(const Job& service, double load, int seed) {
+    return {seconds_of(service) / load, options_.requests / options_.seeds, static_cast<unsigned>(seed)};
+  }
+
   // Stops early, with an infinite score, once the p99 cannot come out below `limit` seconds.
-  Trial pool(const Sharing& sharing, const Job& service, const Job* batch, double load, int requests, double limit) {
+  Trial pool(const Sharing& sharing, const Job& service, const Job* batch, double load, double limit) {
     Trial all;
     for (int seed = 1; seed <= options_.seeds; ++seed) {
-      const Arrivals arrivals{seconds_of(service) / load, requests / options_.seeds, static_cast<unsigned>(seed)};
-      const Trial trial = run_trial(sharing, service, batch, arrivals);
+      const Trial trial = run_trial(sharing, service, batch, arrivals(service, load, seed));
       all.latencies.insert(all.latencies.end(), trial.latencies.begin(), trial.latencies.end());
       all.batch_rate += trial.batch_rate / options_.seeds;
       const auto late = std::ranges::count_if(all.latencies, [&](double latency) { return latency > limit; });
-      if (trial.latencies.empty() || late > requests / 100 + 1) return {};
+      if (trial.latencies.empty() || late > options_.requests / 100 + 1) return {};
     }
     return all;
   }
 
-  Score score(const Sharing& sharing, const Case& work, double load, int requests, double full_rate) {
-    std::vector<double>& alone = alone_[{&work.service, load, requests}];
-    if (alone.empty()) alone = pool(bare(), work.service, nullptr, load, requests, kNoLimit).latencies;
-    const bool may_stop = &sharing != &elastic_ && requests == options_.requests;
-    const Trial trial = pool(sharing, work.service, &work.batch, load, requests,
-                             may_stop ? work.bound * quantile(alone, 0.99) : kNoLimit);
+  Score score(const Sharing& sharing, const Case& work, double load, double full_rate) {
+    std::vector<double>& alone = alone_[{&work.service, load}];
+    if (alone.empty()) alone = pool(bare(), work.service, nullptr, load, kNoLimit).latencies;
+    const bool may_stop = &sharing != &elastic_;
+    const Trial trial =
+        pool(sharing, work.service, &work.batch, load, may_stop ? work.bound * quantile(alone, 0.99) : kNoLimit);
     if (trial.latencies.empty()) return {};
     return {quantile(trial.latencies, 0.5) / quantile(alone, 0.5),
             quantile(trial.latencies, 0.99) / quantile(alone, 0.99), trial.batch_rate / full_rate,
             quantile(trial.latencies, 0.99)};
   }
 
-  // The baselines whose typical request is within the bound, by falling batch throughput. Queueing only widens the gap.
-  std::vector<const Sharing*> screen(const Case& work, double full_rate) {
-    std::multimap<double, const Sharing*, std::greater<>> promising;
+  // Whether requests that are that much slower could keep the p99 within the bound, going by queueing alone.
+  bool could_hold(const Case& work, double load, double slowdown) {
+    constexpr double kBenefitOfDoubt = 1.02;
+    const auto p99 = [&](double factor) {
+      std::vector<double> all;
+      for (int seed = 1; seed <= options_.seeds; ++seed) {
+        const auto latencies = ideal_latencies(arrivals(work.service, load, seed), factor * seconds_of(work.service));
+        all.insert(all.end(), latencies.begin(), latencies.end());
+      }
+      return quantile(all, 0.99);
+    };
+    return p99(slowdown) <= work.bound * kBenefitOfDoubt * p99(1);
+  }
+
+  // A short look at the baselines, down to the first that is safely within the bound; by falling batch throughput.
+  std::vector<Rival> screen(const Case& work, double full_rate) {
+    std::vector<Rival> rivals;
+    int safe_sms = 0;
     for (const Sharing& sharing : baselines_) {
+      if (sharing.batch_sms < safe_sms) break;
       try {
         static_cast<void>(service_time(*sharing.service, work.service, 1));
         Background background(*sharing.batch, work.batch);
         const double slowdown = service_time(*sharing.service, work.service, 9) / seconds_of(work.service);
-        const double share = background.finish() / full_rate;
-        fmt::print("    {}: request {:.2f}, batch {:.3f}\n", sharing.name, slowdown, share);
-        if (slowdown <= work.bound) promising.emplace(share, &sharing);
+        rivals.push_back({&sharing, slowdown, background.finish() / full_rate});
+        fmt::print("    {}: request {:.2f}, batch {:.3f}\n", sharing.name, slowdown, rivals.back().batch);
+        if (could_hold(work, std::ranges::max(options_.loads), 1.04 * slowdown)) safe_sms = sharing.batch_sms;
       } catch (const sl::DeviceError& error) {
         fmt::print("    {}: {}\n", sharing.name, error.what());
       }
     }
-    std::vector<const Sharing*> list;
-    for (const auto& [share, sharing] : promising) list.push_back(sharing);
-    return list;
+    std::ranges::sort(rivals, std::greater(), &Rival::batch);
+    return rivals;
   }
 
   Options options_;
@@ -196,7 +220,7 @@ class Benchmark {
   Sharing elastic_{"elastic", in_context(runtime_, service_), in_context(runtime_, batch_)};
   std::vector<Sharing> baselines_ = (check(cudaSetDevice(0)), baselines(gpu_));
   std::map<const Job*, double> service_times_;
-  std::map<std::tuple<const Job*, double, int>, std::vector<double>> alone_;
+  std::map<std::pair<const Job*, double>, std::vector<double>> alone_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <map>
@@ -122,7 +123,7 @@ std::vector<Sharing> baselines(const sl::Gpu& gpu) {
     return std::make_shared<OnStream>(gpu, groups, urgent, sm_target);
   };
   const auto everywhere = place({}, true);
-  std::vector<Sharing> list{{"stream priority", everywhere, place({}, false)}};
+  std::vector<Sharing> list{{"stream priority", everywhere, place({}, false), gpu.sm_count()}};
   const auto add = [&](std::span<CUdevResource> groups, std::size_t for_batch, bool whole_groups) {
     if (for_batch >= groups.size()) return;
     const auto service = groups.first(groups.size() - for_batch);
@@ -130,13 +131,15 @@ std::vector<Sharing> baselines(const sl::Gpu& gpu) {
     const auto batch_place = place(batch, false, whole_groups && for_batch > 1 ? sms_in(batch) : 0);
     const char* const kind = whole_groups ? "green" : "2-SM green";
     list.push_back({fmt::format("{} {}/{}", kind, sms_in(service), sms_in(batch)),
-                    place(service, true, whole_groups ? sms_in(service) : 0), batch_place});
-    list.push_back({fmt::format("overlapping {} {}/{}", kind, gpu.sm_count(), sms_in(batch)), everywhere, batch_place});
+                    place(service, true, whole_groups ? sms_in(service) : 0), batch_place, sms_in(batch)});
+    list.push_back({fmt::format("overlapping {} {}/{}", kind, gpu.sm_count(), sms_in(batch)), everywhere, batch_place,
+                    sms_in(batch)});
   };
   std::vector<CUdevResource> groups = split(gpu, 0);
   for (const std::size_t for_batch : {1, 2, 3, 6}) add(groups, for_batch, true);
   groups = split(gpu, CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING);
-  for (const std::size_t for_batch : {1, 2, 4, 8}) add(groups, for_batch, false);
+  for (const std::size_t for_batch : {1, 2, 4, 6, 8}) add(groups, for_batch, false);
+  std::ranges::stable_sort(list, std::greater(), &Sharing::batch_sms);
   return list;
 }
 

@@ -36,9 +36,11 @@ struct Sharing {
   std::string name;
   std::shared_ptr<Place> service;
   std::shared_ptr<Place> batch;
+  int batch_sms = 0;
 };
 
-/// What CUDA itself offers, with untransformed kernels and no runtime. The first is stream priorities.
+/// What CUDA itself offers, with untransformed kernels and no runtime, by falling `batch_sms`. The first is
+/// stream priorities.
 [[nodiscard]] std::vector<Sharing> baselines(const smlease::Gpu& gpu);
 
 }  // namespace lending

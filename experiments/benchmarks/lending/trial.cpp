@@ -98,6 +98,16 @@ Trial run_trial(const Sharing& sharing, const Job& service, const Job* batch, co
   return trial;
 }
 
+std::vector<double> ideal_latencies(const Arrivals& arrivals, double seconds) {
+  std::vector<double> latencies;
+  double free_at = 0;
+  for (const Seconds arrival : plan(arrivals)) {
+    free_at = std::max(free_at, arrival.count()) + seconds;
+    latencies.push_back(free_at - arrival.count());
+  }
+  return latencies;
+}
+
 double service_time(Place& place, const Job& service, std::size_t requests) {
   std::vector<double> times(requests);
   for (double& time : times) time = serve(place, service, Clock::now() + 2ms);

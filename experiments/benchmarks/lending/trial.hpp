@@ -46,6 +46,9 @@ struct Trial {
 /// Serves the requests one at a time, beside `batch` if there is one. Throws if a result is wrong.
 [[nodiscard]] Trial run_trial(const Sharing& sharing, const Job& service, const Job* batch, const Arrivals& arrivals);
 
+/// The latencies that those arrivals would have if every request took exactly `seconds`.
+[[nodiscard]] std::vector<double> ideal_latencies(const Arrivals& arrivals, double seconds);
+
 /// The median seconds of a request on a GPU that has rested before it.
 [[nodiscard]] double service_time(Place& place, const Job& service, std::size_t requests = 21);
 
