@@ -38,9 +38,10 @@ std::pair<AnyArray, bool> import_array(nb::handle source) {
 
 Registry registry_for(const Runtime& runtime, const AnyArray& array, nb::handle source) {
   const int device = array.device_type();
-  if (device == nb::device::cpu::value || device == nb::device::cuda_host::value) return runtime;
+  if (device == nb::device::cpu::value || device == nb::device::cuda_host::value)
+    return static_cast<const Registry&>(runtime);
   if (device != nb::device::cuda::value) throw UsageError("an array must be on the host or on a CUDA GPU");
-  const Memory memory = runtime.gpu_memory(array.device_id());
+  Registry memory = runtime.gpu_memory(array.device_id());
   source.attr("__dlpack__")("stream"_a = 1);  // Its library orders the default stream after what wrote it.
   const Unlocked unlocked;
   cuda::finish_default_stream(array.device_id());
@@ -117,7 +118,7 @@ void bind_handles(nb::module_& module, nb::class_<PyRuntime>& runtime) {
   runtime.def("array", make_handle, "array"_a, "name"_a = "",
               "A handle over a NumPy array, or any with DLPack on the host or a CUDA GPU. Nothing is copied.");
 
-  nb::class_<PyAccess>(module, "Access", "A handle and how a task uses it.");
+  const nb::class_<PyAccess> access_type(module, "Access", "A handle and how a task uses it.");
   const auto def_mode = [&](const char* name, Mode mode, const char* doc) {
     module.def(
         name,

@@ -133,12 +133,12 @@ class BuiltIn final : public Operation {
     const Unlocked unlocked;
     Floats arrays;
     arrays.reserve(arguments.handles.size());
-    for (const auto& handle : arguments.handles) arrays.emplace_back(checked(*handle).data());
+    for (const auto& handle : arguments.handles) arrays.push_back(checked(*handle));
     return submit_(context, std::bit_cast<float>(static_cast<std::uint32_t>(arguments.scalars[0])), arrays, options);
   }
 
  private:
-  [[nodiscard]] const Handle& checked(const Handle& handle) const {
+  [[nodiscard]] Vector<float> checked(const Handle& handle) const {
     constexpr std::uintptr_t kAlignment = 16;
     const Layout& layout = handle.description();
     if (layout.shape.size() != 2 * rank_ || handle.bytes() == 0) {
@@ -148,7 +148,7 @@ class BuiltIn final : public Operation {
         std::bit_cast<std::uintptr_t>(layout.pieces[0].home) % kAlignment != 0) {
       throw UsageError(fmt::format("{} needs {} to start at a multiple of {} bytes", name_, handle.name(), kAlignment));
     }
-    return handle;
+    return Vector<float>(handle.data());
   }
 
   std::string name_;
@@ -260,11 +260,12 @@ Extent to_extent(const Sizes& sizes) {
 }  // namespace
 
 void bind_kernels(nb::module_& module) {
-  nb::class_<BuiltIn, Operation>(module, "BuiltIn", "A kernel for float32 on cores, OpenCL and, marked, on CUDA.");
+  const nb::class_<BuiltIn, Operation> built_in(module, "BuiltIn",
+                                                "A kernel for float32 on cores, OpenCL and, marked, on CUDA.");
   module.attr("axpy") = BuiltIn("axpy", 1, 1, submit_axpy);
   module.attr("gemm") = BuiltIn("gemm", 2, 2, submit_gemm);
 
-  nb::class_<Launch, Operation>(module, "Launch", "A kernel with its grid and block, for Context.submit.");
+  const nb::class_<Launch, Operation> launch(module, "Launch", "A kernel with its grid and block, for Context.submit.");
   nb::class_<PyKernel>(module, "Kernel", "A marked CUDA kernel, compiled from source with NVRTC.")
       .def(
           "__init__",

@@ -84,7 +84,7 @@ void PythonCall::run(CudaTask& task) const {
 }
 
 void bind_tasks(nb::module_& module, nb::class_<PyContext>& context) {
-  nb::class_<Operation>(module, "Operation", "Compiled code that can be submitted.");
+  const nb::class_<Operation> operation(module, "Operation", "Compiled code that can be submitted.");
   nb::class_<Task>(module, "Task", "A task that has been submitted. It can be dropped.")
       .def("done", &Task::done)
       .def(

@@ -22,4 +22,5 @@ smlease_add_python_test(install ${CMAKE_CURRENT_SOURCE_DIR}/install_wheel.sh ${P
                         ${PROJECT_VERSION} -Ccmake.define.SMLEASE_WERROR=${SMLEASE_WERROR}
                         -Ccmake.define.CMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
                         -Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
-set_tests_properties(python.install PROPERTIES TIMEOUT 1800 RUN_SERIAL ON)
+# Without the other tests' environment, whose XDG_CACHE_HOME would hide ccache's objects.
+set_tests_properties(python.install PROPERTIES TIMEOUT 1800 RUN_SERIAL ON ENVIRONMENT "")

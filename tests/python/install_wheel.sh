@@ -10,12 +10,14 @@ trap 'rm -rf "$work"' EXIT
 unset PYTHONPATH SMLEASE_PYTHON
 cd "$work"
 
-# Beside the main build, every path is as it was there, so that ccache has nearly all of the objects.
-"$python" -m pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir="$build-wheel" \
+# Beside the main build, every path is as it was there, so that ccache has nearly all of the objects. It also
+# goes by the locale, which Python would change.
+PYTHONCOERCECLOCALE=0 "$python" -m pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir="$build-wheel" \
   -Ccmake.define.CMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON "${@:4}" "$root"
 "$python" -m venv --without-pip clean
 "$python" -m pip --python clean/bin/python install --quiet --no-compile "smlease-$version"-*.whl
 
+export XDG_CACHE_HOME=$work/cache
 [[ $(clean/bin/smlease --version) == "smlease $version" ]]
 clean/bin/smlease --set seconds=0.1 --out out
 test -s out/report.html
