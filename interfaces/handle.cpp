@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <utility>
 
@@ -14,6 +15,11 @@ namespace {
 using detail::Data;
 using detail::Store;
 using detail::Turn;
+
+bool is_used_by_this_thread(const Data* data) {
+  const detail::ThreadRole* const role = detail::ThreadRole::current();
+  return role != nullptr && std::ranges::count(role->accesses(), data, &Access::data) > 0;
+}
 
 // Tasks point to their data without counting references, so the data goes in a turn of its own, after them all.
 void retire(const std::shared_ptr<Store>& store, Data* data) {
@@ -26,7 +32,7 @@ void retire(const std::shared_ptr<Store>& store, Data* data) {
     }
   };
   const Access everything{data, Mode::read_write};
-  if (!detail::may_wait()) {
+  if (!detail::may_wait() || is_used_by_this_thread(data)) {
     return store->queue_step({everything},
                              [store, brought_home, owned = std::shared_ptr<Data>(data)] { return brought_home(); });
   }

@@ -40,6 +40,10 @@ class CoreWorker::Shift final : public CoreRole {
 
   [[nodiscard]] bool may_wait() const override { return true; }
 
+  [[nodiscard]] std::span<const Access> accesses() const override {
+    return task_ != nullptr ? task_->accesses() : std::span<const Access>();
+  }
+
   void before_waiting() override {
     ++waits_;
     hold_.reset();
@@ -169,7 +173,10 @@ class CoreWorker::Shift final : public CoreRole {
     running = &flow;
     for (int length = 1; job.task != nullptr; ++length) {
       Outcome outcome;
-      if (!run(*job.seat, *job.task, outcome)) break;
+      task_ = job.task;
+      const bool ran = run(*job.seat, *job.task, outcome);
+      task_ = nullptr;
+      if (!ran) break;
       const bool go_on = alone && length < kLongestChain && !relieved_ && is_current();
       job.task = flow.finish_on(core, *job.task, std::move(outcome), spent_, go_on);
     }
@@ -218,6 +225,7 @@ class CoreWorker::Shift final : public CoreRole {
   std::optional<Occupancy::Hold> hold_;
   int waits_ = 0;
   Roster roster_;
+  const TaskRecord* task_ = nullptr;
   std::uint64_t version_ = 0;
   bool relieved_ = false;
   std::exception_ptr unpinned_;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <smlease/interfaces/access.hpp>
 #include <smlease/interfaces/order/spin.hpp>
 
 #include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <utility>
 
 namespace smlease::detail {
@@ -22,6 +24,9 @@ class ThreadRole {
   [[nodiscard]] virtual bool may_wait() const { return false; }
   virtual void before_waiting() {}
   virtual void after_waiting() {}
+
+  /// Those of the task that the thread is running.
+  [[nodiscard]] virtual std::span<const Access> accesses() const { return {}; }
 
   /// The calling thread's.
   [[nodiscard]] static ThreadRole* current();

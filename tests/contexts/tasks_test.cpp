@@ -227,6 +227,21 @@ TEST_F(Tasks, ATaskMayHoldTheLastCopiesOfItsHandleAndContext) {
   EXPECT_TRUE(eventually([&] { return closed.load(); }));
 }
 
+TEST_F(Tasks, ABodyMayDropTheLastCopyOfItsOwnHandle) {
+  long value = 0;
+  Gate gate;
+  auto x = runtime_.variable(value);
+  const Codelet drop{"drop", on_cpu([&](CpuTask&, VariableView<long> view) {
+                       gate.pass();
+                       x = {};
+                       *view = 1;
+                     })};
+  const Task task = context_.submit(drop, write(x));
+  gate.open();
+  ASSERT_TRUE(task.wait_for(kPatience));
+  EXPECT_EQ(value, 1);
+}
+
 TEST_F(Tasks, ManyThreadsSubmitToTheSameHandles) {
   std::array<long, 2> values{};
   const Codelet both{"both", on_cpu([](CpuTask&, VariableView<long> a, VariableView<long> b) { ++*a, ++*b; })};
