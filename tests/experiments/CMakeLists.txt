@@ -20,3 +20,5 @@ foreach(name command report)
   set_tests_properties(${name}_test PROPERTIES TIMEOUT 600 ENVIRONMENT
     "SMLEASE=$<TARGET_FILE:smlease_command>;SMLEASE_PYTHON=${SMLEASE_TEST_PYTHON};PYTHONPATH=${PROJECT_SOURCE_DIR}/python")
 endforeach()
+# It compares measured throughputs, which a neighbouring test would blur.
+set_tests_properties(command_test PROPERTIES RUN_SERIAL ON)
