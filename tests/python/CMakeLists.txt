@@ -15,6 +15,7 @@ endif()
 foreach(name runtime interpreter kernel experiments sweep gpu)
   smlease_add_python_test(${name} ${python_test} ${name}_test.py)
 endforeach()
+set_tests_properties(python.experiments PROPERTIES RUN_SERIAL ON)  # It looks at measured waits.
 set_tests_properties(python.gpu PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
 smlease_add_python_test(example ${Python_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/examples/tasks.py)
 smlease_add_python_test(slurm ${CMAKE_CURRENT_SOURCE_DIR}/with_slurm.sh ${PROJECT_BINARY_DIR}/slurm ${python_test} slurm_test.py)
