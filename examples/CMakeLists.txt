@@ -14,6 +14,7 @@ endfunction()
 if(SMLEASE_WITH_CUDA)
   smlease_add_example(confine_kernel GPU SOURCES confine_kernel.cu LIBRARIES smlease::partition)
   smlease_add_example(first_program SOURCES first_program.cu LIBRARIES smlease::smlease)
+  smlease_add_example(serve_and_batch GPU SOURCES serve_and_batch.cu LIBRARIES smlease::smlease)
   smlease_add_example(two_contexts GPU SOURCES two_contexts.cu LIBRARIES smlease::smlease)
 endif()
 

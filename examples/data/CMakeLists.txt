@@ -1,4 +1,5 @@
 smlease_add_example(own_layout SOURCES own_layout.cpp LIBRARIES smlease::smlease)
+smlease_add_example(parts SOURCES parts.cpp LIBRARIES smlease::smlease)
 
 # These use a GPU if there is one, and run without.
 if(SMLEASE_WITH_CUDA)

@@ -2,21 +2,22 @@
 # use_installed.sh CMAKE BUILD_DIR [CMAKE_ARGS]: installs a build, moves the prefix, and uses what is in it.
 set -euo pipefail
 cmake=$1
+examples=$(dirname "$0")/../../examples
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 "$cmake" --install "$2" --prefix "$work/first"
 mv "$work/first" "$work/prefix"
-cp -r "$(dirname "$0")/consumer" "$work/source"
+cp -r "$examples/installed" "$work/source"
 
 "$cmake" -S "$work/source" -B "$work/build" -DCMAKE_PREFIX_PATH="$work/prefix" "${@:3}"
 "$cmake" --build "$work/build"
-"$work/build/consumer"
+"$work/build/program"
 if [[ $* == *CMAKE_CUDA_COMPILER* ]]; then "$work/build/marked_kernel"; fi
 
 # The installed command runs the example plugin, which is a project of its own.
 [[ $* == *CMAKE_CUDA_COMPILER* ]] || exit 0
-cp -r "$(dirname "$0")/../../examples/plugin" "$work/plugin"
+cp -r "$examples/plugin" "$work/plugin"
 "$cmake" -S "$work/plugin" -B "$work/plugin/build" -DCMAKE_PREFIX_PATH="$work/prefix" "${@:3}"
 "$cmake" --build "$work/plugin/build"
 cd "$work/plugin"

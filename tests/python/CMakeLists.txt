@@ -17,7 +17,11 @@ foreach(name runtime interpreter kernel experiments sweep gpu)
 endforeach()
 set_tests_properties(python.experiments PROPERTIES RUN_SERIAL ON)  # It looks at measured waits.
 set_tests_properties(python.gpu PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
-smlease_add_python_test(example ${Python_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/examples/tasks.py)
+foreach(name tasks experiment marked_kernel libraries)
+  smlease_add_python_test(example.${name} ${Python_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/examples/python/${name}.py)
+  set_tests_properties(python.example.${name} PROPERTIES WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+set_tests_properties(python.example.marked_kernel python.example.libraries PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
 smlease_add_python_test(slurm ${CMAKE_CURRENT_SOURCE_DIR}/with_slurm.sh ${PROJECT_BINARY_DIR}/slurm ${python_test} slurm_test.py)
 smlease_add_python_test(install ${CMAKE_CURRENT_SOURCE_DIR}/install_wheel.sh ${Python_EXECUTABLE} ${PROJECT_BINARY_DIR}
                         ${PROJECT_VERSION} -Ccmake.define.SMLEASE_WERROR=${SMLEASE_WERROR}

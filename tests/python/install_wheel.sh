@@ -21,7 +21,7 @@ export XDG_CACHE_HOME=$work/cache
 [[ $(clean/bin/smlease --version) == "smlease $version" ]]
 clean/bin/smlease --set seconds=0.1 --out out
 test -s out/report.html
-clean/bin/python "$root/examples/tasks.py"
+clean/bin/python "$root/examples/python/tasks.py"
 clean/bin/python - "$version" <<'EOF'
 import sys
 from pathlib import Path

@@ -1,0 +1,4 @@
+if(SMLEASE_TEST_PYTHON)
+  add_test(NAME manual_test COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider manual_test.py
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endif()
