@@ -1,1 +1,1 @@
-target_sources(smlease_partition PRIVATE error.cpp)
+target_sources(smlease_partition PRIVATE error.cpp text.cpp)

@@ -4,7 +4,8 @@ find_package(yaml-cpp REQUIRED)
 
 smlease_add_library(smlease_experiments experiments)
 target_sources(smlease_experiments PRIVATE catalog.cpp
-  input/arrival_file.cpp input/document.cpp input/overrides.cpp input/scenario.cpp input/tenant_reader.cpp
+  input/arrival_file.cpp input/csv_rows.cpp input/document.cpp input/heading.cpp input/overrides.cpp input/scenario.cpp
+  input/tenant_reader.cpp
   results/atomic_file.cpp results/csv.cpp results/folder.cpp results/records.cpp results/rows.cpp results/table.cpp
   run/client.cpp run/division.cpp run/metrics.cpp run/plan.cpp run/runner.cpp run/schedule.cpp run/sensors.cpp
   run/stage.cpp run/timeline.cpp

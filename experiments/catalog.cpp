@@ -1,7 +1,7 @@
 #include <smlease/experiments/catalog.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/kernels/support/text.hpp>
+#include <smlease/common/text.hpp>
 
 #include <dlfcn.h>
 #include <fmt/core.h>

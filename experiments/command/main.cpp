@@ -1,6 +1,6 @@
 #include <smlease/common/error.hpp>
+#include <smlease/common/text.hpp>
 #include <smlease/experiments/command/commands.hpp>
-#include <smlease/kernels/support/text.hpp>
 
 #include <CLI/CLI.hpp>
 

@@ -1,231 +1,292 @@
 #include <smlease/experiments/input/arrival_file.hpp>
 
-#include <smlease/common/error.hpp>
-#include <smlease/kernels/support/text.hpp>
+#include <smlease/common/text.hpp>
+#include <smlease/experiments/input/csv_rows.hpp>
+#include <smlease/experiments/input/heading.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 namespace smlease::experiments {
 namespace {
 
-constexpr std::size_t kMostBytes = 1U << 30U;
-constexpr std::string_view kHeadingGaps = " \t_-()[]/\",;";
-constexpr std::size_t kLongestHeading = 4;  // In words.
-constexpr char kNoSeparator = '\n';
+constexpr std::size_t kMostArrivalBytes = 1U << 30U;
+constexpr std::size_t kMostRowsAbove = 1000;
+constexpr double kLatestSeconds = 1e11;  // After 1970, the year 5138.
 
-using Fields = std::vector<std::string>;
+bool is_number(std::string_view cell) { return text::to_number(cell, '.') || text::to_number(cell, ','); }
 
-Fields split(std::string_view line, char separator) {
-  Fields fields(1);
-  bool quoted = false;
-  for (const char letter : separator == ' ' ? text::trim(line) : line) {
-    if (letter == '"') {
-      quoted = !quoted;
-    } else if (quoted || letter != separator) {
-      fields.back() += letter;
-    } else if (separator != ' ' || !fields.back().empty()) {
-      fields.emplace_back();
+bool has_number(const CsvRow& row) {
+  const auto with = [&](char separator) { return std::ranges::any_of(row.cells(separator), is_number); };
+  return with(row.separator()) || std::ranges::any_of(kCellSeparators, with);
+}
+
+/// Such as "n/a" or "0.5x", which is no title even on the first line.
+bool is_spoilt_number(std::string_view cell) {
+  const std::string word = text::lower(cell);
+  const std::string_view last = cell.substr(cell.rfind(' ') + 1);
+  return word == "n/a" || word == "na" || word == "null" || word == "none" || word == "-" || cell.starts_with('#') ||
+         (last == cell ? cell.find_first_of("0123456789") == 0 : is_number(last) && last.find('.') < last.size());
+}
+
+std::string not_a_time(std::string_view cell) {
+  return "a time must be a plain number of 0 or more, not " + text::quote(cell);
+}
+
+std::optional<CsvRow> next_but_comments(text::Lines& lines) {
+  auto row = next_row(lines);
+  while (row && row->comment) row = next_row(lines);
+  return row;
+}
+
+/// A title may hold a number too, but then a header or a row of another shape follows it.
+bool starts_the_numbers(const CsvRow& row, text::Lines after) {
+  if (row.comment || !has_number(row)) return false;
+  const auto next = next_but_comments(after);
+  if (!next) return true;
+  const bool sentence = row.separator() == ' ' && !is_number(row.cells(' ').at(0));
+  if (sentence) return has_number(*next) && next->cells(' ').size() == row.cells(' ').size();
+  return has_number(*next) || !Heading(next->text).speaks_of_time();
+}
+
+/// The separator with which `header` has a heading for each cell of `row`, if there is one.
+std::optional<char> shared_separator(const CsvRow& header, const CsvRow& row) {
+  const auto fits = [&](char separator) { return header.cells(separator).size() >= row.cells(separator).size(); };
+  for (const char separator : kCellSeparators) {
+    if (row.cells(separator).size() > 1 && fits(separator)) return separator;
+  }
+  const char own = header.separator();
+  if (row.separator() == ' ' && own == ' ' && header.cells(' ').size() == row.cells(' ').size()) return ' ';
+  if (!is_number(row.cells(kNoSeparator).at(0)) && row.separator() != kNoSeparator && row.separator() != ' ') return {};
+  if (own != ' ' && own != kNoSeparator && fits(own)) return own;
+  return row.separator() == ' ' && has_number(row) ? std::nullopt : std::optional(kNoSeparator);
+}
+
+/// The times of a column, read with a decimal point and with a decimal comma until a cell rules one out.
+class TimeColumn {
+ public:
+  TimeColumn(const text::Lines& lines, char separator) : lines_(lines), point_is_unusual_(separator == ';') {}
+
+  void add(std::string_view cell, std::size_t line) {
+    const auto point = point_ ? time_in(cell, '.') : std::nullopt;
+    const auto comma = comma_ ? time_in(cell, ',') : std::nullopt;
+    if (!point && !comma) {
+      const bool mixed = time_in(cell, '.') || time_in(cell, ',');
+      lines_.fail(
+          mixed ? fmt::format("{} has another decimal mark than the rows above", text::quote(cell)) : not_a_time(cell),
+          line);
+    }
+    if (point && comma) weigh(cell, line, point != comma);
+    keep(point_, point);
+    keep(comma_, comma);
+    if ((point_ ? point_ : comma_)->size() > kMostRequests) {
+      lines_.fail(fmt::format("there are more than the limit of {} arrivals", kMostRequests), line);
     }
   }
-  for (std::string& field : fields) field = std::string(text::trim(field));
-  while (!fields.empty() && fields.back().empty()) fields.pop_back();
-  return fields;
-}
 
-char separator_of(std::string_view line) {
-  for (const char candidate : {'\t', ';', '|', ',', ' '}) {
-    if (split(line, candidate) != split(line, kNoSeparator)) return candidate;
+  std::vector<double> times() && {
+    // No program writes both "500" and "1.250" unless the point sets thousands apart.
+    const bool in_doubt = doubtful_.find(',') != std::string_view::npos || point_is_unusual_ || (bare_ && padded_);
+    if (point_ && comma_ && !doubtful_.empty() && in_doubt) {
+      lines_.fail(fmt::format("the mark in {} could be for decimals or thousands; save the times without thousands "
+                              "separators, or with more or fewer than three decimals",
+                              text::quote(doubtful_)),
+                  doubtful_line_);
+    }
+    return std::move(point_ ? *point_ : *comma_);
   }
-  return kNoSeparator;
-}
 
-std::optional<double> to_number(std::string field) {
-  std::ranges::replace(field, ',', '.');
-  return text::to_number(field);
-}
+ private:
+  using Reading = std::optional<std::vector<double>>;
 
-/// Whether `field`, such as "1,250", reads as well with a thousands separator as with a decimal comma.
-bool could_be_thousands(std::string_view field) {
-  const std::size_t comma = field.find(',');
-  return comma <= 3 && field.size() == comma + 4 && field[0] != '0';
-}
+  static std::optional<double> time_in(std::string_view cell, char mark) {
+    const auto time = text::to_number(cell, mark);
+    return time && std::isfinite(*time) && *time >= 0 ? time : std::nullopt;
+  }
 
-bool mentions(std::string_view heading, std::initializer_list<std::string_view> names) {
-  const std::string lowered = text::lower(heading);
-  return std::ranges::any_of(text::words(lowered, kHeadingGaps),
-                             [&](std::string_view word) { return std::ranges::count(names, word) > 0; });
-}
+  static void keep(Reading& reading, std::optional<double> time) {
+    if (time) {
+      reading->push_back(*time);
+    } else {
+      reading.reset();
+    }
+  }
 
-bool speaks_of_time(std::string_view heading) {
-  const std::string lowered = text::lower(heading);
-  return lowered.find("time") != std::string::npos || lowered.find("arriv") != std::string::npos ||
-         mentions(heading, {"t", "ts", "seconds"});
-}
+  void weigh(std::string_view cell, std::size_t line, bool differs) {
+    bare_ = bare_ || (!differs && cell != "0");
+    padded_ = padded_ || (differs && cell.ends_with('0'));
+    if (!differs || (!doubtful_.empty() && cell.find(',') == std::string_view::npos)) return;
+    if (doubtful_.find(',') != std::string_view::npos) return;
+    doubtful_ = cell;
+    doubtful_line_ = line;
+  }
 
-bool speaks_of_gaps(std::string_view heading) {
-  return mentions(heading, {"interarrival", "inter", "iat", "gap", "gaps", "delta", "interval"});
-}
+  const text::Lines& lines_;
+  bool point_is_unusual_;
+  Reading point_{std::in_place};
+  Reading comma_{std::in_place};
+  std::string_view doubtful_;  ///< The first cell whose two readings differ, or the first such with a comma.
+  std::size_t doubtful_line_ = 0;
+  bool bare_ = false;    ///< A cell has no mark.
+  bool padded_ = false;  ///< A cell's readings differ, and it ends in a zero.
+};
 
-bool speaks_of_arrival(std::string_view heading) {
-  return speaks_of_time(heading) && !mentions(heading, {"service", "response", "latency", "duration", "runtime", "run",
-                                                        "exec", "execution", "wait", "timeout"});
-}
-
-class Parser {
+class ArrivalParser {
  public:
-  Parser(std::string_view csv, std::string_view name, ArrivalFileOptions options)
-      : lines_(csv), name_(name), options_(std::move(options)) {}
+  ArrivalParser(std::string_view csv, std::string_view name, ArrivalFileOptions options)
+      : lines_(csv, name), options_(std::move(options)) {}
 
   std::vector<double> parse() {
-    find_table();
-    std::vector<double> times;
-    while (const auto line = next_line(lines_)) times.push_back(time_in(*line));
-    if (doubtful_comma_ && !decimal_comma_) {
-      throw UsageError(fmt::format("{}: its commas could mark decimals or thousands; use a decimal point", name_));
+    std::optional<CsvRow> row = find_table();
+    const std::size_t first_line = row->line;
+    TimeColumn column(lines_, separator_);
+    while (row) {
+      const auto cells = row->cells(separator_);
+      const std::size_t line = row->line;
+      row = next_but_comments(lines_);
+      const std::string label = row || line == first_line ? "" : text::lower(cells[0]);
+      if (label == "total" || label == "totals" || label == "grand total") break;
+      if (cells.size() > columns_) lines_.fail(fmt::format("expected at most {} columns", columns_), line);
+      column.add(column_ < cells.size() ? cells[column_] : "", line);
     }
+    std::vector<double> times = std::move(column).times();
     std::ranges::sort(times);
+    if (!options_.unit && times.back() > kLatestSeconds) {
+      lines_.fail(fmt::format("{} is too large a time to be in seconds; give the 'unit'", times.back()), first_line);
+    }
     const double first = times.front();
-    const double unit = options_.unit.value_or(unit_);
-    for (double& time : times) time = (time - first) * unit;
+    for (double& time : times) time = (time - first) * options_.unit.value_or(1);
     return times;
   }
 
  private:
-  [[noreturn]] void fail(std::size_t line, std::string_view cause) const {
-    throw UsageError(fmt::format("{}:{}: {}", name_, std::max<std::size_t>(line, 1), cause));
+  /// Reads what stands above the times, and returns their first row.
+  CsvRow find_table() {
+    std::vector<CsvRow> above;
+    std::optional<CsvRow> first;
+    while ((first = next_row(lines_)) && !starts_the_numbers(*first, lines_) && above.size() < kMostRowsAbove) {
+      above.push_back(*first);
+    }
+    const bool numbers = first && !first->comment && has_number(*first);
+    if (!first && !above.empty()) {
+      first = above.back();
+      above.pop_back();
+    }
+    const auto header = first ? find_header(above, *first) : std::nullopt;
+    if (header) read_header(above, *header, *first);
+    if (!numbers) {
+      lines_.fail(fmt::format("found no row of times in the first {} rows; they must be plain numbers, not dates",
+                              kMostRowsAbove));
+    }
+    if (!header) read_titles(above, *first);
+    for (const CsvRow& row : std::views::reverse(above)) {
+      const Heading title(row.text);
+      if (!options_.unit && (!header || row.line != above[*header].line) && title.speaks_of_arrival()) {
+        options_.unit = title.unit();
+      }
+    }
+    return *first;
   }
 
-  /// Passes over comments, and rows of empty cells.
-  static std::optional<std::string_view> next_line(text::Lines& lines) {
-    while (const auto line = lines.next()) {
-      if (!text::trim(*line).starts_with('#') && !text::words(*line, " \t,;|\"").empty()) return line;
+  [[nodiscard]] bool asked_for(std::string_view heading) const {
+    return !options_.column.empty() && text::lower(heading) == text::lower(options_.column);
+  }
+
+  /// The last row that has the table's shape and names the times. It may be a comment right above them, as NumPy's is.
+  [[nodiscard]] std::optional<std::size_t> find_header(const std::vector<CsvRow>& above, const CsvRow& first) const {
+    const auto names_times = [&](std::size_t i) {
+      const auto separator = shared_separator(above[i], first);
+      return separator && std::ranges::any_of(above[i].cells(*separator), [&](std::string_view cell) {
+               const Heading heading(cell);
+               return asked_for(cell) ||
+                      (heading.speaks_of_time() && (*separator != kNoSeparator || !heading.is_sentence()));
+             });
+    };
+    for (std::size_t i = above.size(); i-- > 0;) {
+      if (!above[i].comment && names_times(i)) return i;
     }
+    if (!above.empty() && names_times(above.size() - 1)) return above.size() - 1;
     return std::nullopt;
   }
 
-  /// Moves to the first row of numbers. The line above it is the header; earlier lines are titles.
-  void find_table() {
-    std::string_view header;
-    for (text::Lines ahead = lines_; const auto line = next_line(ahead); lines_ = ahead) {
-      const bool spoilt_number = speaks_of_time(header) && text::trim(*line).find_first_of("0123456789") == 0;
-      if (spoilt_number || is_data(*line, ahead)) {
-        read_header(header, *line, ahead.number());
-        return;
-      }
-      header = *line;
+  void read_header(const std::vector<CsvRow>& above, std::size_t header, const CsvRow& first) {
+    separator_ = *shared_separator(above[header], first);
+    const auto headings = above[header].cells(separator_);
+    choose_column(headings, above[header].line);
+    const Heading heading(headings[column_]);
+    if (heading.speaks_of_gaps())
+      lines_.fail("these are gaps between arrivals; give their running sum", above[header].line);
+    if (!options_.unit) options_.unit = heading.unit();
+    // Between the header and the numbers there may be a rule or a row of units. Anything else is a spoilt time.
+    for (const CsvRow& row : above | std::views::drop(header + 1)) {
+      if (row.comment || row.text.find_first_not_of("-=:+ \t;|,") == std::string_view::npos) continue;
+      const auto cells = row.cells(separator_);
+      const std::string_view cell = column_ < cells.size() ? cells[column_] : "";
+      const auto unit = is_spoilt_number(cell) ? std::nullopt : Heading(cell).unit();
+      if (!unit && (columns_ == 1 || cell != "-")) lines_.fail(not_a_time(cell), row.line);
+      if (!options_.unit) options_.unit = unit;
     }
-    fail(lines_.number(), "found no row of times; they must be plain numbers, not dates");
+    if (!options_.unit && heading.speaks_of_ticks()) {
+      lines_.fail(fmt::format("{} is in no known unit; give 'unit' and 'speed'", text::quote(headings[column_])),
+                  above[header].line);
+    }
   }
 
-  /// A title may hold a number too, but then a header follows it.
-  static bool is_data(std::string_view line, text::Lines after) {
-    const auto has_number = [](std::string_view row) {
-      return std::ranges::any_of(split(row, separator_of(row)), [](const auto& f) { return to_number(f).has_value(); });
-    };
-    const auto next = next_line(after);
-    if (!has_number(line) || !next) return has_number(line);
-    const bool sentence = separator_of(line) == ' ' && !to_number(split(line, ' ').at(0));
-    if (sentence) return has_number(*next) && split(*next, ' ').size() == split(line, ' ').size();
-    return has_number(*next) || !speaks_of_time(*next);
+  /// No heading names the times, so they must be the only column.
+  void read_titles(const std::vector<CsvRow>& above, const CsvRow& first) {
+    const auto last = std::ranges::find(std::views::reverse(above), false, &CsvRow::comment);
+    const bool titled = last != above.rend();
+    if (const auto separator = titled ? shared_separator(*last, first) : std::nullopt) {
+      const auto headings = last->cells(*separator);
+      if (!options_.column.empty() || (headings.size() > 1 && first.separator() != kNoSeparator))
+        choose_column(headings, last->line);
+    }
+    const bool one_heading = titled && last->separator() == kNoSeparator && is_number(first.text);
+    if (!options_.column.empty() || (first.separator() != kNoSeparator && !one_heading)) {
+      lines_.fail("there are several columns, or decimal commas, and no header that names each column", first.line);
+    }
+    if (!titled) return;
+    if (is_spoilt_number(last->text)) lines_.fail(not_a_time(last->text), last->line);
+    if (const Heading heading(last->text); !options_.unit && !heading.is_sentence()) options_.unit = heading.unit();
   }
 
-  void read_header(std::string_view header, std::string_view first_row, std::size_t line) {
-    separator_ = separator_of(first_row);
-    Fields headings = split(header, separator_);
-    if (separator_ == ',' && headings.size() == 1 && speaks_of_time(headings[0])) separator_ = kNoSeparator;
-    if (separator_ == kNoSeparator && separator_of(header) != ' ') {
-      separator_ = separator_of(header);
-      headings = split(header, separator_);
-    }
-    const std::size_t columns = std::max(split(first_row, separator_).size(), separator_ == ' ' ? 0 : headings.size());
-    if (columns > 1 || !options_.column.empty()) {
-      if (headings.size() != columns) {
-        fail(line, "there are several columns, or decimal commas, and no header that names each column");
-      }
-      column_ = choose_column(headings, line - 1);
-    }
-    columns_ = columns;
-    if (column_ >= headings.size()) return;
-    const std::string heading = text::lower(columns > 1 ? headings[column_] : header);
-    const auto words = text::words(heading, kHeadingGaps);
-    if (words.size() > kLongestHeading) return;  // It is a title.
-    if (speaks_of_gaps(heading)) fail(line - 1, "these are gaps between arrivals; give their running sum");
-    for (const std::string_view word : words) unit_ = time_unit(word).value_or(unit_);
-  }
-
-  [[nodiscard]] std::size_t choose_column(const Fields& headings, std::size_t line) const {
-    const auto wanted = [&](const std::string& heading) {
-      return options_.column.empty() ? speaks_of_arrival(heading)
-                                     : text::lower(heading) == text::lower(options_.column);
+  void choose_column(const std::vector<std::string_view>& headings, std::size_t line) {
+    columns_ = headings.size();
+    if (columns_ == 1 && options_.column.empty()) return;
+    const auto wanted = [&](std::string_view heading) {
+      return options_.column.empty() ? Heading(heading).speaks_of_arrival() : asked_for(heading);
     };
     const auto matches = std::ranges::count_if(headings, wanted);
-    if (matches == 0 && !options_.column.empty()) fail(line, text::unknown("column", options_.column, headings));
+    if (matches == 0 && !options_.column.empty()) {
+      lines_.fail(text::unknown("column", options_.column, {headings.begin(), headings.end()}), line);
+    }
     if (matches != 1) {
-      fail(line, fmt::format("cannot tell which column holds the times; name one of {} with 'column'",
-                             text::quote(fmt::format("{}", fmt::join(headings, ", ")))));
+      lines_.fail(fmt::format("cannot tell which column holds the times of arrival; name one of {} with 'column'",
+                              text::quote(fmt::format("{}", fmt::join(headings, ", ")))),
+                  line);
     }
-    return std::ranges::find_if(headings, wanted) - headings.begin();
-  }
-
-  double time_in(std::string_view line) {
-    const Fields fields = split(line, separator_);
-    if (fields.size() > columns_) fail(lines_.number(), fmt::format("expected at most {} columns", columns_));
-    const std::string field = column_ < fields.size() ? fields[column_] : "";
-    const auto time = to_number(field);
-    if (!time || !std::isfinite(*time) || *time < 0) {
-      fail(lines_.number(), fmt::format("a time must be a plain number of 0 or more, not {}", text::quote(field)));
-    }
-    if (field.find(',') != std::string::npos) (could_be_thousands(field) ? doubtful_comma_ : decimal_comma_) = true;
-    return *time;
+    column_ = std::ranges::find_if(headings, wanted) - headings.begin();
   }
 
   text::Lines lines_;
-  std::string_view name_;
-  ArrivalFileOptions options_;
+  ArrivalFileOptions options_;  ///< Gets the unit that the file names, if it has none.
   char separator_ = kNoSeparator;
   std::size_t columns_ = 1;
   std::size_t column_ = 0;
-  double unit_ = 1;
-  bool doubtful_comma_ = false;
-  bool decimal_comma_ = false;
 };
 
 }  // namespace
 
-std::optional<double> time_unit(std::string_view word) {
-  static constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>({{"s", 1},
-                                                                                     {"sec", 1},
-                                                                                     {"seconds", 1},
-                                                                                     {"ms", 1e-3},
-                                                                                     {"msec", 1e-3},
-                                                                                     {"millis", 1e-3},
-                                                                                     {"milliseconds", 1e-3},
-                                                                                     {"us", 1e-6},
-                                                                                     {"µs", 1e-6},
-                                                                                     {"μs", 1e-6},
-                                                                                     {"usec", 1e-6},
-                                                                                     {"micros", 1e-6},
-                                                                                     {"microseconds", 1e-6},
-                                                                                     {"ns", 1e-9},
-                                                                                     {"nsec", 1e-9},
-                                                                                     {"nanoseconds", 1e-9},
-                                                                                     {"min", 60},
-                                                                                     {"minutes", 60}});
-  const auto* found = std::ranges::find(kUnits, word, [](const auto& unit) { return unit.first; });
-  return found == kUnits.end() ? std::nullopt : std::optional(found->second);
-}
-
 std::vector<double> parse_arrival_file(std::string_view csv, std::string_view name, const ArrivalFileOptions& options) {
-  return Parser(csv, name, options).parse();
+  return ArrivalParser(csv, name, options).parse();
 }
 
 std::vector<double> read_arrival_file(const std::string& path, const ArrivalFileOptions& options) {
-  return parse_arrival_file(text::read_file(path, kMostBytes), path, options);
+  return parse_arrival_file(text::read_file(path, kMostArrivalBytes), path, options);
 }
 
 }  // namespace smlease::experiments

@@ -1,7 +1,8 @@
 #include <smlease/experiments/input/document.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/kernels/support/text.hpp>
+#include <smlease/common/text.hpp>
+#include <smlease/kernels/support/text_file.hpp>
 
 #include <fmt/format.h>
 #include <yaml-cpp/eventhandler.h>
@@ -18,10 +19,12 @@
 namespace smlease::experiments {
 namespace {
 
+std::size_t own_size(const Node& node) { return 1 + (node.text.size() + node.key.size() + node.place.size()) / 256; }
+
 /// Builds nodes from the parser's events, so that limits hold before the memory is spent.
 class Builder final : public YAML::EventHandler {
  public:
-  explicit Builder(std::string name) : name_(std::move(name)) {}
+  explicit Builder(const std::string& name) : name_(text::printable(name)) {}
 
   [[nodiscard]] std::string place(const YAML::Mark& mark) const {
     return name_.starts_with("--") ? name_ : fmt::format("{}:{}", name_, std::max(mark.line, 0) + 1);
@@ -59,7 +62,7 @@ class Builder final : public YAML::EventHandler {
   [[nodiscard]] Node at(const YAML::Mark& mark) const { return {.place = place(mark)}; }
 
   void charge(const Node& node, std::size_t depth, const Node& blamed) {
-    values_ += 1 + (node.text.size() + node.key.size()) / 256;
+    values_ += own_size(node);
     if (values_ > kMostValues) blamed.fail(fmt::format("more than {} values, with aliases expanded", kMostValues));
     if (depth > kMostNesting) blamed.fail(fmt::format("nested more than {} deep", kMostNesting));
   }
@@ -129,9 +132,23 @@ std::string shown(const Node& node) {
 
 std::string subject(const Node& node) { return node.key.empty() ? "this" : text::quote(node.key); }
 
+/// What to do about a number that is spelled as in a letter.
+std::string advice(std::string_view number) {
+  const bool marked = !text::to_number(number) && (text::to_number(number, '.') || text::to_number(number, ','));
+  return marked ? "; use a decimal point, and no thousands separators" : "";
+}
+
+std::string advice_on_syntax(std::string_view yaml) {
+  if (yaml.find("\n\t") != std::string_view::npos) return " (indent with spaces, not tabs)";
+  if (yaml.find("\u00A0") != std::string_view::npos) return " (replace the no-break spaces with plain ones)";
+  return yaml.find("```") != std::string_view::npos ? " (remove the lines with ```)" : "";
+}
+
 }  // namespace
 
-void Node::fail(std::string_view cause) const { throw UsageError(fmt::format("{}: {}", place, cause)); }
+void Node::fail(std::string_view cause) const {
+  throw UsageError(text::printable(fmt::format("{}: {}", place, cause)));
+}
 
 const Node* Node::find(std::string_view name) const {
   if (kind != Kind::map) return nullptr;
@@ -156,6 +173,9 @@ void Node::expect_keys(const std::vector<std::string>& known) const {
   }
   for (const Node& child : children) {
     if (std::ranges::find(known, text::lower(child.key), text::lower) == known.end()) {
+      if (text::to_number(child.key) && child.kind == Kind::nothing) {
+        child.fail(fmt::format("a comma sets {} apart from its number; use a decimal point", text::quote(child.key)));
+      }
       child.fail(text::unknown("key", child.key, known));
     }
   }
@@ -181,7 +201,8 @@ const std::string& Node::as_text() const {
 double Node::as_number(double least, double most) const {
   const auto value = text::to_number(text);
   if (!value || std::isnan(*value) || *value < least || *value > most) {
-    fail(fmt::format("{} must be a number from {} to {}, not {}", subject(*this), least, most, shown(*this)));
+    fail(fmt::format("{} must be a number from {} to {}, not {}{}", subject(*this), least, most, shown(*this),
+                     advice(text)));
   }
   return *value;
 }
@@ -189,7 +210,11 @@ double Node::as_number(double least, double most) const {
 std::int64_t Node::as_count(double least, double most) const {
   const auto value = text::to_number(text);
   if (!value || *value != std::floor(*value) || *value < least || *value > most) {
-    fail(fmt::format("{} must be a whole number from {} to {}, not {}", subject(*this), least, most, shown(*this)));
+    fail(fmt::format("{} must be a whole number from {} to {}, not {}{}", subject(*this), least, most, shown(*this),
+                     advice(text)));
+  }
+  if (text::to_number(text, ',').value_or(*value) != *value) {
+    fail(fmt::format("the point in {} could mark decimals or thousands; write the number without it", shown(*this)));
   }
   return static_cast<std::int64_t>(*value);
 }
@@ -207,6 +232,12 @@ std::size_t Node::as_choice(std::string_view what, const std::vector<std::string
   return found - known.begin();
 }
 
+std::size_t Node::size() const {
+  std::size_t sum = own_size(*this);
+  for (const Node& child : children) sum += child.size();
+  return sum;
+}
+
 std::string Node::to_string() const {
   if (kind == Kind::nothing || kind == Kind::scalar) return text;
   std::vector<std::string> parts;
@@ -216,17 +247,20 @@ std::string Node::to_string() const {
                            : fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
-Node parse_document(const std::string& yaml, const std::string& name) {
+Node parse_document(std::string yaml, const std::string& name) {
   Builder builder(name);
+  if (yaml.size() > kMostDocumentBytes) {
+    Node{.place = name}.fail(fmt::format("is larger than the limit of {} MiB", kMostDocumentBytes >> 20U));
+  }
+  // The library knows every encoding of YAML, but before 0.8 not this line end.
+  if (yaml.find('\n') == std::string::npos) std::ranges::replace(yaml, '\r', '\n');
   try {
     std::istringstream stream(yaml);
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    const bool tabs = yaml.find("\n\t") != std::string::npos;
-    throw UsageError(fmt::format("{}: not valid YAML: {}{}", builder.place(error.mark), error.msg,
-                                 tabs ? " (indent with spaces, not tabs)" : ""));
+    Node{.place = builder.place(error.mark)}.fail("not valid YAML: " + error.msg + advice_on_syntax(yaml));
   }
   return builder.take();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -41,6 +42,9 @@ struct Node {
   /// The position among `known` of this name, in any letter case.
   [[nodiscard]] std::size_t as_choice(std::string_view what, const std::vector<std::string>& known) const;
 
+  /// How many values this is, itself included. A long text counts as several.
+  [[nodiscard]] std::size_t size() const;
+
   /// On one line, such as "{kind: gemm, n: 512}".
   [[nodiscard]] std::string to_string() const;
 };
@@ -49,7 +53,7 @@ inline constexpr std::size_t kMostDocumentBytes = 1U << 20U;
 inline constexpr int kMostNesting = 32;
 inline constexpr std::size_t kMostValues = 100'000;  ///< With aliases expanded.
 
-[[nodiscard]] Node parse_document(const std::string& yaml, const std::string& name);
+[[nodiscard]] Node parse_document(std::string yaml, const std::string& name);
 [[nodiscard]] Node read_document(const std::string& path);
 
 }  // namespace smlease::experiments

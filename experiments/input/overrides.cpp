@@ -1,7 +1,6 @@
 #include <smlease/experiments/input/overrides.hpp>
 
-#include <smlease/common/error.hpp>
-#include <smlease/kernels/support/text.hpp>
+#include <smlease/common/text.hpp>
 
 #include <fmt/core.h>
 
@@ -10,6 +9,8 @@
 
 namespace smlease::experiments {
 namespace {
+
+constexpr std::size_t kLongestPlace = 100;
 
 void put(Node& map, std::string_view key, Node value) {
   if (map.kind == Node::Kind::nothing) map.kind = Node::Kind::map;
@@ -32,7 +33,7 @@ Node& descend(Node& map, std::string_view key, const std::string& place) {
 }
 
 bool consume(std::string_view& path, const std::string& name) {
-  const bool matches = path.starts_with(name + ".");
+  const bool matches = text::lower(path).starts_with(name + ".");
   if (matches) path.remove_prefix(name.size() + 1);
   return matches;
 }
@@ -56,32 +57,64 @@ Node& enter_tenant(Node& scenario, std::string_view& path, const Node& blamed) {
   return *best;
 }
 
-}  // namespace
-
-void set_field(Node& scenario, std::string_view path, Node value) {
+/// The map that holds the field at `path`, which becomes the field's key.
+Node& holder_of(Node& scenario, std::string_view& path, const Node& blamed) {
   Node* node = &scenario;
-  if (path.find('.') != std::string_view::npos && !path.starts_with("hypervisor.")) {
+  if (path.find('.') != std::string_view::npos && !text::lower(path).starts_with("hypervisor.")) {
     consume(path, "tenants");
-    node = &enter_tenant(scenario, path, value);
+    node = &enter_tenant(scenario, path, blamed);
   }
   const auto keys = text::words(path, ".");
-  if (keys.empty() || keys.size() > kMostNesting) value.fail("expected a path such as serve.arrivals.load");
-  for (std::size_t i = 0; i + 1 < keys.size(); ++i) node = &descend(*node, keys[i], value.place);
-  put(*node, keys.back(), std::move(value));
+  if (keys.empty() || keys.size() > kMostNesting) blamed.fail("expected a path such as serve.arrivals.load");
+  for (std::size_t i = 0; i + 1 < keys.size(); ++i) node = &descend(*node, keys[i], blamed.place);
+  path = keys.back();
+  return *node;
+}
+
+/// Returns whether the field was swept.
+bool stop_sweeping(Node& scenario, std::string_view path, const Node& blamed) {
+  Node* sweep = scenario.find("sweep");
+  if (sweep == nullptr || sweep->kind != Node::Kind::map) return false;
+  return std::erase_if(sweep->children, [&](const Node& field) {
+           if (!covers(field.key, path)) return false;
+           if (!covers(path, field.key))
+             blamed.fail(fmt::format("the sweep of {} would undo this", text::quote(field.key)));
+           return true;
+         }) > 0;
+}
+
+void require_field(const Node& map, std::string_view key, const Node& blamed) {
+  if (map.find(key) != nullptr) return;
+  std::vector<std::string> keys;
+  keys.reserve(map.children.size());
+  for (const Node& child : map.children) keys.push_back(child.key);
+  blamed.fail("there is nothing to remove: " + text::unknown("key", key, keys));
+}
+
+}  // namespace
+
+bool covers(std::string_view outer, std::string_view inner) {
+  consume(outer, "tenants");
+  consume(inner, "tenants");
+  return (text::lower(inner) + ".").starts_with(text::lower(outer) + ".");
+}
+
+void set_field(Node& scenario, std::string_view path, Node value) {
+  Node& map = holder_of(scenario, path, value);
+  put(map, path, std::move(value));
 }
 
 void apply_override(Node& scenario, const std::string& assignment) {
-  const std::string place = "--set " + assignment;
+  const Node option{.place = "--set " + assignment.substr(0, kLongestPlace)};
   const std::size_t equals = assignment.find('=');
-  if (equals == std::string::npos) throw UsageError(place + ": expected path=value");
+  if (equals == std::string::npos) option.fail("expected path=value");
   std::string_view path = text::trim(std::string_view(assignment).substr(0, equals));
-  Node value = parse_document(assignment.substr(equals + 1), place);
-  if (consume(path, "sweep")) {
-    put(descend(scenario, "sweep", place), path, std::move(value));
-    return;
-  }
-  if (Node* sweep = scenario.find("sweep"); sweep != nullptr && sweep->find(path) != nullptr) put(*sweep, path, {});
-  set_field(scenario, path, std::move(value));
+  Node value = parse_document(assignment.substr(equals + 1), option.place);
+  const bool sweeps = consume(path, "sweep");
+  const bool was_swept = !sweeps && stop_sweeping(scenario, path, option);
+  Node& map = sweeps ? descend(scenario, "sweep", option.place) : holder_of(scenario, path, option);
+  if (value.kind == Node::Kind::nothing && !was_swept) require_field(map, path, option);
+  put(map, path, std::move(value));
 }
 
 }  // namespace smlease::experiments

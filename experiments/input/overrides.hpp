@@ -11,7 +11,11 @@ namespace smlease::experiments {
 /// value of nothing removes the field.
 void set_field(Node& scenario, std::string_view path, Node value);
 
+/// Whether setting the field at `outer` replaces the one at `inner`: it is the same, or holds it.
+[[nodiscard]] bool covers(std::string_view outer, std::string_view inner);
+
 /// Applies "path=value" from the command line, where the value is YAML. A swept field that is set is no longer swept.
+/// Only a field that is there can be removed.
 void apply_override(Node& scenario, const std::string& assignment);
 
 }  // namespace smlease::experiments

@@ -1,13 +1,15 @@
 #include <smlease/experiments/input/scenario.hpp>
 
+#include <smlease/common/text.hpp>
+#include <smlease/experiments/input/arrival_file.hpp>
 #include <smlease/experiments/input/overrides.hpp>
 #include <smlease/experiments/input/tenant_reader.hpp>
-#include <smlease/kernels/support/text.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -17,11 +19,14 @@ namespace {
 constexpr std::array kSharingNames{"shared", "priority", "green", "fixed", "elastic"};
 constexpr std::string_view kNeedsElastic = "a hypervisor works only in the sharing mode 'elastic'";
 constexpr double kLeastSeconds = 1e-3;
-constexpr double kMostRequests = 1e8;
 constexpr double kMostSeconds = 86'400;
 constexpr double kDefaultSeconds = 2;
 constexpr double kLongestDefaultWarmup = 0.2;
+constexpr std::size_t kMostPoints = 10'000;
+constexpr std::size_t kMostSweptFields = 100;
+// Of points times modes, times tenants and times the scenario's values.
 constexpr std::size_t kMostTenantTrials = 200'000;
+constexpr std::size_t kMostExpandedValues = 10'000'000;
 
 void expect_scenario_keys(const Node& document) {
   document.expect_keys({"format", "name", "seconds", "requests", "warmup", "repeats", "seed", "cpus", "sharing",
@@ -36,9 +41,6 @@ Length read_length(const Node& document, const std::vector<Tenant>& tenants) {
   double traced = 0;
   for (const Tenant& tenant : tenants) {
     if (tenant.arrivals.times) traced = std::max(traced, tenant.arrivals.times->back() + kLeastSeconds);
-    if (tenant.arrivals.rate * length.seconds.value_or(0) > kMostRequests) {
-      Node{.place = tenant.place}.fail(fmt::format("rate times seconds is more than {} requests", kMostRequests));
-    }
   }
   if (!length.seconds && !length.requests) length.seconds = traced > 0 ? traced : kDefaultSeconds;
   if (length.seconds > kMostSeconds) document.fail("a trace lasts more than a day; check its 'unit', or set 'seconds'");
@@ -46,6 +48,55 @@ Length read_length(const Node& document, const std::vector<Tenant>& tenants) {
   length.warmup = warmup != nullptr ? warmup->as_number(0, kMostSeconds)
                                     : std::min(kLongestDefaultWarmup, length.seconds.value_or(kDefaultSeconds) / 10);
   return length;
+}
+
+void check_requests(const Trial& trial) {
+  for (const Tenant& tenant : trial.tenants) {
+    if (tenant.arrivals.rate == 0) continue;
+    const Node blamed{.place = tenant.place};
+    const double seconds = trial.length.seconds_at(tenant.arrivals.rate);
+    if (seconds > kMostSeconds) blamed.fail("at this rate its requests take more than a day");
+    if (tenant.arrivals.rate * (seconds + trial.length.warmup) > kMostRequests) {
+      blamed.fail(fmt::format("rate times seconds is more than {} requests", kMostRequests));
+    }
+  }
+}
+
+/// Streams have two priorities here, so of two that tenants name, the greater is the high one.
+void rank_priorities(std::vector<Tenant>& tenants) {
+  const auto any = [&](Priority priority) { return std::ranges::count(tenants, priority, &Tenant::priority) > 0; };
+  const Priority top = any(Priority::low) && !any(Priority::high) ? Priority::normal : Priority::high;
+  const bool all_three = top == Priority::high && any(Priority::low) && any(Priority::normal);
+  for (Tenant& tenant : tenants) {
+    tenant.high_priority = tenant.priority == top;
+    if (all_three && tenant.priority == Priority::low) {
+      Node{.place = tenant.place}.fail("tenants can have two priorities, and these have high, normal and low");
+    }
+  }
+}
+
+/// Of two paths in a sweep or a sharing entry, the later must not undo the earlier.
+void check_paths(const Node& fields) {
+  if (fields.children.size() > kMostSweptFields) fields.fail(fmt::format("more than {} fields vary", kMostSweptFields));
+  for (auto later = fields.children.begin(); later != fields.children.end(); ++later) {
+    const auto undone =
+        std::find_if(fields.children.begin(), later, [&](const Node& n) { return covers(later->key, n.key); });
+    if (undone != later)
+      later->fail(fmt::format("{} would undo {}; put it first, or drop one", text::quote(later->key),
+                              text::quote(undone->key)));
+  }
+}
+
+/// Refuses a scenario that would be too large if each of its `trials` were like this one.
+void check_size(const Node& document, std::size_t trials) {
+  const Node* tenants = document.find("tenants");
+  if (tenants != nullptr && tenants->kind == Node::Kind::list &&
+      tenants->children.size() * trials > kMostTenantTrials) {
+    document.fail(fmt::format("points times modes times tenants come to more than {}", kMostTenantTrials));
+  }
+  if (document.size() * trials > kMostExpandedValues) {
+    document.fail(fmt::format("points times modes times values come to more than {}", kMostExpandedValues));
+  }
 }
 
 /// Sets the fields that a sweep or a sharing entry names, of those that may differ between runs.
@@ -57,7 +108,7 @@ void vary(Node& document, const std::vector<Node>& values, const std::set<std::s
   expect_scenario_keys(document);
 }
 
-Trial read_trial(Node document, const Node& entry, TenantReader& reader) {
+Trial read_trial(Node document, const Node& entry, std::size_t trials, TenantReader& reader) {
   entry.expect_keys({"mode", "label", "set"});
   Trial trial;
   trial.sharing = static_cast<Sharing>(
@@ -67,10 +118,12 @@ Trial read_trial(Node document, const Node& entry, TenantReader& reader) {
   if (trial.label == "alone") entry.fail("the label 'alone' is kept for tenants that run alone");
   if (const Node* changes = entry.find("set")) {
     if (changes->kind != Node::Kind::map) changes->fail("'set' must map paths to values");
+    check_paths(*changes);
     vary(document, changes->children, {"format", "name", "sweep", "sharing", "repeats"});
   }
+  check_size(document, trials);
 
-  if (const Node* seed = document.find("seed")) trial.seed = seed->as_count(0, 0x1p53);
+  if (const Node* seed = document.find("seed")) trial.seed = seed->as_count(0, 0x1p53 - 1);
   trial.cpus = read_quantity(document.find("cpus"));
   std::set<std::string> names;
   for (const Node& tenant : document.require("tenants").items()) {
@@ -78,7 +131,9 @@ Trial read_trial(Node document, const Node& entry, TenantReader& reader) {
     const std::string& name = trial.tenants.back().name;
     if (!names.insert(text::lower(name)).second) tenant.fail("two tenants are called " + text::quote(name));
   }
+  rank_priorities(trial.tenants);
   trial.length = read_length(document, trial.tenants);
+  check_requests(trial);
   if (const Node* hypervisor = document.find("hypervisor")) {
     Chosen<HypervisorType> chosen = reader.read_hypervisor(*hypervisor);
     const bool for_this_entry = entry.find("set") != nullptr && entry.require("set").find("hypervisor") != nullptr;
@@ -99,15 +154,16 @@ std::vector<Node> sharing_entries(const Node& document) {
   return all;
 }
 
-Point read_point(Node document, std::vector<Node> values, TenantReader& reader) {
+Point read_point(Node document, std::vector<Node> values, std::size_t points, TenantReader& reader) {
   vary(document, values, {"format", "name", "sweep"});
+  check_size(document, points);
   Point point{.values = std::move(values), .repeats = 3};
   if (const Node* repeats = document.find("repeats")) point.repeats = static_cast<int>(repeats->as_count(1, 10'000));
   const std::vector<Node> entries = sharing_entries(document);
   set_field(document, "sharing", {});
   std::set<std::string> labels;
   for (const Node& entry : entries) {
-    point.trials.push_back(read_trial(document, entry.spelled_out("mode"), reader));
+    point.trials.push_back(read_trial(document, entry.spelled_out("mode"), points * entries.size(), reader));
     if (const std::string& label = point.trials.back().label; !labels.insert(label).second) {
       entry.fail(text::quote(label) + " is given twice; to run a mode twice, give each entry a 'label'");
     }
@@ -132,34 +188,48 @@ std::vector<Node> swept_values(const Node& field) {
 }
 
 /// Every combination of the swept values. The last field changes fastest.
-std::vector<std::vector<Node>> combinations(const Node* sweep) {
-  std::vector<std::vector<Node>> all(1);
-  if (sweep == nullptr) return all;
-  if (sweep->kind != Node::Kind::map) sweep->fail("'sweep' must map paths to lists of values");
-  std::vector<std::vector<Node>> axes;
-  std::size_t count = 1;
-  for (const Node& field : sweep->children) {
-    count *= axes.emplace_back(swept_values(field)).size();
-    if (count > kMostPoints) field.fail(fmt::format("the sweep has more than {} points", kMostPoints));
+class Combinations {
+ public:
+  explicit Combinations(const Node* sweep) {
+    if (sweep == nullptr) return;
+    if (sweep->kind != Node::Kind::map) sweep->fail("'sweep' must map paths to lists of values");
+    check_paths(*sweep);
+    for (const Node& field : sweep->children) {
+      count_ *= axes_.emplace_back(swept_values(field)).size();
+      if (count_ > kMostPoints) field.fail(fmt::format("the sweep has more than {} points", kMostPoints));
+    }
   }
-  all.resize(count);
-  std::size_t stride = count;
-  for (const std::vector<Node>& axis : axes) {
-    stride /= axis.size();
-    for (std::size_t i = 0; i < count; ++i) all[i].push_back(axis[i / stride % axis.size()]);
+
+  [[nodiscard]] std::size_t size() const { return count_; }
+
+  [[nodiscard]] std::vector<Node> operator[](std::size_t index) const {
+    std::vector<Node> values;
+    std::size_t stride = count_;
+    for (const std::vector<Node>& axis : axes_) {
+      stride /= axis.size();
+      values.push_back(axis[index / stride % axis.size()]);
+    }
+    return values;
   }
-  return all;
-}
+
+ private:
+  std::vector<std::vector<Node>> axes_;
+  std::size_t count_ = 1;
+};
 
 }  // namespace
 
 std::string_view to_string(Sharing sharing) { return kSharingNames.at(static_cast<std::size_t>(sharing)); }
 
+double Length::seconds_at(double rate) const {
+  return requests ? std::min(seconds.value_or(HUGE_VAL), static_cast<double>(*requests) / rate) : seconds.value_or(0);
+}
+
 std::string Point::to_string() const {
   std::string text;
   for (const Node& value : values)
     text += fmt::format("{}{}={}", text.empty() ? "" : ", ", value.key, value.to_string());
-  return text;
+  return text::printable(text);
 }
 
 Scenario parse_scenario(Node document, const Catalog& catalog, const std::string& folder) {
@@ -172,13 +242,9 @@ Scenario parse_scenario(Node document, const Catalog& catalog, const std::string
 
   TenantReader reader(catalog, folder);
   set_field(document, "sweep", {});
-  std::size_t size = 0;
-  for (std::vector<Node>& values : combinations(scenario.document.find("sweep"))) {
-    const Point& point = scenario.points.emplace_back(read_point(document, std::move(values), reader));
-    for (const Trial& trial : point.trials) size += trial.tenants.size();
-    if (size > kMostTenantTrials) {
-      document.fail(fmt::format("points times modes times tenants come to more than {}", kMostTenantTrials));
-    }
+  const Combinations sweep(scenario.document.find("sweep"));
+  for (std::size_t i = 0; i < sweep.size(); ++i) {
+    scenario.points.push_back(read_point(document, sweep[i], sweep.size(), reader));
   }
   return scenario;
 }
@@ -189,7 +255,7 @@ Scenario read_scenario(const std::string& path, const Catalog& catalog, const st
   const std::size_t slash = path.rfind('/');
   if (document.kind == Node::Kind::map) {
     const std::string file = path.substr(slash + 1);
-    const Node stem{Node::Kind::scalar, "name", file.substr(0, file.find('.', 1)), document.place};
+    const Node stem{Node::Kind::scalar, "name", text::printable(file.substr(0, file.find('.', 1))), document.place};
     if (document.find("name") == nullptr) set_field(document, "name", stem);
     for (const std::string& assignment : overrides) apply_override(document, assignment);
   }

@@ -57,6 +57,8 @@ struct Arrivals {
 
 [[nodiscard]] std::string_view to_string(Arrivals::Kind kind);
 
+enum class Priority : std::uint8_t { low, normal, high };
+
 struct Tenant {
   std::string name{};
   std::string place{};
@@ -65,7 +67,8 @@ struct Tenant {
   Devices devices{};      ///< Empty leaves the choice to the machine.
   Arrivals arrivals{};
   LeaseSettings lease{};
-  bool high_priority = false;
+  Priority priority = Priority::normal;
+  bool high_priority = false;  ///< It is `high`, or `normal` beside a tenant that is `low`.
   std::optional<double> deadline_us{};
   PolicyChoice policy{};
   std::vector<std::string> files{};  ///< That its workload and arrivals read.
@@ -76,6 +79,9 @@ struct Length {
   std::optional<double> seconds{};
   std::optional<std::size_t> requests{};
   double warmup = 0;
+
+  /// About how long a tenant with that many requests a second is measured.
+  [[nodiscard]] double seconds_at(double rate) const;
 };
 
 /// An entry of the catalog, with the arguments that a scenario gives it.
@@ -111,8 +117,6 @@ struct Scenario {
   Node document{};  ///< With the overrides applied.
   std::vector<Point> points{};
 };
-
-inline constexpr std::size_t kMostPoints = 10'000;
 
 /// Checks everything that does not depend on the machine. Files that the scenario names are relative to `folder`.
 [[nodiscard]] Scenario parse_scenario(Node document, const Catalog& catalog, const std::string& folder = ".");

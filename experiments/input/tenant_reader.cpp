@@ -1,14 +1,14 @@
 #include <smlease/experiments/input/tenant_reader.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/common/text.hpp>
 #include <smlease/experiments/input/arrival_file.hpp>
-#include <smlease/kernels/support/text.hpp>
+#include <smlease/experiments/input/heading.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 
 namespace smlease::experiments {
@@ -89,8 +89,9 @@ Quantity read_quantity(const Node* node) {
 
 std::string read_name(const Node& node) {
   const std::string& name = node.as_text();
-  if (name.size() > kLongestName || std::ranges::any_of(name, [](unsigned char c) { return std::iscntrl(c) != 0; })) {
-    node.fail(fmt::format("a name has at most {} bytes, on one line and without control characters", kLongestName));
+  if (name.size() > kLongestName || text::printable(name) != name) {
+    node.fail(fmt::format("a name has at most {} bytes of UTF-8, and no control or invisible characters, unlike {}",
+                          kLongestName, text::quote(name)));
   }
   return name;
 }
@@ -123,7 +124,7 @@ Tenant TenantReader::read(const Node& node) {
   if (const Node* arrivals = node.find("arrivals")) tenant.arrivals = read_arrivals(arrivals->spelled_out("kind"));
   if (const Node* lease = node.find("lease")) tenant.lease = read_lease(*lease);
   if (const Node* priority = node.find("priority")) {
-    tenant.high_priority = priority->as_choice("priority", {"high", "normal", "low"}) == 0;
+    tenant.priority = static_cast<Priority>(priority->as_choice("priority", {"low", "normal", "high"}));
   }
   if (const Node* devices = node.find("devices")) tenant.devices = read_devices(*devices);
   if (const Node* deadline = node.find("deadline_us")) tenant.deadline_us = deadline->as_number(1, kMostMicroseconds);
@@ -202,8 +203,6 @@ Arrivals TenantReader::read_arrivals(const Node& node) {
 }
 
 std::shared_ptr<const std::vector<double>> TenantReader::read_trace(const Node& node) {
-  auto& trace = traces_[node.to_string()];
-  if (trace) return trace;
   ArrivalFileOptions options;
   if (const Node* column = node.find("column")) options.column = column->as_text();
   if (const Node* unit = node.find("unit")) {
@@ -214,12 +213,17 @@ std::shared_ptr<const std::vector<double>> TenantReader::read_trace(const Node& 
   const double factor = speed == nullptr ? 1 : speed->as_number(1e-6, 1e6);
   const Node& file = node.require("file");
   const std::string path = read_path(file);
+  auto& trace = traces_[fmt::format("{:?} {:?} {} {}", path, options.column, options.unit.value_or(0), factor)];
+  if (trace) return trace;
   std::vector<double> times;
   try {
     times = read_arrival_file(path, options);
   } catch (const UsageError& error) {
     file.fail(error.what());
   }
+  arrivals_ += times.size();
+  if (arrivals_ > kMostRequests)
+    file.fail(fmt::format("the traces have more than {} arrivals together", kMostRequests));
   for (double& time : times) time /= factor;
   return trace = std::make_shared<const std::vector<double>>(std::move(times));
 }

@@ -37,6 +37,7 @@ class TenantReader {
   const Catalog& catalog_;
   std::string folder_;
   std::map<std::string, std::shared_ptr<const std::vector<double>>> traces_;
+  std::size_t arrivals_ = 0;  ///< In all of them.
 };
 
 }  // namespace smlease::experiments

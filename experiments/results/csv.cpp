@@ -1,7 +1,7 @@
 #include <smlease/experiments/results/csv.hpp>
 
+#include <smlease/common/text.hpp>
 #include <smlease/experiments/results/records.hpp>
-#include <smlease/kernels/support/text.hpp>
 
 #include <fmt/core.h>
 

@@ -1,7 +1,8 @@
 #include <smlease/experiments/results/records.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/kernels/support/text.hpp>
+#include <smlease/common/text.hpp>
+#include <smlease/kernels/support/text_file.hpp>
 
 #include <fmt/core.h>
 #include <sys/utsname.h>

@@ -1,7 +1,7 @@
 #include <smlease/experiments/results/rows.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/kernels/support/text.hpp>
+#include <smlease/common/text.hpp>
 
 #include <fmt/core.h>
 

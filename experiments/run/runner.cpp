@@ -1,5 +1,6 @@
 #include <smlease/experiments/run/runner.hpp>
 
+#include <smlease/experiments/input/arrival_file.hpp>
 #include <smlease/experiments/run/stage.hpp>
 
 #include <fmt/core.h>
@@ -15,7 +16,6 @@ namespace {
 
 constexpr Length kCalibration{.seconds = 0.1, .warmup = 0.05};
 constexpr double kRelaxedLoad = 0.25;
-constexpr double kMostRequests = 1e8;
 constexpr double kMemoryShareForIdleWorkloads = 0.25;
 // Alone, a closed loop's throughput is known after a second and 20 requests.
 constexpr double kEnoughSeconds = 1;

@@ -1,7 +1,7 @@
 #include <smlease/experiments/studies/ready_made.hpp>
 
+#include <smlease/common/text.hpp>
 #include <smlease/experiments/input/overrides.hpp>
-#include <smlease/kernels/support/text.hpp>
 
 #include <utility>
 

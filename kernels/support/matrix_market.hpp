@@ -23,8 +23,8 @@ struct SparseMatrix {
   friend bool operator==(const SparseMatrix&, const SparseMatrix&) = default;
 };
 
-/// Reads a real, integer or pattern matrix in coordinate form, and fills in the other half of a symmetric one. Throws
-/// `UsageError` with `name`, the line and the cause.
+/// Reads a real, integer or pattern matrix in coordinate or array form, and fills in the other half of a symmetric one.
+/// Throws `UsageError` with `name`, the line and the cause.
 [[nodiscard]] SparseMatrix parse_matrix_market(std::string_view text, std::string_view name);
 [[nodiscard]] SparseMatrix read_matrix_market(const std::string& path);
 

@@ -1,7 +1,7 @@
 // Runtimes and contexts, and what becomes of them when the interpreter exits.
 #include "bindings.hpp"
 
-#include <smlease/kernels/support/text.hpp>
+#include <smlease/common/text.hpp>
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>

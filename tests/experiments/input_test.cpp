@@ -1,5 +1,4 @@
 #include <smlease/experiments/input/arrival_file.hpp>
-#include <smlease/kernels/support/text.hpp>
 
 #include <gmock/gmock.h>
 
@@ -40,7 +39,7 @@ TEST(Scenario, IgnoresLetterCaseAndFollowsAliasesAndMerges) {
   const std::string yaml =
       "\xEF\xBB\xBF---\r\nSharing: FIXED\r\nTenants:\r\n- &a {Name: x, Workload: {Kind: GEMM, N: 64}}\r\n- {<<: *a, "
       "name: y}\r\n";
-  const Trial trial = scenario_of(text::normalise(yaml, "")).points.at(0).trials.at(0);
+  const Trial trial = scenario_of(yaml).points.at(0).trials.at(0);
   EXPECT_EQ(trial.sharing, Sharing::fixed);
   EXPECT_EQ(trial.tenants.at(1).name, "y");
   EXPECT_EQ(trial.tenants.at(1).arguments.count("n"), 64);
@@ -106,6 +105,15 @@ TEST(Scenario, NamesTheLineAndTheCauseOfAFault) {
       {"seconds: 2", "sweep: {srve.lease.sms: [1]}", "s.yaml:2: unknown tenant 'srve'; did you mean 'serve'?"},
       {"seconds: 2", "sweep: {seed: [1, 1.0]}", "s.yaml:2: '1.0' is given twice for 'seed'"},
       {"seconds: 2", "sweep: {seed: []}", "s.yaml:2: 'seed' is empty"},
+      {"seconds: 2", "seconds: 1,5", "not '1,5'; use a decimal point"},
+      {"seconds: 2", "seconds: 1e999", "s.yaml:2: 'seconds' must be a number"},
+      {"seconds: 2", "seed: 9007199254740993", "s.yaml:2: 'seed' must be a whole number"},
+      {"load: 0.2", "load: 0,2", "s.yaml:7: a comma sets '2' apart from its number"},
+      {"n: 4096", "n: 4.000", "s.yaml:11: the point in '4.000' could mark decimals or thousands"},
+      {"name: batch", "name: M\xFCller", "UTF-8, and no control or invisible characters, unlike 'M\\xfcller'"},
+      {"name: batch", "name: a\xC2\x9Bz", "unlike 'a\\x9bz'"},
+      {"seconds: 2", "sweep: {serve.lease.sms: [1], serve.lease: [{}]}", "'serve.lease' would undo 'serve.lease.sms'"},
+      {"seconds: 2", "sweep: {serve.lease.sms: [1], tenants.serve.lease.sms: [2]}", "would undo"},
       {"seconds: 2", "---", "expected one YAML document"},
   };
   for (const auto& [from, to, expected] : cases)
@@ -113,6 +121,40 @@ TEST(Scenario, NamesTheLineAndTheCauseOfAFault) {
   EXPECT_THAT(refusal(kServeBesideBatch, {"serve.lease.smz=1"}),
               StartsWith("--set serve.lease.smz=1: unknown key 'smz'"));
   EXPECT_THAT(refusal(kServeBesideBatch, {"seconds"}), HasSubstr("expected path=value"));
+}
+
+TEST(Scenario, NoOverrideIsLostInSilence) {
+  EXPECT_THAT(refusal(kServeBesideBatch, {"sedonds="}), HasSubstr("did you mean 'seconds'?"));
+  EXPECT_THAT(refusal(kServeBesideBatch + "sweep: {batch.workload: [axpy, gemm]}", {"batch.workload.n=5"}),
+              HasSubstr("the sweep of 'batch.workload' would undo this"));
+  const Scenario scenario = scenario_of(kServeBesideBatch + "sweep: {serve.arrivals.load: [0.1, 0.3]}",
+                                        {"Tenants.Serve.arrivals.load=0.7", "Hypervisor.kind=idle"});
+  ASSERT_EQ(scenario.points.size(), 1);
+  EXPECT_EQ(scenario.points[0].trials[0].tenants[0].arrivals.load, 0.7);
+}
+
+TEST(Scenario, ReadsEveryEncodingAndLineEndOfYaml) {
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : kServeBesideBatch) utf16 += {letter, '\0'};
+  std::string mac = "# note\n" + kServeBesideBatch;
+  std::ranges::replace(mac, '\n', '\r');
+  for (const std::string& saved : {utf16, mac}) {
+    EXPECT_EQ(scenario_of(saved).document.to_string(), scenario_of(kServeBesideBatch).document.to_string());
+  }
+}
+
+TEST(Scenario, ALowTenantPutsANormalOneAhead) {
+  const auto urgent = [](const std::string& serve, const std::string& batch) {
+    const Scenario scenario = scenario_of(kServeBesideBatch, {"serve.priority=" + serve, "batch.priority=" + batch});
+    const std::vector<Tenant>& tenants = scenario.points[0].trials[0].tenants;
+    return std::pair(tenants[0].high_priority, tenants[1].high_priority);
+  };
+  EXPECT_EQ(urgent("normal", "low"), std::pair(true, false));
+  EXPECT_EQ(urgent("low", "high"), std::pair(false, true));
+  EXPECT_EQ(urgent("normal", "normal"), std::pair(false, false));
+  EXPECT_THAT(refusal("tenants: [&a {name: a, workload: l2}, {<<: *a, name: b, priority: low}, "
+                      "{<<: *a, name: c, priority: high}]"),
+              HasSubstr("two priorities"));
 }
 
 TEST(Scenario, RefusesWhatIsBeyondItsLimits) {
@@ -127,6 +169,15 @@ TEST(Scenario, RefusesWhatIsBeyondItsLimits) {
   EXPECT_THAT(refusal("a: &a [*a]"), HasSubstr("inside its own anchor"));
   EXPECT_THAT(refusal(std::string(5000, '[')), HasSubstr("nested more than 32 deep"));
   EXPECT_THAT(refusal(kServeBesideBatch + sweep), HasSubstr("more than 10000 points"));
+  std::string values = "[0";
+  for (int i = 1; i < 100; ++i) values += "," + std::to_string(i);
+  const std::string square = "sweep: {seed: " + values + "], warmup: " + values + "]}\n";
+  EXPECT_THAT(refusal(replaced(kServeBesideBatch, "4096}", std::string(100'000, '0') + "1}") + square),
+              HasSubstr("times values come to more than"));
+  EXPECT_THAT(refusal(kServeBesideBatch, {"serve.arrivals={kind: poisson, rate: 1e7}", "warmup=100"}),
+              HasSubstr("more than 100000000 requests"));
+  EXPECT_THAT(refusal(kServeBesideBatch, {"serve.arrivals={kind: poisson, rate: 1}", "seconds=", "requests=1e6"}),
+              HasSubstr("more than a day"));
   EXPECT_THAT(testing::complaint([] { return read_document("/dev/zero"); }), HasSubstr("limit of 1 MiB"));
 }
 
@@ -144,7 +195,7 @@ TEST(Scenario, DamagedFilesAreReadOrRefusedWithALine) {
 }
 
 std::vector<double> times_of(const std::string& csv, const ArrivalFileOptions& options = {}) {
-  return parse_arrival_file(text::normalise(csv, "t.csv"), "t.csv", options);
+  return parse_arrival_file(csv, "t.csv", options);
 }
 
 TEST(ArrivalFile, ReadsFilesAsPeopleSaveThem) {
@@ -166,6 +217,29 @@ TEST(ArrivalFile, ReadsFilesAsPeopleSaveThem) {
            "arrival time (ms)\n0\n250\n1500\n",
            "time,note\n0\n0.25,x\n1.5\n",
            "0,\n0.25,\n1.5,\n",
+           "# time_ms\n0.0e+00\n2.5e+02\n1.5e+03\n",
+           "# id time_ms\n1 0\n2 250\n3 1500\n",
+           "#,time\n1,0\n2,0.25\n3,1.5\n",
+           "time_ms\n# when each request arrived\n0\n250\n1500\n",
+           "Arrival times (ms)\ntime\n0\n250\n1500\n",
+           "Arrivals of 5 min\n0\n0.25\n1.5\n",
+           "Arrivals on day 2\n0\n0.25\n1.5\n",
+           "id,arrivalTimeMs\n1,0\n2,250\n3,1500\n",
+           "id,request arrival time since the start (msecs)\n1,0\n2,250\n3,1500\n",
+           "id,time\n-,ms\n1,0\n2,250\n3,1500\n",
+           "id | time\n---|-----\n1 | 0\n2 | 0.25\n3 | 1.5\n",
+           "time (\xB5s)\n0\n250000\n1500000\n",
+           "id,\"Time\n(ms)\"\n1,0\n2,250\n3,1500\n",
+           "note,time\n\"a\n7,7\n\"\"b\"\"\",0\n5\" disk,0.25\nc,1.5\n",
+           "time,note\n0,\"open\n0.25,x\n1.5,\"y\"\n",
+           "time,note\n0,a\tb &amp; c\n0.25,x\n1.5,y\n",
+           "id,time\n1,0\n2,0.25\n3,1.5\nTotal,1.75\n",
+           "sep=;\nid;time_ms\n1;0\n2;250,0\n3;1.500,0\n",
+           "time_us\n0\n\"250,000\"\n\"1,500,000\"\n",
+           "time_us\n0\n250\u00A0000\n1\u00A0500\u00A0000\n",
+           "id time\n1 0\n2 0,25\n3 1,5\n",
+           "Zeit\n0,0\n0,25\n1,5\n",
+           "time\n1.000\n1.250\n2.500\n",
        }) {
     EXPECT_THAT(times_of(saved), Pointwise(DoubleNear(1e-9), expected)) << saved;
   }
@@ -176,18 +250,34 @@ TEST(ArrivalFile, ReadsFilesAsPeopleSaveThem) {
 TEST(ArrivalFile, RefusesWhatIsWrongOrAmbiguous) {
   const Cases cases{
       {"time\n", "found no row of times"},
-      {"time\n2024-05-01T10:00:00\n", "t.csv:2: a time must be a plain number"},
+      {"time\n2024-05-01T10:00:00\n", "t.csv:2: found no row of times"},
       {"time\n1\n-2\n", "t.csv:3: a time must be a plain number of 0 or more, not '-2'"},
       {"time\nNaN\n1\n", "t.csv:2: a time must be"},
       {"time\n1\n2x\n3\n", "t.csv:3: a time must be"},
       {"time\n1x\n2\n3\n", "t.csv:2: a time must be"},
       {"id,time\n1,5\n2,\n", "t.csv:3: a time must be"},
       {"0,5\n1,5\n", "t.csv:1: there are several columns, or decimal commas, and no header"},
-      {"start_time,end_time\n1,2\n", "cannot tell which column"},
+      {"sent_time,received_time\n1,2\n", "cannot tell which column"},
       {"id,time\n1,2\n2,3,5\n", "t.csv:3: expected at most 2 columns"},
       {"time\n500\n1,250\n2,500\n", "decimals or thousands"},
       {"start,service_time\n1,2\n", "cannot tell which column"},
       {"interarrival_ms\n5\n3\n", "gaps"},
+      {"id,inter_arrival_time\n1,5\n", "cannot tell which column"},
+      {"time\nn/a\n1\n2\n", "t.csv:2: a time must be a plain number of 0 or more, not 'n/a'"},
+      {"time\nabout 5\n1\n2\n", "t.csv:2: a time must be"},
+      {"0.5x\n1\n2\n", "t.csv:1: a time must be"},
+      {"time,size\n1,1\n#DIV/0!,1\n3,1\n", "t.csv:3: a time must be a plain number of 0 or more, not '#DIV/0!'"},
+      {"#N/A\n1\n2\n", "t.csv:1: a time must be"},
+      {"time;size\n500;1\n1.250;1\n", "t.csv:3: the mark in '1.250' could be for decimals or thousands"},
+      {"time\n500\n1.250\n", "t.csv:3: the mark in '1.250'"},
+      {"time\n0,5\n1.5\n", "t.csv:3: '1.5' has another decimal mark"},
+      {"timestamp\n1700000000000\n1700000000250\n", "give the 'unit'"},
+      {"time (cycles)\n0\n5\n", "no known unit"},
+      {std::string("\xFF\xFE"
+                   "1\0\n\0",
+                   6),
+       "t.csv:1: this is not UTF-8 text"},
+      {"time\n1\n" + std::string(2U << 20U, ','), "t.csv:3: the line is longer than the limit"},
   };
   for (const auto& entry : cases)
     EXPECT_THAT(testing::complaint([&] { return times_of(entry.first); }), HasSubstr(entry.second));

@@ -1,5 +1,4 @@
 #include <smlease/kernels/support/matrix_market.hpp>
-#include <smlease/kernels/support/text.hpp>
 
 #include <gmock/gmock.h>
 
@@ -13,18 +12,18 @@ using ::testing::HasSubstr;
 const std::string kBanner = "%%MatrixMarket matrix coordinate real general\n";
 const std::string kClean = kBanner + "2 3 3\n1 1 1.5\n2 3 -2\n1 2 400\n";
 
-SparseMatrix parse(const std::string& bytes) { return parse_matrix_market(text::normalise(bytes, "m.mtx"), "m.mtx"); }
+SparseMatrix parse(const std::string& bytes) { return parse_matrix_market(bytes, "m.mtx"); }
 
 TEST(MatrixMarket, GivesEntriesByRowAndColumnFromZero) {
   EXPECT_EQ(parse(kClean), (SparseMatrix{2, 3, {{0, 0, 1.5}, {0, 1, 400}, {1, 2, -2}}}));
 }
 
 TEST(MatrixMarket, ReadsFilesAsPeopleSaveThem) {
-  std::string utf16 = "\xFF\xFE";
-  for (const char letter : kClean) utf16 += {letter, '\0'};
   for (const std::string& saved : {
            "\xEF\xBB\xBF" + kClean,
-           utf16,
+           "% my matrixmarket file\n" + kClean,
+           kBanner + "2 3 3\n1 1 1,5\n2 3 -2\n1 2 4,0e2\n",
+           kBanner + "\"2\";\"3\";\"3\"\n1;1;1,5;\n2;3;-2;\n1;2;400;\n",
            "My matrix, 2024\n\n" + kClean + "\n\n",
            std::string(
                "%%matrixmarket MATRIX Coordinate REAL General\r\n% note\r\n\r\n2 3 3\r\n1 1 1.5\r\n2 3 -2\r\n1 2 4E+2"),
@@ -41,6 +40,15 @@ TEST(MatrixMarket, FillsInTheOtherHalfOfASymmetricMatrix) {
             (SparseMatrix{2, 2, {{0, 1, -3}, {1, 0, 3}}}));
 }
 
+TEST(MatrixMarket, ReadsAnArrayDownItsColumns) {
+  EXPECT_EQ(parse("%%MatrixMarket matrix array real general\n2 2\n1\n2\n3\n4\n"),
+            (SparseMatrix{2, 2, {{0, 0, 1}, {0, 1, 3}, {1, 0, 2}, {1, 1, 4}}}));
+  EXPECT_EQ(parse("%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n4\n"),
+            (SparseMatrix{2, 2, {{0, 0, 1}, {0, 1, 2}, {1, 0, 2}, {1, 1, 4}}}));
+  EXPECT_EQ(parse("%%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n2\n3\n"),
+            (SparseMatrix{3, 3, {{0, 1, -1}, {0, 2, -2}, {1, 0, 1}, {1, 2, -3}, {2, 0, 2}, {2, 1, 3}}}));
+}
+
 TEST(MatrixMarket, NamesTheLineAndTheCauseOfAFault) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "m.mtx:1: no line starts with %%MatrixMarket"},
@@ -52,9 +60,12 @@ TEST(MatrixMarket, NamesTheLineAndTheCauseOfAFault) {
       {kBanner + "2 2 1\n0 1 1\n", ":3: the row must be a whole number from 1 to 2, not '0'"},
       {kBanner + "2 2 1\n1 3 1\n", ":3: the column must be"},
       {kBanner + "2 2 1\n1 1 nan\n", ":3: 'nan' is not a finite"},
-      {kBanner + "2 2 1\n1 1 1,5\n", ":3: expected a row, a column and a value with a decimal point"},
-      {kBanner + "2 2 2\n1 2 1\n1 2 5\n", "row 1, column 2 is given twice"},
-      {std::string("\x1F\x8B\x08\0", 4), "unpack it first"},
+      {kBanner + "2 2 1\n1 1 1,500\n", ":3: its comma could mark decimals or thousands"},
+      {kBanner + "2 2 1\n1 1 1 0\n", ":3: expected a row, a column and a value, not '1 1 1 0'"},
+      {"%%MatrixMarket matrix coordinate real skew-symmetric\n2 2 1\n1 1 3\n", ":3: a skew-symmetric matrix has only"},
+      {"%%MatrixMarket matrix array real general\n2000000000 2000000000\n1\n", ":3: the file ends after 1 of"},
+      {kBanner + "2 2 2\n1 2 1\n1 2 5\n", ":4: the entry at row 1, column 2 is given twice, first on line 3"},
+      {std::string("\x1F\x8B\x08\0", 4), "unpack what is compressed"},
   };
   for (const auto& entry : cases)
     EXPECT_THAT(testing::complaint([&] { return parse(entry.first); }), HasSubstr(entry.second));

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace smlease::experiments {
+
+/// The seconds in "s", "ms", "us", "ns" and their longer spellings.
+[[nodiscard]] std::optional<double> time_unit(std::string_view word);
+
+/// What a column's heading, such as "arrivalTimeMs", or a title says about the numbers below it.
+class Heading {
+ public:
+  explicit Heading(std::string_view text);
+
+  /// Longer than a heading usually is.
+  [[nodiscard]] bool is_sentence() const;
+
+  [[nodiscard]] bool speaks_of_time() const;
+  [[nodiscard]] bool speaks_of_arrival() const;
+  [[nodiscard]] bool speaks_of_gaps() const;
+  [[nodiscard]] bool speaks_of_ticks() const;
+
+  /// In seconds.
+  [[nodiscard]] std::optional<double> unit() const;
+
+ private:
+  [[nodiscard]] bool mentions(std::initializer_list<std::string_view> names) const;
+
+  std::vector<std::string> words_;  ///< In lower case.
+};
+
+}  // namespace smlease::experiments
