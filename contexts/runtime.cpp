@@ -53,9 +53,11 @@ void Runtime::wait() const { static_cast<void>(wait_for(std::chrono::duration<do
 
 bool Runtime::wait_for(std::chrono::duration<double> timeout) const {
   const auto deadline = detail::deadline_after(timeout);
+  detail::Chores& chores = engine_->store().chores();
   // Tasks may submit to a context that has been waited for already, so go round until nothing new has come.
   for (std::optional<std::uint64_t> before;;) {
-    std::uint64_t seen = 0;
+    if (!chores.drain(deadline)) return false;
+    std::uint64_t seen = chores.finished();
     for (const auto& context : engine_->contexts()) {
       if (!context->flow->drain(deadline)) return false;
       seen += context->flow->finished();
@@ -63,6 +65,7 @@ bool Runtime::wait_for(std::chrono::duration<double> timeout) const {
     if (std::exchange(before, seen) == seen) break;
   }
   for (const auto& context : engine_->contexts()) context->flow->rethrow();
+  chores.rethrow();
   return true;
 }
 

@@ -100,6 +100,9 @@ class Device {
   /// one copy of the unpinned range, but dropping the result may wait for running kernels.
   [[nodiscard]] virtual std::shared_ptr<void> pin(void* /*host*/, std::size_t /*bytes*/) { return nullptr; }
 
+  /// Waits for all work that the process has given the device, the application's included, where a driver can.
+  virtual void synchronize() {}
+
   /// Queues and leases must not outlive their device.
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue(const QueueOptions& options) = 0;
 

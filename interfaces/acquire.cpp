@@ -27,29 +27,33 @@ bool reach_host(Data& data, Mode mode) try {
   spoiled.failure->rethrow();
 }
 
-void report(const Data& data, const OnError& on_error) {
+void report(Data& data, const OnError& on_error) {
   try {
     if (!on_error) throw;
     on_error(std::current_exception());
   } catch (...) {
     fmt::print(stderr, "smlease: a callback on {} failed: {}\n", data.name(), describe(std::current_exception()));
+    data.store().chores().note(std::make_shared<Failure>("callback on " + data.name(), std::current_exception()));
   }
 }
 
 }  // namespace
 
-Hold::Hold(Handle handle, Mode mode, Wait wait) : handle_(std::move(handle)) {
+Hold::Hold(Handle handle, Mode mode, Wait wait, std::thread::id holder) : handle_(std::move(handle)) {
   const Access access{handle_.data().get(), mode};
   Data& data = checked(access);
-  if (wait == Wait::yes) {
-    require_may_wait();
-    turn_ = &data.store().queue_up(access);
-    data.store().await(*turn_);
-  } else {
-    turn_ = data.store().step_in(access);
-  }
+  Store& store = data.store();
+  if (wait == Wait::yes) require_may_wait();
+  turn_ = wait == Wait::yes ? &store.queue_up(access) : store.step_in(access);
+  if (turn_ == nullptr) return;
   try {
-    if (turn_ != nullptr && !reach_host(data, mode)) poll_until(kNever, [&] { return reach_host(data, mode); });
+    if (!turn_->come) {
+      store.holds().wait(
+          holder, [this](const Node& node) { return &node == turn_; },
+          [&](Clock::time_point deadline) { return store.await(*turn_, deadline); });
+    }
+    if (!reach_host(data, mode)) poll_until(kNever, [&] { return reach_host(data, mode); });
+    store.holds().add(holder, turn_->ref(), data.name());
   } catch (...) {
     release();
     throw;
@@ -58,14 +62,19 @@ Hold::Hold(Handle handle, Mode mode, Wait wait) : handle_(std::move(handle)) {
 
 Operand Hold::operand() const { return handle_.data()->operand(MemoryId::host); }
 
+void Hold::disown() noexcept {
+  if (turn_ != nullptr) handle_.data()->store().holds().remove(*turn_);
+}
+
 void Hold::release() noexcept {
+  disown();
   if (turn_ != nullptr) handle_.data()->store().leave(*std::exchange(turn_, nullptr));
   handle_ = {};
 }
 
 void acquire_later(const Access& access, std::function<void(const Operand&)> use, OnError on_error) {
   Data& data = checked(access);
-  data.store().queue_step({access}, [&data, mode = access.mode, use = std::move(use), on_error = std::move(on_error)] {
+  data.store().queue_chore(access, [&data, mode = access.mode, use = std::move(use), on_error = std::move(on_error)] {
     try {
       if (!reach_host(data, mode)) return false;
       use(data.operand(MemoryId::host));

@@ -5,6 +5,7 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <thread>
 #include <type_traits>
 #include <utility>
 
@@ -22,7 +23,7 @@ class Hold {
   enum class Wait : bool { no, yes };
 
   /// If it would have to wait for tasks and must not, it holds nothing.
-  Hold(Handle handle, Mode mode, Wait wait = Wait::yes);
+  Hold(Handle handle, Mode mode, Wait wait = Wait::yes, std::thread::id holder = std::this_thread::get_id());
   Hold(Hold&& other) noexcept : handle_(std::move(other.handle_)), turn_(std::exchange(other.turn_, nullptr)) {}
   Hold& operator=(Hold&&) = delete;
   ~Hold() { release(); }
@@ -30,6 +31,9 @@ class Hold {
   [[nodiscard]] Operand operand() const;
   explicit operator bool() const { return turn_ != nullptr; }
   void release() noexcept;
+
+  /// From now on any thread may be the one to release it.
+  void disown() noexcept;
 
  private:
   Handle handle_;
@@ -44,10 +48,15 @@ using ViewFor = std::conditional_t<writes(M), typename H::View, typename H::Cons
 }  // namespace detail
 
 /// A view of a handle's contents on the host. Later tasks that conflict with it wait until it is released.
+///
+/// Like a lock, it is taken to be the acquiring thread's to release, until it is moved.
 template <class V>
 class [[nodiscard]] Acquired : public V {
  public:
   explicit Acquired(detail::Hold hold) : V(detail::view_of<V>(hold.operand())), hold_(std::move(hold)) {}
+  Acquired(Acquired&& other) noexcept : V(static_cast<const V&>(other)), hold_(std::move(other.hold_)) {
+    hold_.disown();
+  }
 
   /// Ends the access before the end of the scope. The view must not be used afterwards.
   void release() noexcept { hold_.release(); }
@@ -57,7 +66,8 @@ class [[nodiscard]] Acquired : public V {
 };
 
 /// Waits for the earlier tasks that conflict with the access, and brings the contents to the host. Throws the
-/// `TaskError` of a task that failed to produce them.
+/// `TaskError` of a task that failed to produce them, and `UsageError` if it would wait for a view of this thread's
+/// own.
 template <class H, Mode M>
   requires(is_plain(M))
 auto acquire(TypedAccess<H, M> access) {
@@ -71,12 +81,12 @@ template <class H, Mode M>
 [[nodiscard]] auto try_acquire(TypedAccess<H, M> access) -> std::optional<Acquired<detail::ViewFor<H, M>>> {
   detail::Hold hold(access.handle, M, detail::Hold::Wait::no);
   if (!hold) return std::nullopt;
-  return Acquired<detail::ViewFor<H, M>>(std::move(hold));
+  return std::optional<Acquired<detail::ViewFor<H, M>>>(std::in_place, std::move(hold));
 }
 
 /// Returns at once, and has a thread of the runtime call `use` with the view in the access's turn. It should be short,
 /// and may submit tasks but not wait for any. If the contents cannot be had, or `use` throws, what it was to write is
-/// invalid and the error goes to `on_error`, or else to the standard error stream.
+/// invalid and the error goes to `on_error`, or else to the standard error stream and the next wait on the runtime.
 template <class H, Mode M, class Use>
   requires(is_plain(M))
 void acquire(TypedAccess<H, M> access, Use use, OnError on_error = {}) {

@@ -27,6 +27,7 @@ void Contents::warm() const {
 bool Contents::prepare(MemoryId memory, Mode mode) {
   const std::scoped_lock lock(mutex_);
   const bool quiet = settle();
+  if (replica(memory).lacks_constants) return send_constants(memory), false;
   if (reads(mode)) {
     if (!holes_.none()) require_contents();
     if (!fetch(memory)) return false;
@@ -95,7 +96,7 @@ bool Contents::settle() {
       target.valid = !holes_.total();
       publish();
     }
-    target.constants.poll();
+    target.lacks_constants |= target.constants.poll() == Transfer::State::failed;
     target.departure.poll();
     quiet &= !target.arrival.pending() && !target.constants.pending() && !target.departure.pending();
   }

@@ -43,6 +43,7 @@ class Contents {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] const Geometry& geometry(std::size_t piece) const { return geometry_[piece]; }
 
   /// Whether any plain access to it is allowed, whatever other such handles the task uses.
   [[nodiscard]] bool is_simple() const { return simple_; }
@@ -132,8 +133,9 @@ class Contents {
     std::vector<Buffer> buffers;
     bool placed = false;
     bool valid = false;
-    bool pinned_for = false;  // The host's memory has been offered to this device for pinning.
-    Transfer arrival;         // Makes it valid.
+    bool pinned_for = false;       // The host's memory has been offered to this device for pinning.
+    bool lacks_constants = false;  // Their copy has failed.
+    Transfer arrival;              // Makes it valid.
     Transfer constants;
     Transfer departure;  // Into a part.
     Residence residence;

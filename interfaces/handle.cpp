@@ -21,35 +21,56 @@ bool is_used_by_this_thread(const Data* data) {
   return role != nullptr && std::ranges::count(role->accesses(), data, &Access::data) > 0;
 }
 
+// No destructor can throw, so a failure is kept for the next wait on the runtime, and printed in case none comes.
+bool brought_home(Data& data) try { return data.bring_home(); } catch (const std::exception& error) {
+  fmt::print(stderr, "smlease: {} could not be brought home: {}\n", data.name(), error.what());
+  data.store().chores().note(std::make_shared<detail::Failure>("return of " + data.name(), std::current_exception()));
+  return true;
+}
+
+void destroy(Data* data) {
+  data->store().homes().release(*data);
+  delete data;
+}
+
 // Tasks point to their data without counting references, so the data goes in a turn of its own, after them all.
 void retire(const std::shared_ptr<Store>& store, Data* data) {
-  const auto brought_home = [data] {
-    try {
-      return data->bring_home();
-    } catch (const std::exception& error) {
-      fmt::print(stderr, "smlease: {} could not be brought home: {}\n", data->name(), error.what());
-      return true;
-    }
-  };
   const Access everything{data, Mode::read_write};
   if (!detail::may_wait() || is_used_by_this_thread(data)) {
-    return store->queue_step({everything},
-                             [store, brought_home, owned = std::shared_ptr<Data>(data)] { return brought_home(); });
+    return store->queue_chore(everything,
+                              [store, owned = std::shared_ptr<Data>(data, destroy)] { return brought_home(*owned); });
   }
   Turn& turn = store->queue_up(everything);
   store->stalls().wait(
       data->name(), [&](const detail::Node& node) { return &node == &turn; },
       [&](auto deadline) { return store->await(turn, deadline); });
-  if (!brought_home()) detail::poll_until(detail::kNever, brought_home);
-  delete data;
+  if (!brought_home(*data)) detail::poll_until(detail::kNever, [data] { return brought_home(*data); });
+  destroy(data);
   store->leave(turn);
+}
+
+void take_over_home(const Data& data) {
+  using namespace std::chrono_literals;
+  Store& store = data.store();
+  const Layout& layout = data.layout();
+  if (layout.home_memory != MemoryId::host && !layout.settled) store.memory(layout.home_memory).device().synchronize();
+  auto other = store.homes().claim(data);
+  if (!other) return;
+  // A task may have dropped the last copy of the other, which then goes a moment later.
+  if (detail::may_wait()) static_cast<void>(store.chores().drain(detail::Clock::now() + 1s));
+  if (!(other = store.homes().claim(data))) return;
+  throw UsageError(fmt::format(
+      "{} overlaps {}, and not both are read-only: let the first go, or split one handle over all of the memory",
+      data.name(), *other));
 }
 
 }  // namespace
 
 Handle::Handle(const std::shared_ptr<Store>& store, Layout layout, std::string name) {
   name = name.empty() ? fmt::format("handle {}", store->next_serial()) : fmt::format("handle '{}'", name);
-  data_ = std::shared_ptr<Data>(new Data(*store, std::move(layout), std::move(name)),
+  auto made = std::make_unique<Data>(*store, std::move(layout), std::move(name));
+  take_over_home(*made);
+  data_ = std::shared_ptr<Data>(made.release(),
                                 [keep = store](Data* data) mutable { retire(std::exchange(keep, nullptr), data); });
 }
 

@@ -20,7 +20,8 @@ class Store;
 ///
 /// While a handle exists, the memory that it was made over belongs to the runtime: reach it through `acquire`. When
 /// the last copy goes, its tasks are awaited and the contents come home to that memory. If an exception is what
-/// ends it, tasks in the way that are parked on an empty lease are cancelled.
+/// ends it, tasks in the way that are parked on an empty lease are cancelled. If a failed device keeps the contents
+/// from coming home, the next wait on the runtime throws.
 class Handle {
  public:
   using View = Operand;

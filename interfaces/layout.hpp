@@ -43,6 +43,7 @@ struct Layout {
   std::vector<Piece> pieces{};
   MemoryId home_memory = MemoryId::host;  ///< Where the pieces' homes are.
   bool read_only = false;
+  bool settled = false;  ///< No work that the application has queued on a device still uses the homes.
   std::shared_ptr<const DeviceFormat> device_format{};
   std::shared_ptr<const void> owner{};  ///< Kept for as long as the runtime may use the homes.
 };

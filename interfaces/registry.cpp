@@ -20,6 +20,12 @@ Memory Registry::memory_of(DeviceKind kind, int index) const {
 
 DataCounters Registry::data_counters() const { return store_->counters(); }
 
+Memory Memory::settled() const {
+  Memory memory = *this;
+  memory.settled_ = true;
+  return memory;
+}
+
 void Memory::set_cap(std::size_t bytes) const { store_->memory(home_).set_cap(bytes); }
 MemoryUse Memory::use() const { return store_->memory(home_).use(); }
 

@@ -22,7 +22,8 @@ namespace smlease {
 class Memory;
 
 /// Makes handles, over the application's memory or without any. One without has no contents until it is written, and
-/// takes memory only where it is used. The name is for error messages.
+/// takes memory only where it is used. The name is for error messages. Throws `UsageError` if another handle is over
+/// some of the same bytes, unless both can only be read.
 class Registry {
  public:
   using Sizes = std::vector<std::size_t>;
@@ -31,6 +32,7 @@ class Registry {
   template <class H>
   [[nodiscard]] H handle(Layout layout, std::string name = {}) const {
     layout.read_only |= !H::kWritable;
+    layout.settled |= settled_;
     if (home_ != MemoryId::host) layout.home_memory = home_;
     return H(store_, std::move(layout), std::move(name));
   }
@@ -145,14 +147,19 @@ class Registry {
 
   std::shared_ptr<detail::Store> store_;
   MemoryId home_;
+  bool settled_ = false;
 };
 
-/// A device's memory. The handles that it makes are over memory that the application has on that device, and whatever
-/// wrote it must have finished. For OpenCL, a `cl_mem` of the runtime's context stands in for the pointer.
+/// A device's memory. The handles that it makes are over memory that the application has on that device. On a GPU,
+/// making one waits for all work that is queued there, which may still be writing it. For OpenCL, a `cl_mem` of the
+/// runtime's context stands in for the pointer, and as between any two of its queues, earlier commands must have ended.
 class Memory : public Registry {
  public:
   [[nodiscard]] MemoryId id() const { return home_; }
   operator MemoryId() const { return home_; }
+
+  /// Makes handles without that wait, for a caller who knows that the work on their memory has finished.
+  [[nodiscard]] Memory settled() const;
 
   /// The most that the runtime may hold there for handles. By default, all of the device.
   void set_cap(std::size_t bytes) const;

@@ -5,6 +5,14 @@
 #include <utility>
 
 namespace smlease::detail {
+namespace {
+
+// For a turn that may not be taken after all: a write alone would give up the contents.
+Access keeping_contents(const Access& access) {
+  return {access.data, writes(access.mode) ? Mode::read_write : Mode::read};
+}
+
+}  // namespace
 
 Store::Store(const Hardware& hardware) : pin_(hardware.pin) {
   for (const auto* devices : {&hardware.gpus, &hardware.opencl}) {
@@ -53,8 +61,9 @@ DataCounters Store::counters() const {
 
 Turn& Store::queue_up(Access access) {
   Turn& turn = make_turn({access}, {});
-  planner_.arrange({}, {&access, 1}, [&] {
-    ++holds_;
+  const Access planned = has_holds() ? keeping_contents(access) : access;
+  planner_.arrange({}, {&planned, 1}, [&] {
+    ++open_turns_;
     if (Linker().link(turn, turn.accesses, {}, *this, Linker::Way::direct)) turn.come = true;
   });
   return turn;
@@ -63,19 +72,29 @@ Turn& Store::queue_up(Access access) {
 Turn* Store::step_in(Access access) {
   Turn& turn = make_turn({access}, {});
   bool linked = false;
-  // Planned as a read too: a write alone would give up the contents, even if the turn is then not taken.
-  const Access planned{access.data, writes(access.mode) ? Mode::read_write : Mode::read};
+  const Access planned = keeping_contents(access);
   planner_.arrange({}, {&planned, 1}, [&] {
-    ++holds_;
+    ++open_turns_;
     linked = Linker::link_if_ready(turn, access, *this);
   });
+  turn.come = true;
   if (linked) return &turn;
   leave(turn);
   return nullptr;
 }
 
 void Store::queue_step(std::vector<Access> accesses, Step step, Linker::Way way) {
-  Turn& turn = make_turn(std::move(accesses), std::move(step));
+  queue(make_turn(std::move(accesses), std::move(step)), way);
+}
+
+void Store::queue_chore(Access access, Step step) {
+  Turn& turn = make_turn({access}, std::move(step));
+  turn.is_chore = true;
+  chores_.begin();
+  queue(turn, Linker::Way::planned);
+}
+
+void Store::queue(Turn& turn, Linker::Way way) {
   if (Linker().link(turn, turn.accesses, {}, *this, way)) ready(turn);
 }
 
@@ -83,6 +102,7 @@ Turn& Store::make_turn(std::vector<Access> accesses, Step step) {
   const std::scoped_lock lock(mutex_);
   Turn& turn = turns_.take(spare_turns_);
   turn.come = false;
+  turn.is_chore = false;
   turn.step = std::move(step);
   turn.accesses = std::move(accesses);
   return turn;
@@ -92,8 +112,9 @@ void Store::ready(Node& node) {
   auto& turn = static_cast<Turn&>(node);
   if (turn.step) {
     errands_.repeat([this, &turn] { return advance(turn); });
+  } else if (turn.come.exchange(true)) {
+    errands_.post([this, &turn] { end(turn); });
   } else {
-    turn.come = true;
     turn_came_.notify();
   }
 }
@@ -110,7 +131,9 @@ bool Store::advance(Turn& turn) {
     }
   }
   turn.step = nullptr;  // What it owns may refer to handles that can go as soon as the turn has ended.
+  const bool was_chore = turn.is_chore;
   end(turn);
+  if (was_chore) chores_.end();
   return true;
 }
 
@@ -119,8 +142,8 @@ bool Store::await(const Turn& turn, Clock::time_point deadline) {
 }
 
 void Store::leave(Turn& turn) {
-  --holds_;
-  end(turn);
+  --open_turns_;
+  if (turn.come.exchange(true)) end(turn);
 }
 
 void Store::end(Turn& turn) {

@@ -3,9 +3,12 @@
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/interfaces/counters.hpp>
 #include <smlease/interfaces/data.hpp>
+#include <smlease/interfaces/memory/homes.hpp>
 #include <smlease/interfaces/memory/memory.hpp>
 #include <smlease/interfaces/memory/pins.hpp>
+#include <smlease/interfaces/order/chores.hpp>
 #include <smlease/interfaces/order/errands.hpp>
+#include <smlease/interfaces/order/holds.hpp>
 #include <smlease/interfaces/order/node_pool.hpp>
 #include <smlease/interfaces/order/planner.hpp>
 #include <smlease/interfaces/order/sharing.hpp>
@@ -28,7 +31,8 @@ using Step = std::function<bool()>;
 
 /// The host's turn at some handles, in the order of the tasks around it.
 struct Turn : Node {
-  std::atomic<bool> come = false;
+  std::atomic<bool> come = false;  ///< Or it has been abandoned, whichever was first.
+  bool is_chore = false;
   Step step;  ///< If there is one, the turn ends with it.
   std::vector<Access> accesses;
 };
@@ -41,8 +45,11 @@ class Store final : Sink {
   [[nodiscard]] std::size_t memory_count() const { return memories_.size() + 1; }
   [[nodiscard]] DeviceMemory& memory(MemoryId id) { return memories_[static_cast<std::size_t>(id) - 1]; }
   [[nodiscard]] DeviceKind kind(MemoryId id);
+  [[nodiscard]] Chores& chores() { return chores_; }
   [[nodiscard]] Errands& errands() { return errands_; }
   [[nodiscard]] Exclusions& exclusions() { return exclusions_; }
+  [[nodiscard]] Holds& holds() { return holds_; }
+  [[nodiscard]] Homes& homes() { return homes_; }
   [[nodiscard]] Pins& pins() { return pins_; }
   [[nodiscard]] Planner& planner() { return planner_; }
   [[nodiscard]] Stalls& stalls() { return stalls_; }
@@ -62,7 +69,7 @@ class Store final : Sink {
   void observe(const std::function<void(MemoryId from, MemoryId to, const Delivery&)>& observer);
 
   /// Whether the host has, or waits for, a turn that it is to end itself.
-  [[nodiscard]] bool has_holds() const { return holds_ > 0; }
+  [[nodiscard]] bool has_holds() const { return open_turns_ > 0; }
 
   /// Takes a place after the accesses so far.
   [[nodiscard]] Turn& queue_up(Access access);
@@ -73,24 +80,31 @@ class Store final : Sink {
   /// Says whether the turn has come.
   bool await(const Turn& turn, Clock::time_point deadline = kNever);
 
-  /// Ends a turn that has come.
+  /// Ends a turn, at once if it has come and otherwise when it does.
   void leave(Turn& turn);
 
   /// Has `step` done after the accesses so far.
   void queue_step(std::vector<Access> accesses, Step step, Linker::Way way = Linker::Way::planned);
 
+  /// The same, as one of the `chores`.
+  void queue_chore(Access access, Step step);
+
  private:
+  void queue(Turn& turn, Linker::Way way);
   [[nodiscard]] Turn& make_turn(std::vector<Access> accesses, Step step);
   void end(Turn& turn);
   void ready(Node& node) override;
   [[nodiscard]] bool advance(Turn& turn);
 
   std::deque<DeviceMemory> memories_;
+  Homes homes_;
   Pins pins_;
+  Holds holds_;
+  Chores chores_;
   Exclusions exclusions_;
   Planner planner_{*this};
   std::atomic<std::uint64_t> serial_ = 0;
-  std::atomic<int> holds_ = 0;  // Raised under the planner's lock.
+  std::atomic<int> open_turns_ = 0;  // Raised under the planner's lock.
   mutable std::mutex mutex_;
   DataCounters counters_;
   NodePool<Turn> turns_;

@@ -67,6 +67,11 @@ std::shared_ptr<void> CudaDevice::pin(void* host, std::size_t bytes) {
           }};
 }
 
+void CudaDevice::synchronize() {
+  const ContextScope scope(gpu_.context());
+  check_cuda(SMLEASE_CU_ENTRY(cuCtxSynchronize)(), "waiting for the GPU");
+}
+
 std::unique_ptr<Queue> CudaDevice::make_queue(const QueueOptions& options) {
   return std::make_unique<GpuQueue>(*this, options);
 }

@@ -18,6 +18,7 @@ class CudaDevice final : public Device, public std::enable_shared_from_this<Cuda
   [[nodiscard]] void* allocate(std::size_t bytes) override { return memory_.allocate(bytes); }
   void release(void* base, std::size_t bytes) noexcept override { memory_.release(base, bytes); }
   [[nodiscard]] std::shared_ptr<void> pin(void* host, std::size_t bytes) override;
+  void synchronize() override;
   [[nodiscard]] std::unique_ptr<Queue> make_queue(const QueueOptions& options) override;
   [[nodiscard]] std::unique_ptr<SmLease> make_lease(const SmSet& sms) override;
 

@@ -29,6 +29,11 @@ void detail::require_count(std::string_view what, std::size_t count, std::size_t
   if (count != needed) throw UsageError(fmt::format("the sparse matrix needs {} {}, but has {}", needed, what, count));
 }
 
+void detail::require_index(std::string_view what, std::size_t needed, std::size_t largest) {
+  if (needed <= largest) return;
+  throw UsageError(fmt::format("the sparse matrix's last {} is {}, but its indices end at {}", what, needed, largest));
+}
+
 void detail::throw_bad_index(std::string_view what, std::size_t position, long long index) {
   throw UsageError(
       fmt::format("the sparse matrix has a {} out of range or order: {} at position {}", what, index, position));

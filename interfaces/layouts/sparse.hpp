@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -108,7 +109,15 @@ namespace detail {
 
 /// Throws `UsageError` unless there are as many as needed.
 void require_count(std::string_view what, std::size_t count, std::size_t needed);
+/// Throws `UsageError` if `needed` is more than the largest index.
+void require_index(std::string_view what, std::size_t needed, std::size_t largest);
 [[noreturn]] void throw_bad_index(std::string_view what, std::size_t position, long long index);
+
+/// For a pattern that tasks write, and that nothing checks afterwards.
+template <class I>
+void require_indices(std::string_view what, std::size_t count) {
+  if (!std::is_const_v<I> && count > 0) require_index(what, count - 1, std::numeric_limits<I>::max());
+}
 
 template <class I>
 [[nodiscard]] Piece pattern_piece(I* home, std::size_t count) {
@@ -150,6 +159,8 @@ class Compressed : public SparseHandle<ViewOf, T, I> {
   using SparseHandle<ViewOf, T, I>::SparseHandle;
 
   [[nodiscard]] static Layout layout(const SparseShape& shape, T* values, I* columns, I* offsets) {
+    require_indices<I>("offset", checked_bytes(shape.entries, 1) + 1);
+    require_indices<I>("column", shape.cols / std::max<std::size_t>(shape.block_cols, 1));
     return {.shape = shape.numbers(),
             .pieces = {piece_of(values, shape.value_count()), pattern_piece(columns, shape.entries),
                        pattern_piece(offsets, shape.offset_count())}};
@@ -202,6 +213,8 @@ class Coo : public detail::SparseHandle<CooView, T, I> {
   using detail::SparseHandle<CooView, T, I>::SparseHandle;
 
   [[nodiscard]] static Layout layout(const SparseShape& shape, T* values, I* row_indices, I* columns) {
+    detail::require_indices<I>("row", shape.rows);
+    detail::require_indices<I>("column", shape.cols);
     return {.shape = shape.numbers(),
             .pieces = {piece_of(values, shape.entries), detail::pattern_piece(row_indices, shape.entries),
                        detail::pattern_piece(columns, shape.entries)}};

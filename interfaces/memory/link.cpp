@@ -22,14 +22,14 @@ Transfer Link::send(std::span<const Copy> copies) {
   --senders_;
   if (error_) std::rethrow_exception(error_);
   if (!queue_) queue_ = device_.make_queue({});
+  Mark mark = 0;
   try {
     for (const Copy& copy : copies) queue_->copy(copy);
+    mark = queue_->mark();
   } catch (...) {
-    const Mark queued = queue_->mark();
-    poll_until(kNever, [&] { return advance(), error_ || reached_ >= queued; });
+    drain();
     throw;
   }
-  const Mark mark = queue_->mark();
   if (observer_ && !copies.empty()) observed_.push_back({mark, {copies[0].direction, bytes_of(copies), Clock::now()}});
   return {*this, mark};
 }
@@ -53,7 +53,19 @@ void Link::advance() try {
     observer_(delivery);
   }
 } catch (const std::exception&) {
+  break_down();
+}
+
+void Link::drain() try {
+  poll_until(kNever, [this] { return queue_->drained(); });
+} catch (const std::exception&) {
+  break_down();
+}
+
+// The queue goes at once, or copies that are reported as failed could still reach memory that has been freed.
+void Link::break_down() {
   error_ = std::current_exception();
+  queue_.reset();
 }
 
 }  // namespace smlease::detail

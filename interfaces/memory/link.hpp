@@ -62,6 +62,8 @@ class Link {
 
   [[nodiscard]] Transfer::State state_of(Mark mark);
   void advance();
+  void drain();
+  void break_down();
 
   Device& device_;
   std::mutex mutex_;

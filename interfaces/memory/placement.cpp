@@ -179,6 +179,7 @@ void Contents::send_constants(MemoryId memory) {
   if (copies.empty()) return;
   pin_for(memory);
   replica(memory).constants = store_.send(memory, copies);
+  replica(memory).lacks_constants = false;
 }
 
 // Pinning costs less than the first copy gains by it. A part has all of the whole pinned.

@@ -1,7 +1,5 @@
 #include <smlease/interfaces/parts/switching.hpp>
 
-#include <smlease/common/error.hpp>
-
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -94,8 +92,8 @@ class Gathering {
       copies_ = send(memory);
     }
     const Transfer::State state = copies_->poll();
-    if (state == Transfer::State::under_way) return false;
-    if (state == Transfer::State::failed) throw DeviceError("the device failed while it joined the parts");
+    if (state == Transfer::State::failed) copies_.reset();  // Sending them again gives the device's error.
+    if (state == Transfer::State::failed || state == Transfer::State::under_way) return false;
     if (!std::exchange(joined_, true)) {
       split_.whole.assume(memory, holes());
       for (const auto& part : split_.parts) part->lean_on_whole();

@@ -41,7 +41,7 @@ Registry registry_for(const Runtime& runtime, const AnyArray& array, nb::handle 
   if (device == nb::device::cpu::value || device == nb::device::cuda_host::value)
     return static_cast<const Registry&>(runtime);
   if (device != nb::device::cuda::value) throw UsageError("an array must be on the host or on a CUDA GPU");
-  Registry memory = runtime.gpu_memory(array.device_id());
+  Registry memory = runtime.gpu_memory(array.device_id()).settled();
   source.attr("__dlpack__")("stream"_a = 1);  // Its library orders the default stream after what wrote it.
   const Unlocked unlocked;
   cuda::finish_default_stream(array.device_id());
@@ -82,7 +82,9 @@ struct Acquisition {
   nb::object enter() {
     if (hold) throw UsageError("the handle is acquired already");
     const auto turn = own(std::optional<detail::Hold>());
-    call_patiently([turn, handle = access.handle->open(), mode = access.mode] { turn->emplace(*handle, mode); });
+    call_patiently([turn, handle = access.handle->open(), mode = access.mode, caller = std::this_thread::get_id()] {
+      turn->emplace(*handle, mode, detail::Hold::Wait::yes, caller);
+    });
     nb::object view = access.handle->kind.view(turn->value().operand(), writes(access.mode));
     hold = turn;
     return view;

@@ -54,12 +54,12 @@ TEST_F(FakeGpu, LibraryWorkNeedsAWholeGroup) {
   EXPECT_TRUE(done_after_many_polls());
 }
 
-TEST_F(FakeGpu, AnInjectedFailureHitsOneLaunchButAFailedSynchronisationLasts) {
+TEST_F(FakeGpu, AnInjectedFailureHitsOneLaunchButAFaultLasts) {
   device_.fail(Operation::launch, 2);
   queue_.enqueue([] {});
   EXPECT_THROW(queue_.enqueue([] {}), DeviceError);
   queue_.enqueue([] {});
-  device_.fail(Operation::synchronisation);
+  device_.fault_at(Operation::poll);
   EXPECT_THROW((void)queue_.reached(), DeviceError);
   EXPECT_THROW((void)device_.allocate(1), DeviceError);
 }

@@ -64,6 +64,53 @@ TEST_F(Accesses, TryAcquireGivesNothingWhileAConflictingTaskIsUnfinished) {
   EXPECT_TRUE(try_acquire(read_write(x)));
 }
 
+TEST_F(Accesses, AnAcquireBehindTheThreadsOwnIsRefusedAndChangesNothing) {
+  std::vector values{1, 2};
+  const auto x = runtime_.vector(std::span{values}, "x");
+  const auto y = runtime_.vector<int>(1);
+  const auto parts = split(x, blocks(2));
+  const auto refusal = [](auto access) { return message_of<UsageError>([&] { static_cast<void>(acquire(access)); }); };
+  run(gpu_, increment, read_write(parts[1]));
+  {
+    const auto held = acquire(read_write(parts[0]));
+    run(gpu_, [](VectorView<const int> from, VectorView<int> to) { to[0] = from[0]; }, read(parts[0]), write(y));
+    for (const std::string& message : {refusal(read(parts[0])), refusal(write(x)), refusal(read(y))}) {
+      EXPECT_THAT(message, AllOf(HasSubstr("never end"), HasSubstr("part 0 of handle 'x'")));
+    }
+    held[0] = 7;
+  }
+  EXPECT_THAT(contents(x), ElementsAre(7, 3));
+  EXPECT_THAT(contents(y), ElementsAre(7));
+}
+
+TEST_F(Accesses, AnAcquireWaitsForTasksBesideTheThreadsOwnAndForAViewThatWasMovedAway) {
+  const auto x = runtime_.vector<int>(1);
+  const auto unrelated = acquire(write(runtime_.vector<int>(1)));
+  auto view = acquire(write(x));
+  const std::jthread other([moved = std::move(view)]() mutable {
+    std::this_thread::sleep_for(kMoment);
+    moved[0] = 4;
+    moved.release();
+  });
+  run(cpu_, increment, read_write(x));
+  EXPECT_THAT(contents(x), ElementsAre(5));
+}
+
+TEST_F(Accesses, AWaitOnTheRuntimeCoversCallbacksTheirTasksAndTheirErrors) {
+  const auto x = runtime_.vector<int>(1);
+  int seen = 0;
+  run(gpu_, fill_with(3), write(x));
+  acquire(read(x), [&](VectorView<const int> view) {
+    std::this_thread::sleep_for(kMoment);
+    cpu_.submit(call(), [&seen, value = view[0]] { seen = value; });
+  });
+  runtime_.wait();
+  EXPECT_EQ(seen, 3);
+  acquire(read(x), [](VectorView<const int>) { throw Error("no luck"); });
+  EXPECT_THAT(message_of<TaskError>([&] { runtime_.wait(); }), HasSubstr("no luck"));
+  EXPECT_NO_THROW(runtime_.wait());
+}
+
 TEST_F(Accesses, ACallbackRunsInItsTurn) {
   std::vector values{1};
   {

@@ -29,7 +29,8 @@ TEST_F(Layouts, AHandleWhoseLastCopyATaskHoldsStillComesHome) {
     cpu_.submit(call(), [x, &gate] { gate.pass(); });
   }
   gate.open();
-  EXPECT_TRUE(eventually([&] { return counters().to_host.count == 1 && runtime_.gpu_memory().use().used == 0; }));
+  runtime_.wait();
+  EXPECT_EQ(runtime_.gpu_memory().use().used, 0U);
   EXPECT_THAT(values, ElementsAre(1, 2, 3));
 }
 
@@ -134,6 +135,9 @@ TEST_F(Layouts, BadMeasuresAreRefusedWithTheirCause) {
   EXPECT_THAT(refusal([&] { return runtime_.array(values.data(), {2, 2}, {0, 1}); }), HasSubstr("overlap"));
   EXPECT_THAT(refusal([&] { return runtime_.array<int>(Registry::Sizes(9, 1)); }), HasSubstr("at most 8"));
   EXPECT_THAT(refusal([&] { return runtime_.sparse<Bcsr<int, int>>({5, 4, 1, 2, 2}); }), HasSubstr("do not divide"));
+  EXPECT_THAT(refusal([&] { return runtime_.sparse<Csr<int, short>>({9, 9, 32768}); }), HasSubstr("end at 32767"));
+  EXPECT_THAT(refusal([&] { return runtime_.sparse<Coo<int, short>>({32769, 9, 1}); }), HasSubstr("last row is 32768"));
+  EXPECT_THAT(refusal([&] { return runtime_.matrix(values.data(), 1, 2, SIZE_MAX / 16); }), HasSubstr("address"));
   EXPECT_THAT(refusal([&] { return runtime_.gpu_memory(1); }), HasSubstr("no cuda device 1"));
   EXPECT_THAT(csr({0, 2}, {0, 1, 2}), HasSubstr("column out of range or order: 2 at position 1"));
   EXPECT_THAT(csr({0, 1}, {0, 3, 2}), HasSubstr("row offset"));

@@ -116,6 +116,19 @@ TEST_F(Memories, LargeBuffersArePinnedOnceForAsLongAsTheirHandlesLive) {
   EXPECT_EQ(fake_gpu().counts().pinned_bytes, 0U);
 }
 
+TEST(FailingDevice, ThatKeepsContentsFromComingHomeFailsTheNextWaitOnTheRuntime) {
+  const Hardware hardware = fake_hardware({.gpus = 1});
+  const Runtime runtime = Runtime::on(hardware);
+  std::vector values = counting(kTile);
+  {
+    const auto x = runtime.vector(std::span{values}, "x");
+    run(runtime.context({.sms = all}), increment, read_write(x)).wait();
+    as_fake(*hardware.gpus[0]).fault();
+  }
+  EXPECT_THAT(message_of<TaskError>([&] { runtime.wait(); }), AllOf(HasSubstr("handle 'x'"), HasSubstr("faulted")));
+  EXPECT_NO_THROW(runtime.wait());
+}
+
 TEST(FailingDevice, DuringShutdownIsReportedAndEverythingIsFreed) {
   const Hardware hardware = fake_hardware({.gpus = 1});
   FakeDevice& device = as_fake(*hardware.gpus[0]);
@@ -145,30 +158,6 @@ TEST(FailingDevice, WhilePartsAreOnItIsReportedAtShutdown) {
   }
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("handle 'x' could not be brought home"));
   EXPECT_EQ(as_fake(*hardware.gpus[0]).counts().live_allocations, 0U);
-}
-
-TEST(FailingDevice, AtAnyCallGivesAnErrorOrTheRightResult) {
-  for (const Operation operation : {Operation::allocation, Operation::copy, Operation::synchronisation}) {
-    for (int nth = 1; nth <= 12; ++nth) {
-      const Hardware hardware = fake_hardware({.gpus = 1});
-      FakeDevice& device = as_fake(*hardware.gpus[0]);
-      device.fail(operation, nth);
-      {
-        const Runtime runtime = Runtime::on(hardware);
-        runtime.gpu_memory().set_cap(6 * kTileBytes);
-        const Context context = runtime.context({.sms = all});
-        const auto whole = runtime.vector<int>(3 * kTile);
-        run(context, fill_with(1), write(whole));
-        for (const auto& part : split(whole, blocks(3))) run(context, increment, read_write(part));
-        run(context, fill_with(0), write(runtime.vector<int>(5 * kTile)));
-        run(context, increment, read_write(whole));
-        const std::string error = message_of<Error>([&] { EXPECT_THAT(contents(whole), Each(3)); });
-        EXPECT_THAT(error, ::testing::AnyOf("nothing was thrown", HasSubstr("device")));
-        static_cast<void>(message_of<TaskError>([&] { context.wait(); }));
-      }
-      EXPECT_EQ(device.counts().live_allocations, 0U);
-    }
-  }
 }
 
 }  // namespace

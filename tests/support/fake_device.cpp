@@ -55,12 +55,18 @@ struct FakeDevice::State {
   void attempt(Operation operation) {
     check_health();
     const std::scoped_lock lock(mutex);
-    int& left = until_failure.at(static_cast<std::size_t>(operation));
-    if (left > 0 && --left == 0) {
-      if (operation == Operation::synchronisation) faulted = true;
+    const auto index = static_cast<std::size_t>(operation);
+    if (++counts.calls.at(index) == failures.at(index).call) {
+      if (failures.at(index).lasts) faulted = true;
       throw DeviceError("an injected failure of the fake device");
     }
     if (operation == Operation::launch) ++counts.launches;
+  }
+
+  void plan_failure(Operation operation, int nth, bool lasts) {
+    const std::scoped_lock lock(mutex);
+    const auto index = static_cast<std::size_t>(operation);
+    failures.at(index) = {counts.calls.at(index) + nth, lasts};
   }
 
   void run(const Copy& copy) {
@@ -72,13 +78,20 @@ struct FakeDevice::State {
     counts.copied_bytes += copy.width * copy.rows;
   }
 
-  void check_side(const Address& address, std::size_t bytes, bool on_device) const {
+  void check_side(const Address& address, std::size_t bytes, bool on_device) {
     if (bytes == 0) return;
     const auto block = blocks.find(address.base);
     const bool valid =
         on_device ? block != blocks.end() && address.offset + bytes <= block->second.size() : block == blocks.end();
-    if (!valid) throw DeviceError("a copy lies outside the memory that its direction names");
+    if (valid) return;
+    ++counts.misuses;
+    throw DeviceError("a copy lies outside the memory that its direction names");
   }
+
+  struct PlannedFailure {
+    int call;
+    bool lasts;
+  };
 
   const DeviceInfo info;
   std::atomic<bool> held = false;
@@ -86,14 +99,33 @@ struct FakeDevice::State {
   std::mutex mutex;  // Guards all below.
   std::minstd_rand random;
   std::uniform_int_distribution<int> lags;
-  std::array<int, 4> until_failure{};
+  std::array<PlannedFailure, kOperations> failures{};
   std::map<void*, std::vector<std::byte>> blocks;
   FakeCounts counts;
 };
 
+/// Counts its owner for as long as that lives.
+class FakeDevice::Tally {
+ public:
+  Tally(State& device, std::size_t FakeCounts::* count) : device_(device), count_(count) {
+    const std::scoped_lock lock(device_.mutex);
+    ++(device_.counts.*count_);
+  }
+  Tally(const Tally&) = delete;
+  Tally& operator=(const Tally&) = delete;
+  ~Tally() {
+    const std::scoped_lock lock(device_.mutex);
+    --(device_.counts.*count_);
+  }
+
+ private:
+  State& device_;
+  std::size_t FakeCounts::* count_;
+};
+
 class FakeDevice::Lease final : public SmLease {
  public:
-  Lease(State& device, const SmSet& sms) : device_(&device) { resize(sms); }
+  Lease(State& device, const SmSet& sms) : device_(&device) { change(sms); }
 
   [[nodiscard]] SmSet sms() const override {
     const std::scoped_lock lock(mutex_);
@@ -101,16 +133,12 @@ class FakeDevice::Lease final : public SmLease {
   }
 
   Epoch resize(const SmSet& sms) override {
-    if (!SmSet::range(0, device_->info.sm_count).contains(sms)) {
-      throw UsageError("the fake device has no SMs " + sms.to_string());
-    }
-    const std::scoped_lock lock(mutex_);
-    if (!sms.contains(sms_)) lag_ = device_->draw_lag();
-    sms_ = sms;
-    return epoch_++;
+    device_->attempt(Operation::resize);
+    return change(sms);
   }
 
   bool vacated(Epoch epoch) override {
+    device_->attempt(Operation::vacated);
     const std::scoped_lock lock(mutex_);
     if (epoch <= vacated_) return true;
     if (lag_ > 0) {
@@ -130,7 +158,10 @@ class FakeDevice::Lease final : public SmLease {
     return whole;
   }
 
-  [[nodiscard]] LeaseCounters counters() const override { return {}; }
+  [[nodiscard]] LeaseCounters counters() const override {
+    device_->attempt(Operation::counters);
+    return {};
+  }
 
   // Runs a marked kernel, unless the lease is empty.
   bool run(const std::function<void(const SmSet&)>& work) {
@@ -147,7 +178,18 @@ class FakeDevice::Lease final : public SmLease {
   }
 
  private:
+  Epoch change(const SmSet& sms) {
+    if (!SmSet::range(0, device_->info.sm_count).contains(sms)) {
+      throw UsageError("the fake device has no SMs " + sms.to_string());
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!sms.contains(sms_)) lag_ = device_->draw_lag();
+    sms_ = sms;
+    return epoch_++;
+  }
+
   State* device_;
+  Tally tally_{*device_, &FakeCounts::live_leases};
   mutable std::mutex mutex_;
   SmSet sms_;
   std::list<SmSet> running_;
@@ -183,6 +225,7 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
   void enqueue_marked(std::function<void(const SmSet&)> work) override {
     if (lease_ == nullptr) throw UsageError("a queue without a lease cannot launch marked kernels");
     push_step(Operation::launch, [this, work = std::move(work)] { return lease_->run(work); });
+    steps_.back().marked = true;
     last_marked_ = queued_;
     if (used_library_) wait_for_marked();
   }
@@ -196,12 +239,15 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
     push(Operation::launch, [sms = library_sms_, work = std::move(work)] { work(sms); });
   }
 
-  Mark mark() override { return queued_; }
-  Mark position() override { return queued_; }
+  Mark mark() override {
+    device_->attempt(Operation::marker);
+    return queued_;
+  }
+  Mark position() override { return mark(); }
 
   Mark reached() override {
     if (steps_.empty()) return queued_;
-    device_->attempt(Operation::synchronisation);
+    attempt_poll();
     try {
       while (!steps_.empty() && !device_->held && steps_.front().lag-- <= 0 && steps_.front().run()) steps_.pop_front();
     } catch (...) {
@@ -214,6 +260,7 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
   Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
 
   void begin_task(const SmSet& library_sms) override {
+    device_->attempt(Operation::begin_task);
     scratch_.begin_task();
     library_sms_ = library_sms;
     used_library_ = false;
@@ -225,7 +272,20 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
   struct Step {
     std::function<bool()> run;  // False while parked.
     std::int64_t lag;
+    bool marked = false;
   };
+
+  // Polls of work that is parked or held do not count, as there may be any number of them.
+  void attempt_poll() {
+    device_->check_health();
+    if (device_->held || (steps_.front().marked && lease_->sms().empty())) return;
+    try {
+      device_->attempt(Operation::poll);
+    } catch (const DeviceError&) {
+      steps_.front().run = [] { return true; };
+      throw;
+    }
+  }
 
   void push(Operation operation, std::function<void()> work) {
     push_step(operation, [work = std::move(work)] {
@@ -248,6 +308,7 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
   }
 
   State* device_;
+  Tally tally_{*device_, &FakeCounts::live_queues};
   Lease* lease_;
   std::function<void()> while_waiting_;
   Scratch scratch_;
@@ -265,10 +326,8 @@ void FakeDevice::hold() { state_->held = true; }
 void FakeDevice::resume() { state_->held = false; }
 void FakeDevice::fault() { state_->faulted = true; }
 
-void FakeDevice::fail(Operation operation, int nth) {
-  const std::scoped_lock lock(state_->mutex);
-  state_->until_failure.at(static_cast<std::size_t>(operation)) = nth;
-}
+void FakeDevice::fail(Operation operation, int nth) { state_->plan_failure(operation, nth, false); }
+void FakeDevice::fault_at(Operation operation, int nth) { state_->plan_failure(operation, nth, true); }
 
 FakeCounts FakeDevice::counts() const {
   const std::scoped_lock lock(state_->mutex);
@@ -294,12 +353,16 @@ void* FakeDevice::allocate(std::size_t bytes) {
 
 void FakeDevice::release(void* base, std::size_t bytes) noexcept {
   const std::scoped_lock lock(state_->mutex);
-  if (state_->blocks.erase(base) == 0) state_->faulted = true;
+  if (state_->blocks.erase(base) == 0) {
+    state_->faulted = true;
+    ++state_->counts.misuses;
+  }
   --state_->counts.live_allocations;
   state_->counts.live_bytes -= bytes;
 }
 
 std::shared_ptr<void> FakeDevice::pin(void* host, std::size_t bytes) {
+  state_->attempt(Operation::pin);
   const std::scoped_lock lock(state_->mutex);
   state_->counts.pinned_bytes += bytes;
   return {host, [this, bytes](void* /*host*/) {
@@ -308,13 +371,16 @@ std::shared_ptr<void> FakeDevice::pin(void* host, std::size_t bytes) {
           }};
 }
 
+void FakeDevice::synchronize() { state_->attempt(Operation::synchronize); }
+
 std::unique_ptr<Queue> FakeDevice::make_queue(const QueueOptions& options) {
+  state_->attempt(Operation::make_queue);
   return std::make_unique<LaggingQueue>(*this, options);
 }
 
 std::unique_ptr<SmLease> FakeDevice::make_lease(const SmSet& sms) {
   if (state_->info.sm_count == 0) throw UsageError("this fake device has no SMs to lease");
-  state_->check_health();
+  state_->attempt(Operation::make_lease);
   return std::make_unique<Lease>(*state_, sms);
 }
 

@@ -4,6 +4,7 @@
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/drivers/machine.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -35,8 +36,23 @@ struct FakeDeviceOptions {
   int max_lag = 3;  ///< Work and shrinks take effect up to this many polls late.
 };
 
-/// What can be made to fail. A synchronisation is a call of `reached()` with work outstanding.
-enum class Operation : std::uint8_t { allocation, copy, launch, synchronisation };
+/// The calls of the driver interface that can fail, which are all that reach a real driver.
+enum class Operation : std::uint8_t {
+  make_queue,
+  make_lease,
+  allocation,  ///< Also for scratch memory.
+  pin,
+  synchronize,
+  begin_task,
+  copy,
+  launch,
+  marker,  ///< `mark` and `position`.
+  poll,    ///< `reached` when the oldest work could go on. If it fails, that work is lost.
+  resize,
+  vacated,
+  counters
+};
+inline constexpr std::size_t kOperations = static_cast<std::size_t>(Operation::counters) + 1;
 
 struct FakeCounts {
   std::size_t allocations = 0;
@@ -47,6 +63,10 @@ struct FakeCounts {
   std::size_t copied_bytes = 0;
   std::size_t launches = 0;
   std::size_t pinned_bytes = 0;
+  std::size_t live_queues = 0;
+  std::size_t live_leases = 0;
+  std::size_t misuses = 0;  ///< Copies outside a live block, and releases of anything else than one.
+  std::array<int, kOperations> calls{};
 };
 
 /// A device whose memory is separate blocks of the host's. A copy outside a live block faults the device.
@@ -63,8 +83,11 @@ class FakeDevice final : public Device {
   void hold();
   void resume();
 
-  /// Makes the `nth` such operation from now throw `DeviceError`. A failed synchronisation also faults the device.
+  /// Makes the `nth` such operation from now throw `DeviceError`, and no other.
   void fail(Operation operation, int nth = 1);
+
+  /// Makes the device fault at the `nth` such operation from now.
+  void fault_at(Operation operation, int nth = 1);
 
   /// Like a kernel that traps: no more work runs, and every later operation throws `DeviceError`.
   void fault();
@@ -76,12 +99,15 @@ class FakeDevice final : public Device {
   void release(void* base, std::size_t bytes) noexcept override;
   /// Only counts.
   [[nodiscard]] std::shared_ptr<void> pin(void* host, std::size_t bytes) override;
+  /// Only counts.
+  void synchronize() override;
   /// The result is a `FakeQueue`.
   [[nodiscard]] std::unique_ptr<Queue> make_queue(const QueueOptions& options) override;
   [[nodiscard]] std::unique_ptr<SmLease> make_lease(const SmSet& sms) override;
 
  private:
   struct State;
+  class Tally;
   class Lease;
   class LaggingQueue;
 

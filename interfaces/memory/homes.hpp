@@ -1,0 +1,44 @@
+#pragma once
+
+#include <smlease/interfaces/memory/lattice.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace smlease::detail {
+
+class Contents;
+
+/// The application's memory that handles have been made over. Replicas are kept coherent within one handle only, so
+/// two may share a byte only if neither can change it. Thread-safe.
+class Homes {
+ public:
+  /// Enters the handle, or else names one that is in its way.
+  [[nodiscard]] std::optional<std::string> claim(const Contents& handle);
+  void release(const Contents& handle);
+
+ private:
+  struct Home {
+    Lattice bytes;
+    bool writable = false;
+  };
+  using Shelf = std::multimap<std::pair<std::intptr_t, const Contents*>, Lattice>;  // By the first byte.
+  using Shelves = std::map<std::size_t, Shelf>;  // By a power of two that none of them reaches beyond.
+
+  [[nodiscard]] static std::vector<Home> homes_of(const Contents& handle);
+  [[nodiscard]] static const Contents* find(const Shelves& shelves, const Lattice& bytes);
+  [[nodiscard]] Shelf& shelf_for(const Home& home);
+  void remove(const Contents& handle, const std::vector<Home>& homes);
+
+  std::mutex mutex_;
+  Shelves writable_;
+  Shelves constant_;
+};
+
+}  // namespace smlease::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <smlease/interfaces/failure.hpp>
+#include <smlease/interfaces/order/waiting.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+namespace smlease::detail {
+
+/// What the application relies on but cannot wait for one by one: callbacks, and contents on their way home. A wait on
+/// the whole runtime covers them, and throws their errors. Thread-safe.
+class Chores {
+ public:
+  void begin() { ++begun_; }
+  void end() {
+    ++ended_;
+    quiet_.notify();
+  }
+
+  [[nodiscard]] std::uint64_t finished() const { return ended_; }
+  [[nodiscard]] bool drain(Clock::time_point deadline) {
+    return quiet_.wait_until(deadline, [this] {
+      const std::uint64_t ended = ended_;  // First, or one could count as ended and not as begun.
+      return ended == begun_;
+    });
+  }
+
+  void note(std::shared_ptr<const Failure> failure) {
+    const std::scoped_lock lock(mutex_);
+    if (!first_failure_) first_failure_ = std::move(failure);
+  }
+
+  /// Throws the first error since the last call, if there was one.
+  void rethrow() {
+    std::unique_lock lock(mutex_);
+    const auto failure = std::exchange(first_failure_, nullptr);
+    lock.unlock();
+    if (failure) failure->rethrow();
+  }
+
+ private:
+  std::atomic<std::uint64_t> begun_ = 0;
+  std::atomic<std::uint64_t> ended_ = 0;
+  Signal quiet_;
+  std::mutex mutex_;
+  std::shared_ptr<const Failure> first_failure_;
+};
+
+}  // namespace smlease::detail
