@@ -153,14 +153,25 @@ void Arbiter::issue(Account& account, Grant next, Cause cause) {
   station.bell->ring();
 }
 
-// A device that has failed runs nothing any more, and its worker reports that to the tasks' waiters.
-void Arbiter::enforce(Account& account) try {
+// The caller may be any context's thread, so a failure is left for the station's own worker.
+void Arbiter::enforce(Account& account) try { resize_lease(account); } catch (const DeviceError&) {
+  account.station->unenforced = true;
+}
+
+void Arbiter::enforce_again(Station& station) {
+  const std::scoped_lock lock(mutex_);
+  resize_lease(account_of(station));
+}
+
+void Arbiter::resize_lease(Account& account) {
+  Station& station = *account.station;
   Units allowed = account.grant.own | account.grant.loan | account.held;
-  if (account.station->lease == nullptr || allowed == account.enforced) return;
-  account.epoch = account.station->lease->resize(SmSet(allowed));
+  if (station.lease == nullptr || (allowed == account.enforced && !station.unenforced)) return;
+  account.epoch = station.lease->resize(SmSet(allowed));
   account.enforced = std::move(allowed);
-} catch (const DeviceError&) {
-  return;
+  if (!station.unenforced) return;
+  for (Departure& departure : account.departures) departure.epoch = account.epoch;
+  station.unenforced = false;
 }
 
 bool Arbiter::has_left(const Account& account, const Departure& departure) try {
@@ -169,10 +180,11 @@ bool Arbiter::has_left(const Account& account, const Departure& departure) try {
     if (visit.id < departure.version && !(Units(visit.sms) & departure.units).empty()) return false;
   }
   if (!station.active) return true;
-  return station.library_version >= departure.version &&
-         (station.lease == nullptr || station.lease->vacated(departure.epoch));
+  if (station.library_version < departure.version) return false;
+  if (station.unenforced) return !station.launched;
+  return station.lease == nullptr || station.lease->vacated(departure.epoch);
 } catch (const DeviceError&) {
-  return true;
+  return !account.station->launched;
 }
 
 void Arbiter::note_departures() {

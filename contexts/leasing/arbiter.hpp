@@ -50,12 +50,14 @@ struct Station {
   SmLease* lease = nullptr;  ///< Null for a device without SMs.
   Doorbell* bell = nullptr;
 
-  std::atomic<bool> active = false;  ///< The worker has work, running or waiting.
+  std::atomic<bool> active = false;    ///< The worker has work, running or waiting.
+  std::atomic<bool> launched = false;  ///< Some of that may be on the device.
   /// The oldest grant under which work that cannot be called back may still be running.
   std::atomic<Version> library_version = kNoLibraryWork;
 
-  std::atomic<Version> version = 0;     ///< Of the grant.
-  std::atomic<bool> departing = false;  ///< The worker should call `Arbiter::poll`.
+  std::atomic<Version> version = 0;      ///< Of the grant.
+  std::atomic<bool> departing = false;   ///< The worker should call `Arbiter::poll`.
+  std::atomic<bool> unenforced = false;  ///< The device has refused the grant: see `Arbiter::insist`.
 };
 
 /// Enforces one pool's ledger on its devices: a GPU's SMs, or the OpenCL devices. Thread-safe.
@@ -83,6 +85,12 @@ class Arbiter {
   /// there are none only because their last holder has not left them yet.
   [[nodiscard]] std::optional<Visit> enter(Station& station, bool reclaims);
   void leave(Station& station, const Visit& visit);
+
+  /// Before any work, and while there is some: tries again if the device has refused to follow the station's grant.
+  /// Throws `DeviceError` if it still does.
+  void insist(Station& station) {
+    if (station.unenforced) enforce_again(station);
+  }
 
   /// Notes which units have been left, and hands them on. Never waits.
   void poll();
@@ -128,6 +136,8 @@ class Arbiter {
   void rebalance(Cause cause);
   void issue(Account& account, Grant next, Cause cause);
   static void enforce(Account& account);
+  static void resize_lease(Account& account);
+  void enforce_again(Station& station);
   [[nodiscard]] static bool has_left(const Account& account, const Departure& departure);
   void note_departures();
 

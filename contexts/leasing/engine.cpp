@@ -74,7 +74,7 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   assign(drafts, std::array{Request{context.get(), &lease}});
   contexts_.emplace(id, context);
   try {
-    commit(drafts, context.get());
+    commit(drafts, {.newcomer = context.get(), .is_final = false});
   } catch (...) {
     lock.unlock();
     dismiss(*context);
@@ -154,7 +154,7 @@ void Engine::dismiss(ContextState& context) {
   }
   if (recorder_ && !context.cores.empty()) recorder_->leased(context.options.name, {});
   unsettled_cores_ = context.cores | context.borrowed_cores;
-  commit(drafts);
+  commit(drafts, {.newcomer = nullptr, .is_final = true});
 }
 
 bool Engine::is_open(const ContextState& context) const {

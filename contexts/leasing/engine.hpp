@@ -82,6 +82,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
   using Drafts = std::map<std::size_t, Ledger>;  // Changed copies of ledgers, by pool.
   using Conditions = std::vector<std::function<bool()>>;
 
+  /// Why the ledgers change.
+  struct Occasion {
+    const ContextState* newcomer;
+    bool is_final;  // There is no way back, so a device's refusal goes to the tasks and not to the caller.
+  };
+
   Engine(Hardware hardware, const Folders& folders);
 
   [[nodiscard]] bool is_open(const ContextState& context) const;
@@ -89,10 +95,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] Drafts draft_all() const;
   void assign(Drafts& drafts, std::span<const Request> requests) const;
   /// Exchanges the drafts and the ledgers.
-  Change commit(Drafts& drafts, const ContextState* newcomer = nullptr);
+  Change commit(Drafts& drafts, const Occasion& occasion = {});
   void seat_cores(Conditions& conditions);
-  void seat_devices(std::size_t pool, const ContextState* newcomer, Conditions& conditions);
-  void seat_device(ContextState& context, std::size_t pool, int index, bool is_new);
+  void seat_devices(std::size_t pool, const Occasion& occasion, Conditions& conditions);
+  void seat_device(ContextState& context, std::size_t pool, int index, const Occasion& occasion);
   void update_accepted_kinds(ContextState& context) const;
   [[nodiscard]] std::shared_ptr<StreamBlocks> find_stream_blocks(const ContextState& context) const;
   void require_outside(const ContextState& context) const;

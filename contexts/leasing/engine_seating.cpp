@@ -7,14 +7,14 @@
 
 namespace smlease::detail {
 
-Change Engine::commit(Drafts& drafts, const ContextState* newcomer) {
+Change Engine::commit(Drafts& drafts, const Occasion& occasion) {
   for (auto& [pool, ledger] : drafts) std::swap(ledgers_[pool], ledger);
   Conditions conditions;
   for (const auto& [pool, ledger] : drafts) {
     if (pool == kCorePool) {
       seat_cores(conditions);
     } else {
-      seat_devices(pool, newcomer, conditions);
+      seat_devices(pool, occasion, conditions);
     }
   }
   for (auto& [id, context] : contexts_) update_accepted_kinds(*context);
@@ -75,7 +75,7 @@ void Engine::seat_cores(Conditions& conditions) {
   }
 }
 
-void Engine::seat_devices(std::size_t pool, const ContextState* newcomer, Conditions& conditions) {
+void Engine::seat_devices(std::size_t pool, const Occasion& occasion, Conditions& conditions) {
   auto tolerance = std::chrono::nanoseconds::max();
   for (const auto& [id, context] : contexts_) {
     const bool lender = context->options.lends && !ledgers_[pool].owned(id).empty();
@@ -90,12 +90,12 @@ void Engine::seat_devices(std::size_t pool, const ContextState* newcomer, Condit
   const auto last = static_cast<int>(gpu ? first + 1 : hardware_.opencl.size());
   for (auto& [id, context] : contexts_) {
     if (context->dismissed) continue;
-    for (int index = first; index < last; ++index) seat_device(*context, pool, index, context.get() == newcomer);
+    for (int index = first; index < last; ++index) seat_device(*context, pool, index, occasion);
   }
 }
 
 // A worker is hired when a context first has a claim on a device, and stays until the context closes.
-void Engine::seat_device(ContextState& context, std::size_t pool, int index, bool is_new) {
+void Engine::seat_device(ContextState& context, std::size_t pool, int index, const Occasion& occasion) {
   const Ledger& ledger = ledgers_[pool];
   const DeviceKind kind = kind_of(pool);
   const bool gpu = kind == DeviceKind::cuda;
@@ -115,7 +115,8 @@ void Engine::seat_device(ContextState& context, std::size_t pool, int index, boo
         .store = store_,
         .holder = context.id,
         .scope = scope,
-        .first_sms = is_new ? SmSet(kept) : SmSet(),
+        .first_sms = &context == occasion.newcomer ? SmSet(kept) : SmSet(),
+        .must_start = occasion.is_final,
         .options = context.options,
         .flows = {}};
     for (const ContextState* up = &context; up != nullptr; up = up->parent.get()) setup.flows.push_back(up->flow);

@@ -30,6 +30,28 @@ constexpr auto kBusyPolling = 50ms;
   throw Error(fmt::format("it was cancelled: context '{}' was left with no SMs to finish it on", context));
 }
 
+/// Stands in for a lease that the device would not give.
+class RefusedLease final : public SmLease {
+ public:
+  explicit RefusedLease(std::exception_ptr refusal) : refusal_(std::move(refusal)) {}
+
+  [[nodiscard]] SmSet sms() const override { return {}; }
+  Epoch resize(const SmSet& /*sms*/) override { std::rethrow_exception(refusal_); }
+  [[nodiscard]] bool vacated(Epoch /*epoch*/) override { return true; }
+  [[nodiscard]] SmSet library_sms(const SmSet& /*sms*/) const override { return {}; }
+  [[nodiscard]] LeaseCounters counters() const override { return {}; }
+
+ private:
+  std::exception_ptr refusal_;
+};
+
+std::unique_ptr<SmLease> lease_for(const DeviceWorker::Setup& setup) try {
+  return setup.worker.kind == DeviceKind::cuda ? setup.device.make_lease(setup.first_sms) : nullptr;
+} catch (const DeviceError&) {
+  if (!setup.must_start) throw;
+  return std::make_unique<RefusedLease>(std::current_exception());
+}
+
 }  // namespace
 
 DeviceWorker::DeviceWorker(const Setup& setup)
@@ -37,7 +59,7 @@ DeviceWorker::DeviceWorker(const Setup& setup)
       arbiter_(setup.arbiter),
       trades_(worker_.kind == DeviceKind::cuda && (setup.options.lends || setup.options.borrows)),
       linger_(setup.options.linger),
-      lease_(worker_.kind == DeviceKind::cuda ? setup.device.make_lease(setup.first_sms) : nullptr),
+      lease_(lease_for(setup)),
       station_{setup.holder, setup.options.name, worker_.index, setup.scope, lease_.get(), bell_.get()},
       blocks_(std::make_shared<StreamBlocks>(setup.device, arbiter_, station_, setup.options.lends,
                                              setup.options.urgent || setup.options.lends)),
@@ -83,6 +105,7 @@ void DeviceWorker::serve() {
     const bool progress = step();
     const bool has_work = in_flight() || !staged_.empty() || wants_sms();
     if (has_work != station_.active) station_.active = has_work;
+    if (station_.launched && !in_flight()) station_.launched = false;
     const auto now = Clock::now();
     if (has_work || progress) last_work = now;
     // The room that a lender waits for may be held by its borrower.
@@ -105,6 +128,7 @@ bool DeviceWorker::step() {
   bool progress = refresh();
   progress |= retire();
   progress |= blocks_->draining() && blocks_->retire([this] { set_busy(true); });
+  if (station_.unenforced && in_flight()) insist_on_grant();
   if (station_.departing) arbiter_.poll();
   if (stopping_ || admission_.grant().reach.empty()) give_up_if_stranded();
 
@@ -260,8 +284,10 @@ void DeviceWorker::issue(const Seat& seat, TaskRecord& task, const Admission::Ti
   Flight flight{.task = &task, .expected = ticket.expected, .version = admission_.grant().version};
   Queue* queue = nullptr;
   issuing_ = &ticket;
+  if (!station_.launched) station_.launched = true;
   task.prefetch_successors();
   try {
+    arbiter_.insist(station_);
     begin_writing(task, worker_.memory);
     queue = &ticket.pipeline->queue();
     queue->begin_task(*ticket.library_sms);
@@ -297,6 +323,7 @@ void DeviceWorker::run_body(const Seat& seat, TaskRecord& task, Queue& queue, co
 // returns, so that kernel may use them too: parking it would keep the resize from ever taking effect.
 void DeviceWorker::while_waiting() {
   if (issuing_ == nullptr) return;
+  arbiter_.insist(station_);
   const SmSet& library_sms = *issuing_->library_sms;
   if (library_sms.empty()) {
     publish_library_work();
@@ -320,6 +347,13 @@ void DeviceWorker::publish_library_work() {
 
 void DeviceWorker::set_busy(bool busy) {
   if (trades_ && std::exchange(busy_, busy) != busy) arbiter_.set_busy(station_, busy);
+}
+
+// Otherwise marked kernels could stay parked for ever, or run on SMs that have been given up.
+void DeviceWorker::insist_on_grant() try { arbiter_.insist(station_); } catch (const DeviceError&) {
+  for (Pipeline& pipeline : pipelines_) {
+    if (pipeline.has_marked_work()) pipeline.abandon();
+  }
 }
 
 // Tasks that have not started can go elsewhere. Marked kernels that are parked for good are cancelled.

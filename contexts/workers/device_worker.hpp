@@ -31,6 +31,7 @@ class DeviceWorker {
     HolderId holder;
     Units scope;
     SmSet first_sms;  ///< Green contexts are made for these.
+    bool must_start;  ///< If the device gives no lease, its tasks fail with that error instead of the constructor.
     const ContextOptions& options;
     std::vector<std::shared_ptr<TaskFlow>> flows;  ///< The context's, then those of the contexts around it.
   };
@@ -78,6 +79,7 @@ class DeviceWorker {
   void report(const Flight& flight, const Pipeline& pipeline) const;
   void publish_library_work();
   void set_busy(bool busy);
+  void insist_on_grant();
   void give_up_if_stranded();
   void publish_parked();
   [[nodiscard]] bool in_flight() const;

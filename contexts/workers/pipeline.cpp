@@ -17,11 +17,15 @@ Queue& Pipeline::queue() {
 }
 
 void Pipeline::add(Flight flight) {
-  flight.mark = queue_ ? queue_->position() : 0;
   tally(flight, 1);
   unsealed_seconds_ += flight.expected;
   tasks_.push_back(flight.task);
   flights_.push_back(std::move(flight));
+  try {
+    if (queue_) flights_.back().mark = queue_->position();
+  } catch (const std::exception&) {
+    return abandon();
+  }
   if (flights_.size() - sealed_ >= kLargestGroup || unsealed_seconds_ >= kLongestGroup) seal();
 }
 

@@ -14,6 +14,7 @@ namespace smlease::detail {
 std::optional<StreamBlock> StreamBlocks::begin() {
   const std::scoped_lock lock(lock_);
   if (shut_) throw UsageError("the context is closed");
+  arbiter_.insist(station_);
   Booth& booth = free_booth();
   std::optional<Visit> visit = arbiter_.enter(station_, lends_);
   if (!visit) return std::nullopt;
