@@ -17,7 +17,7 @@ function(smlease_add_test name)
 endfunction()
 
 add_subdirectory(support)
-foreach(folder IN LISTS SMLEASE_LAYERS ITEMS docs package python)
+foreach(folder IN LISTS SMLEASE_LAYERS ITEMS faults docs package python)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
