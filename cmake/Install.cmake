@@ -7,17 +7,11 @@ set(header_dir ${CMAKE_INSTALL_INCLUDEDIR}/smlease)
 get_property(libraries GLOBAL PROPERTY SMLEASE_LIBRARIES)
 install(TARGETS ${libraries} EXPORT smlease)
 install(EXPORT smlease NAMESPACE smlease:: FILE smleaseTargets.cmake DESTINATION ${package_dir})
-if(TARGET smlease_command)
-  install(TARGETS smlease_command)
-endif()
+install(TARGETS smlease_command)
 
-install(FILES smlease.hpp DESTINATION ${header_dir} OPTIONAL)
-foreach(layer IN LISTS SMLEASE_LAYERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer})
-    install(DIRECTORY ${layer} DESTINATION ${header_dir} FILES_MATCHING PATTERN *.hpp PATTERN *.cuh
-            PATTERN benchmarks EXCLUDE)
-  endif()
-endforeach()
+install(FILES smlease.hpp DESTINATION ${header_dir})
+install(DIRECTORY ${SMLEASE_LAYERS} DESTINATION ${header_dir} FILES_MATCHING PATTERN *.hpp PATTERN *.cuh
+        PATTERN benchmarks EXCLUDE)
 
 configure_package_config_file(cmake/smleaseConfig.cmake.in smleaseConfig.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(smleaseConfigVersion.cmake COMPATIBILITY SameMinorVersion)

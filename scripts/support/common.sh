@@ -101,3 +101,5 @@ configure() {
 }
 
 compile() { cmake --build "$build" --parallel "$(nproc)" "$@" >&2; }
+
+run_tests() { ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"; }
