@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -35,6 +36,8 @@ Devices choose(std::optional<int> count, std::string_view what, const std::funct
 Hardware open_hardware(const HardwareOptions& options) {
   const Topology topology = Topology::local();
   Hardware hardware{.machine = topology.machine(options.cpus, cpu_quota())};
+  std::size_t& memory = hardware.machine.memory_bytes;
+  memory = std::min(memory, memory_quota().value_or(memory));
   hardware.pin = [topology](const CpuSet& cores) { topology.pin(cores); };
   hardware.host = make_host_device(hardware.machine);
   hardware.gpus = choose(options.gpus, "CUDA GPUs", [&] { return open_cuda_devices(options); });

@@ -11,7 +11,7 @@ namespace {
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
 // No limit is written as "max" in v2, which does not read as a number, and as -1 in v1.
-double limit_of(const std::string& group) {
+double cpu_limit_of(const std::string& group) {
   double quota = 0;
   double period = 0;
   if (!(std::ifstream(group + "/cpu.max") >> quota >> period)) {
@@ -21,16 +21,22 @@ double limit_of(const std::string& group) {
   return quota > 0 && period > 0 ? quota / period : kUnlimited;
 }
 
+double memory_limit_of(const std::string& group) {
+  double bytes = 0;
+  if (!(std::ifstream(group + "/memory.max") >> bytes)) std::ifstream(group + "/memory.limit_in_bytes") >> bytes;
+  return bytes >= 1 ? bytes : kUnlimited;
+}
+
+using LimitOf = double (*)(const std::string& group);
+
 // A group is held to its ancestors' limits too. A container may see its own group at the mount point itself.
-double limit_along(const std::string& mount, std::string group) {
+double limit_along(const std::string& mount, std::string group, LimitOf limit_of) {
   double limit = limit_of(mount);
   for (; group.starts_with('/'); group.erase(group.rfind('/'))) limit = std::min(limit, limit_of(mount + group));
   return limit;
 }
 
-}  // namespace
-
-std::optional<int> cpu_quota(const std::string& root) {
+double tightest_limit(const std::string& root, const std::string& controller, LimitOf limit_of) {
   double limit = kUnlimited;
   std::ifstream memberships(root + "/proc/self/cgroup");
   std::string id;
@@ -39,11 +45,24 @@ std::optional<int> cpu_quota(const std::string& root) {
   while (std::getline(memberships, id, ':') && std::getline(memberships, controllers, ':') &&
          std::getline(memberships, group)) {
     if (controllers.empty()) {
-      limit = std::min(limit, limit_along(root + "/sys/fs/cgroup", group));
-    } else if (("," + controllers + ",").find(",cpu,") != std::string::npos) {
-      limit = std::min(limit, limit_along(root + "/sys/fs/cgroup/cpu", group));
+      limit = std::min(limit, limit_along(root + "/sys/fs/cgroup", group, limit_of));
+    } else if (("," + controllers + ",").find("," + controller + ",") != std::string::npos) {
+      limit = std::min(limit, limit_along(root + "/sys/fs/cgroup/" + controller, group, limit_of));
     }
   }
+  return limit;
+}
+
+}  // namespace
+
+std::optional<std::size_t> memory_quota(const std::string& root) {
+  const double limit = tightest_limit(root, "memory", memory_limit_of);
+  if (limit >= 0x1p62) return std::nullopt;  // v1 writes no limit as nearly 2^63.
+  return static_cast<std::size_t>(limit);
+}
+
+std::optional<int> cpu_quota(const std::string& root) {
+  const double limit = tightest_limit(root, "cpu", cpu_limit_of);
   if (limit > std::numeric_limits<int>::max()) return std::nullopt;
   return static_cast<int>(std::ceil(limit));
 }

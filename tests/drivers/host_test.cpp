@@ -116,6 +116,17 @@ TEST_F(CpuQuota, AVersionOneContainerSeesItsGroupAtTheMountPoint) {
   EXPECT_EQ(cpu_quota(root_), 1);
 }
 
+TEST_F(CpuQuota, MemoryIsLimitedInTheSameWay) {
+  write("/proc/self/cgroup", "3:memory:/old\n0::/job/step");
+  write("/sys/fs/cgroup/job/step/memory.max", "max");
+  write("/sys/fs/cgroup/memory/old/memory.limit_in_bytes", "9223372036854771712");
+  EXPECT_EQ(memory_quota(root_), std::nullopt);
+  write("/sys/fs/cgroup/job/memory.max", "8589934592");
+  EXPECT_EQ(memory_quota(root_), std::size_t{8} << 30U);
+  write("/sys/fs/cgroup/memory/old/memory.limit_in_bytes", "1048576");
+  EXPECT_EQ(memory_quota(root_), 1U << 20U);
+}
+
 TEST_F(CpuQuota, NoLimitOrNoFilesMeanNoQuota) {
   EXPECT_EQ(cpu_quota(root_), std::nullopt);
   write("/proc/self/cgroup", "1:cpu:/\n0::/");
