@@ -1,10 +1,9 @@
 #include <smlease/contexts/hypervisors/hypervisor.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/common/text.hpp>
 #include <smlease/contexts/hypervisors/latency.hpp>
 #include <smlease/contexts/hypervisors/splits.hpp>
-
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -174,7 +173,7 @@ HypervisorFactory built_in_hypervisor(const std::string& name) {
   for (const BuiltIn& built_in : kBuiltIn) {
     if (name == built_in.name) return built_in.make;
   }
-  throw UsageError(fmt::format("unknown hypervisor '{}'; there are {}", name, fmt::join(hypervisor_names(), ", ")));
+  throw UsageError(text::unknown("hypervisor", name, hypervisor_names()));
 }
 
 }  // namespace smlease

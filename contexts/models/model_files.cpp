@@ -1,6 +1,7 @@
 #include <smlease/contexts/models/model_files.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/common/text.hpp>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -9,7 +10,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <random>
+#include <sstream>
 #include <tuple>
 
 namespace smlease {
@@ -21,6 +24,9 @@ using nlohmann::json;
 constexpr int kFormat = 1;
 constexpr std::uintmax_t kLargestFile = 16U << 20U;
 constexpr int kMostSms = 4096;
+constexpr double kLeastSeconds = 1e-9;
+constexpr double kMostSeconds = 1e6;
+constexpr std::uint64_t kMostCount = std::uint64_t{1} << 60U;
 
 auto identity(const Model& model) { return std::tie(model.codelet, model.kind, model.device, model.bytes); }
 
@@ -36,24 +42,52 @@ DeviceKind kind_named(const std::string& name) {
   throw UsageError("no such kind of device");
 }
 
-std::vector<Model> read_file(const fs::path& path) try {
+/// Null if it is missing or damaged.
+json read_json(const fs::path& path) {
   std::error_code missing;
   if (fs::file_size(path, missing) > kLargestFile) return {};
-  const json file = json::parse(std::ifstream(path));
-  if (file.at("format") != kFormat) return {};
-  std::vector<Model> models;
-  for (const json& entry : file.at("models")) {
-    std::vector<Measurement> points;
-    for (const json& point : entry.at("measurements")) {
-      points.push_back({point.at("sms"), point.at("seconds"), point.at("runs")});
-      if (points.back().sms > kMostSms) return {};
-    }
-    models.push_back({file.at("codelet"), kind_named(entry.at("kind")), entry.at("device"), entry.at("bytes"),
-                      ScalingCurve(std::move(points)).measurements()});
+  std::ostringstream contents;
+  contents << std::ifstream(path).rdbuf();
+  const std::string_view bytes = contents.view();
+  json file = text::nested_too_deep(bytes) ? json() : json::parse(bytes, nullptr, false);
+  return file.contains("format") ? std::move(file) : json();
+}
+
+template <class T>
+T within(const json& value, T least, T most) {
+  const auto number = value.get<double>();
+  if (number < static_cast<double>(least) || number > static_cast<double>(most)) throw UsageError("out of range");
+  return value.get<T>();
+}
+
+Model model_of(const json& entry, const std::string& codelet) {
+  Model model{codelet, kind_named(entry.at("kind")), entry.at("device"),
+              within<std::size_t>(entry.at("bytes"), 0, kMostCount)};
+  for (const json& point : entry.at("measurements")) {
+    model.measurements.push_back({within(point.at("sms"), 0, kMostSms),
+                                  within(point.at("seconds"), kLeastSeconds, kMostSeconds),
+                                  within<std::uint64_t>(point.at("runs"), 0, kMostCount)});
   }
+  std::ranges::sort(model.measurements, {}, &Measurement::sms);
+  if (std::ranges::adjacent_find(model.measurements, {}, &Measurement::sms) != model.measurements.end()) {
+    throw UsageError("a size is given twice");
+  }
+  return model;
+}
+
+std::vector<Model> models_in(const json& file) try {
+  if (file.is_null() || file.at("format") != kFormat) return {};
+  std::vector<Model> models;
+  for (const json& entry : file.at("models")) models.push_back(model_of(entry, file.at("codelet")));
   return models;
 } catch (const std::exception&) {
   return {};
+}
+
+std::vector<Model> models_of(const json& file, const std::string& codelet) {
+  std::vector<Model> models = models_in(file);
+  std::erase_if(models, [&](const Model& model) { return model.codelet != codelet; });
+  return models;
 }
 
 std::string to_text(const std::vector<Model>& models) {
@@ -81,21 +115,17 @@ void merge(Model& into, const Model& newer) {
   }
 }
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');
-  return text;
-}
-
 }  // namespace
 
 std::vector<Model> detail::read_models(const std::string& folder, const std::string& codelet) {
-  std::vector<Model> models = read_file(file_of(folder, codelet));
-  std::erase_if(models, [&](const Model& model) { return model.codelet != codelet; });
-  return models;
+  return models_of(read_json(file_of(folder, codelet)), codelet);
 }
 
 void detail::merge_models(const std::string& folder, const std::vector<Model>& models) {
-  std::vector<Model> all = read_models(folder, models.front().codelet);
+  const fs::path path = file_of(folder, models.front().codelet);
+  json file = read_json(path);
+  if (file.is_object() && file["format"].is_number() && file["format"] > kFormat) return;
+  std::vector<Model> all = models_of(file, models.front().codelet);
   for (const Model& model : models) {
     const auto old = std::ranges::find(all, identity(model), identity);
     if (old == all.end()) {
@@ -104,7 +134,6 @@ void detail::merge_models(const std::string& folder, const std::vector<Model>& m
       merge(*old, model);
     }
   }
-  const fs::path path = file_of(folder, models.front().codelet);
   const fs::path draft = fmt::format("{}.{:08x}.tmp", path.string(), std::random_device()());
   std::error_code ignored;
   fs::create_directories(folder, ignored);
@@ -129,7 +158,8 @@ std::vector<Model> load_models(const std::string& folder) {
   std::vector<Model> models;
   std::error_code missing;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
-    if (entry.path().extension() == ".json") std::ranges::move(read_file(entry.path()), std::back_inserter(models));
+    if (entry.path().extension() == ".json")
+      std::ranges::move(models_in(read_json(entry.path())), std::back_inserter(models));
   }
   std::ranges::sort(models, {}, identity);
   return models;
@@ -142,9 +172,9 @@ std::string list_models(const std::string& folder) {
   std::string table = fmt::format(kRow, "codelet", "kind", "device", "bytes", "SMs", "time, us", "runs");
   for (const Model& model : models) {
     for (const Measurement& point : model.measurements) {
-      table += fmt::format(kRow, printable(model.codelet), to_string(model.kind), printable(model.device), model.bytes,
-                           point.sms > 0 ? std::to_string(point.sms) : "-", fmt::format("{:.1f}", point.seconds * 1e6),
-                           point.runs);
+      table += fmt::format(kRow, text::printable(model.codelet), to_string(model.kind), text::printable(model.device),
+                           model.bytes, point.sms > 0 ? std::to_string(point.sms) : "-",
+                           fmt::format("{:.1f}", point.seconds * 1e6), point.runs);
     }
   }
   return table;

@@ -5,7 +5,7 @@
 namespace smlease::detail {
 
 // Each codelet has a file of its own, so a run reads only what it uses. The files are a cache: what cannot be read
-// counts as not there, and what cannot be written is lost.
+// counts as not there, and what cannot be written is lost. A file of a newer format is left alone.
 
 [[nodiscard]] std::vector<Model> read_models(const std::string& folder, const std::string& codelet);
 

@@ -1,10 +1,9 @@
 #include <smlease/contexts/policies/built_in.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/common/text.hpp>
 #include <smlease/contexts/policies/heft.hpp>
 #include <smlease/contexts/policies/ready_queue.hpp>
-
-#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -51,7 +50,7 @@ detail::PolicySetup detail::resolve(const PolicyChoice& choice, OnPolicyError on
   if (choice.name == "steal") return {shared_queue(true), true};
   if (choice.name == "heft") return {make_heft, true};
   if (choice.name.empty()) return {make_default, true};
-  throw UsageError(fmt::format("unknown policy '{}'; there are {}", choice.name, fmt::join(policy_names(), ", ")));
+  throw UsageError(text::unknown("policy", choice.name, policy_names()));
 }
 
 }  // namespace smlease

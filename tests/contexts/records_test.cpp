@@ -127,7 +127,7 @@ TEST_F(Models, ARuntimeTimesCoresOnlyForAPolicyThatAsks) {
   }
 }
 
-TEST_F(Models, ADamagedFileIsPassedOverAndReplaced) {
+TEST_F(Models, ADamagedFileIsReplacedAndANewerOneLeftAlone) {
   learn(folder_, 8, 0.5);
   const fs::path file = fs::directory_iterator(folder_)->path();
   const std::string good = text_of(file);
@@ -136,12 +136,18 @@ TEST_F(Models, ADamagedFileIsPassedOverAndReplaced) {
   };
   for (const std::string& bad :
        {good.substr(0, good.size() / 2), std::string(), std::string(100'000, '['), with("0.5", "-1"),
-        with("0.5", "\"x\""), with("\"sms\": 8", "\"sms\": 2000000000"), with("\"format\": 1", "\"format\": 2")}) {
+        with("0.5", "\"x\""), with("\"sms\": 8", "\"sms\": 2000000000"), with("0.5", "1e300"), with("0.5", "1e-300"),
+        with("\"sms\": 8", "\"sms\": 4294967304"), with("\"sms\": 8", "\"sms\": 1e30")}) {
     std::ofstream(file) << bad;
     EXPECT_FALSE(recall(8));
     learn(folder_, 8, 0.25);
     EXPECT_EQ(recall(8), 0.25);
   }
+  const std::string newer = with("\"format\": 1", "\"format\": 2");
+  std::ofstream(file) << newer;
+  EXPECT_FALSE(recall(8));
+  learn(folder_, 8, 0.25);
+  EXPECT_EQ(text_of(file), newer);
 }
 
 TEST_F(Models, AFolderThatCannotBeWrittenIsNoObstacle) {
