@@ -1,1 +1,5 @@
 target_sources(smlease_partition PRIVATE error.cpp text.cpp)
+
+set(version_header ${PROJECT_BINARY_DIR}/include/smlease/version.hpp)
+file(CONFIGURE OUTPUT ${version_header} CONTENT "#pragma once\n\n#define SMLEASE_VERSION \"@PROJECT_VERSION@\"\n" @ONLY)
+install(FILES ${version_header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/smlease)

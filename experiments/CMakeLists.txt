@@ -13,7 +13,7 @@ target_sources(smlease_experiments PRIVATE catalog.cpp
   studies/search.cpp studies/study.cpp studies/tune.cpp)
 target_link_libraries(smlease_experiments PUBLIC smlease_kernels
                       PRIVATE nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES} ${CMAKE_DL_LIBS})
-set_property(SOURCE results/records.cpp PROPERTY COMPILE_DEFINITIONS SMLEASE_VERSION="${PROJECT_VERSION}"
+set_property(SOURCE results/records.cpp PROPERTY COMPILE_DEFINITIONS
   SMLEASE_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
   SMLEASE_CUDA_TOOLKIT="${CUDAToolkit_VERSION}")
 smlease_embed(smlease_experiments scenarios/serve-beside-batch.yaml)
@@ -36,5 +36,4 @@ else()
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/${python_dir} SYMBOLIC)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/smlease DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
 endif()
-target_compile_definitions(smlease_command PRIVATE SMLEASE_VERSION="${PROJECT_VERSION}"
-                                                   SMLEASE_PYTHON_FROM_BIN="../${python_dir}")
+target_compile_definitions(smlease_command PRIVATE SMLEASE_PYTHON_FROM_BIN="../${python_dir}")

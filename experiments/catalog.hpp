@@ -3,6 +3,7 @@
 #include <smlease/contexts/hypervisors/hypervisor.hpp>
 #include <smlease/contexts/policies/policy.hpp>
 #include <smlease/kernels/workload.hpp>
+#include <smlease/version.hpp>
 
 #include <functional>
 #include <memory>
@@ -54,7 +55,8 @@ class Catalog {
     add(HypervisorType{std::move(name), std::move(help), {}, [](const Arguments&) { return std::make_unique<H>(); }});
   }
 
-  /// Lets a shared library add its own, through `smlease_plugin`. The library stays loaded.
+  /// Lets a shared library add its own, through `smlease_plugin`. The library stays loaded. Throws `UsageError`,
+  /// before any of its code runs, if it was built against another version.
   void load_plugin(const std::string& path);
 
   template <class Type>
@@ -72,5 +74,6 @@ class Catalog {
 
 }  // namespace smlease::experiments
 
-/// The one function that a plugin defines.
-extern "C" [[gnu::visibility("default")]] void smlease_plugin(smlease::experiments::Catalog& catalog);
+/// The one function that a plugin defines. Its symbol tells which version the plugin was built against.
+extern "C" [[gnu::visibility("default")]] void smlease_plugin(smlease::experiments::Catalog& catalog) __asm__(
+    "smlease_plugin_for_" SMLEASE_VERSION);

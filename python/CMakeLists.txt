@@ -26,7 +26,6 @@ nanobind_add_module(smlease_python NB_SUPPRESS_WARNINGS ${sources})
 set_target_properties(smlease_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                                 INSTALL_RPATH $ORIGIN/native/${CMAKE_INSTALL_LIBDIR})
 target_link_libraries(smlease_python PRIVATE smlease_experiments fmt::fmt)
-target_compile_definitions(smlease_python PRIVATE SMLEASE_VERSION="${PROJECT_VERSION}")
 if(SMLEASE_WITH_CUDA)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include)
   target_compile_definitions(smlease_python PRIVATE SMLEASE_CUDA_INCLUDE="${cuda_include}")

@@ -1,9 +1,12 @@
 #include <smlease/common/error.hpp>
 #include <smlease/common/text.hpp>
 #include <smlease/experiments/command/commands.hpp>
+#include <smlease/version.hpp>
 
 #include <CLI/CLI.hpp>
 
+#include <csignal>
+#include <cstdio>
 #include <iostream>
 #include <map>
 
@@ -43,7 +46,10 @@ class Parser {
     CLI::App* compare = add("compare", "Show what changed between two results, beyond noise", compare_command);
     compare->add_option("results", line_.operands, "Two folders or results.json files")->expected(2)->required();
     compare->add_option("--threshold", line_.threshold_percent, "Ignore changes below this percentage")
-        ->check(CLI::NonNegativeNumber)
+        ->check([](const std::string& value) {
+          const double percent = text::to_number(value).value_or(-1);
+          return percent >= 0 && percent <= 1e6 ? "" : "expected a percentage of 0 or more, not " + text::quote(value);
+        })
         ->capture_default_str();
     add("report", "Draw a folder's report again", report_command)->add_option("folder", line_.file)->required();
   }
@@ -53,6 +59,7 @@ class Parser {
       refuse_unknown_command(argc > 1 ? argv[1] : "-");
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0) refuse_unknown_option();
       return app_.exit(error) == 0 ? kDone : kBadInput;
     }
     const auto chosen = app_.get_subcommands();
@@ -73,6 +80,18 @@ class Parser {
     names.reserve(commands_.size());
     for (const auto& [name, command] : commands_) names.push_back(name);
     throw UsageError(text::unknown("command", word, names));
+  }
+
+  void refuse_unknown_option() const {
+    const auto chosen = app_.get_subcommands();
+    std::vector<std::string> names;
+    for (const CLI::Option* option : (chosen.empty() ? &app_ : chosen[0])->get_options()) {
+      if (option->nonpositional() && !option->get_group().empty()) names.push_back(option->get_name());
+    }
+    for (const std::string& word : app_.remaining(true)) {
+      if (word.starts_with('-') && word != "--")
+        throw UsageError(text::unknown("option", word.substr(0, word.find('=')), names));
+    }
   }
 
   static CLI::App* repeatable(CLI::App* command, const std::string& name, std::vector<std::string>& values,
@@ -132,7 +151,8 @@ class Parser {
 };
 
 int complain(const std::exception& error, int status) {
-  std::cerr << "smlease: " << error.what() << '\n';
+  std::cerr << "smlease: ";
+  for (const std::string_view line : text::words(error.what(), "\n")) std::cerr << text::printable(line) << '\n';
   return status;
 }
 
@@ -141,8 +161,12 @@ int complain(const std::exception& error, int status) {
 
 int main(int argc, char** argv) {
   using namespace smlease::experiments;
+  std::signal(SIGXFSZ, SIG_IGN);  // A write beyond `ulimit -f` then fails as on a full disk.
   try {
-    return Parser().run(argc, argv);
+    const int status = Parser().run(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw smlease::Error("cannot write to the standard output");
+    return status;
   } catch (const smlease::UsageError& error) {
     return complain(error, kBadInput);
   } catch (const smlease::ResourceError& error) {

@@ -29,7 +29,9 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::require(bool succeeded) const {
-  if (!succeeded) throw Error(fmt::format("cannot write {}: {}", path_, std::generic_category().message(errno)));
+  if (!succeeded)
+    throw Error(fmt::format("cannot write {}: {}; the same command goes on from the points that are finished", path_,
+                            std::generic_category().message(errno)));
 }
 
 }  // namespace smlease::experiments

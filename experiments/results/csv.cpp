@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <iterator>
 #include <set>
 
 namespace smlease::experiments {
@@ -24,14 +23,17 @@ std::string subject_header(const Subject& subject) {
 
 std::string subject_cells(const Subject& subject) {
   std::string cells = fmt::format("{},{}", kResultsFormat, subject.point_index);
-  for (const auto& [path, value] : subject.point) cells += "," + (text::to_number(value) ? value : csv_text(value));
+  for (const auto& [path, value] : subject.point) {
+    cells += "," + (std::isfinite(text::to_number(value).value_or(kNone)) ? value : csv_text(value));
+  }
   return fmt::format("{},{},{},{}", cells, subject.sharing, csv_text(subject.label), csv_text(subject.tenant));
 }
 
 }  // namespace
 
 std::string csv_text(std::string_view text) {
-  std::string cell = text::trim(text).find_first_of("=+-@\r") == 0 ? "'" : "";
+  const std::size_t first = text.find_first_not_of("' \t\r\n");
+  std::string cell = first != std::string_view::npos && text.find_first_of("=+-@") == first ? "'" : "";
   for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
   return cell.find_first_of(",;\"\t\r\n") == std::string::npos ? cell : '"' + cell + '"';
 }
@@ -59,8 +61,8 @@ std::string summary_csv(const std::vector<Summary>& summaries) {
   return csv + "\n";
 }
 
-std::string request_lines(std::size_t point_index, const std::vector<RunResult>& runs) {
-  std::string lines;
+void write_requests(std::size_t point_index, const std::vector<RunResult>& runs,
+                    const std::function<void(std::string_view)>& write) {
   std::set<std::pair<const Outcome*, std::string_view>> written;
   for (const RunResult& run : runs) {
     for (const TenantResult& result : run.tenants) {
@@ -68,14 +70,13 @@ std::string request_lines(std::size_t point_index, const std::vector<RunResult>&
         const std::string start = fmt::format("{},{},{},{},{}", kResultsFormat, point_index, csv_text(label),
                                               run.repeat, csv_text(result.tenant.name));
         for (const Sample& sample : outcome.samples) {
-          fmt::format_to(std::back_inserter(lines), "{},{:.7f},{:.3f}\n", start, sample.arrival, sample.latency * 1e6);
+          write(fmt::format("{},{:.7f},{:.3f}\n", start, sample.arrival, sample.latency * 1e6));
         }
       };
       if (written.emplace(result.alone.get(), result.tenant.name).second) add("alone", *result.alone);
       add(run.label, result.outcome);
     }
   }
-  return lines;
 }
 
 }  // namespace smlease::experiments

@@ -13,11 +13,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <filesystem>
 #include <fstream>
 #include <set>
-#include <sstream>
 
 namespace smlease::experiments {
 namespace {
@@ -32,10 +30,9 @@ std::string dump(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-/// Null if the file is missing or damaged.
-Json load_json(const fs::path& path) {
-  Json json = Json::parse(std::ifstream(path), nullptr, false);
-  return json.is_object() ? json : Json();
+/// Null if the file is missing, damaged or of another format.
+Json load_json(const fs::path& path) try { return read_record(path); } catch (const UsageError&) {
+  return {};
 }
 
 /// A line for each entry of a list: short enough to read, and to compare with diff.
@@ -81,13 +78,25 @@ std::optional<std::string> difference(Json ours, Json earlier) {
   return std::nullopt;
 }
 
+std::vector<fs::path> point_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code missing;
+  for (const auto& entry : fs::directory_iterator(folder / "points", missing)) {
+    const fs::path& file = entry.path();
+    const bool numbered = file.stem().string().find_first_not_of("0123456789") == std::string::npos;
+    if (numbered && (file.extension() == ".json" || file.extension() == ".csv")) files.push_back(file);
+  }
+  return files;
+}
+
 bool holds_results(const fs::path& folder) {
-  return fs::exists(folder / "points" / "0.json") ||
+  return std::ranges::any_of(point_files(folder), [](const fs::path& file) { return file.extension() == ".json"; }) ||
          std::ranges::any_of(kOutputs, [&](const char* name) { return fs::exists(folder / name); });
 }
 
 fs::path default_path(std::string name, const Json& manifest, bool resume) {
-  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
+  constexpr std::string_view kPunctuation = R"( !"#$%&'()*+,./:;<=>?@[\]^`{|}~)";
+  std::ranges::replace_if(name, [&](char c) { return kPunctuation.find(c) != std::string_view::npos; }, '-');
   for (int number = 1;; ++number) {
     fs::path path = fs::path("results") / (number == 1 ? name : fmt::format("{}-{}", name, number));
     if (!holds_results(path)) return path;
@@ -114,7 +123,6 @@ PointRows rows_and_notes(const Json& record) {
 
 /// Adds a point's machine to a list of the kinds of machine, each with its hosts and points.
 void note_machine(Json& machines, const Json& point, std::size_t index) {
-  if (!point.contains("machine")) return;
   const Json own{{"machine", point.at("machine")}};
   auto kind =
       std::find_if(machines.begin(), machines.end(), [&](const Json& known) { return !difference(own, known); });
@@ -129,6 +137,18 @@ void note_machine(Json& machines, const Json& point, std::size_t index) {
 struct ResultFolder::State {
   [[nodiscard]] fs::path point_file(std::size_t index, std::string_view extension) const {
     return fs::path(path) / "points" / fmt::format("{}.{}", index, extension);
+  }
+
+  /// Null unless both of the point's files are whole.
+  [[nodiscard]] Json point_record(std::size_t index) const try {
+    std::error_code missing;
+    Json record = load_json(point_file(index, "json"));
+    if (record.at("request_bytes") != fs::file_size(point_file(index, "csv"), missing) || missing) return {};
+    rows_and_notes(record);
+    static_cast<void>(record.at("host").get<std::string>());
+    return record.at("machine").is_object() ? record : Json();
+  } catch (const Json::exception&) {
+    return {};
   }
 
   void write(const char* name, std::string_view text) const { AtomicFile(fs::path(path) / name).write(text).commit(); }
@@ -147,11 +167,7 @@ struct ResultFolder::State {
   /// Removes what smlease wrote, and nothing else.
   void clear() const {
     for (const char* name : kOutputs) fs::remove(fs::path(path) / name);
-    for (const auto& entry : fs::directory_iterator(fs::path(path) / "points")) {
-      const fs::path& file = entry.path();
-      const bool numbered = file.stem().string().find_first_not_of("0123456789") == std::string::npos;
-      if (numbered && (file.extension() == ".json" || file.extension() == ".csv")) fs::remove(file);
-    }
+    for (const fs::path& file : point_files(path)) fs::remove(file);
   }
 
   void refuse_others(bool resume) const {
@@ -191,22 +207,22 @@ ResultFolder::~ResultFolder() = default;
 const std::string& ResultFolder::path() const { return state_->path; }
 
 std::optional<PointRows> ResultFolder::load(std::size_t index) const {
-  try {
-    if (!fs::exists(state_->point_file(index, "csv"))) return std::nullopt;
-    return rows_and_notes(load_json(state_->point_file(index, "json")));
-  } catch (const Json::exception&) {
-    return std::nullopt;
-  }
+  const Json record = state_->point_record(index);
+  return record.is_null() ? std::nullopt : std::optional(rows_and_notes(record));
 }
 
 PointRows ResultFolder::save(std::size_t index, const Point& point, const std::vector<RunResult>& runs,
                              const Machine& machine) {
   utsname system{};
   uname(&system);
+  const fs::path csv = state_->point_file(index, "csv");
+  AtomicFile requests(csv);
+  requests.write(kRequestsHeader);
+  write_requests(index, runs, [&](std::string_view line) { requests.write(line); });
+  requests.commit();
   Json fields = record_of(index, point, runs);
-  fields.update({{"host", system.nodename}, {"machine", record_of(machine)}});
+  fields.update({{"host", system.nodename}, {"machine", record_of(machine)}, {"request_bytes", fs::file_size(csv)}});
   const std::string record = dump_by_lines(fields);
-  AtomicFile(state_->point_file(index, "csv")).write(kRequestsHeader).write(request_lines(index, runs)).commit();
   AtomicFile(state_->point_file(index, "json")).write(record).commit();
   return rows_and_notes(Json::parse(record));
 }
@@ -221,15 +237,15 @@ std::size_t ResultFolder::gather(std::size_t points, bool complete, const Argume
   AtomicFile requests(fs::path(path()) / "requests.csv");
   requests.write(kRequestsHeader);
   for (std::size_t index = 0; index < points; ++index) {
-    Json record = load_json(state_->point_file(index, "json"));
+    Json record = state_->point_record(index);
     if (record.is_null()) continue;
     note_machine(results["machines"], record, index);
     for (const char* list : {"not_run", "runs"}) {
       for (Json& entry : record.at(list)) results[list].push_back(std::move(entry));
     }
-    std::ostringstream lines;
-    lines << std::ifstream(state_->point_file(index, "csv")).rdbuf();
-    requests.write(lines.view().substr(lines.view().find('\n') + 1));
+    std::ifstream lines(state_->point_file(index, "csv"));
+    lines.ignore(kRequestsHeader.size());
+    for (std::string line; std::getline(lines, line);) requests.write(line).write("\n");
   }
   requests.commit();
   if (!results["machines"].empty()) results["machine"] = results["machines"][0]["machine"];

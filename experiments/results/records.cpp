@@ -3,6 +3,7 @@
 #include <smlease/common/error.hpp>
 #include <smlease/common/text.hpp>
 #include <smlease/kernels/support/text_file.hpp>
+#include <smlease/version.hpp>
 
 #include <fmt/core.h>
 #include <sys/utsname.h>
@@ -10,12 +11,12 @@
 
 #include <cmath>
 #include <filesystem>
+#include <utility>
 
 namespace smlease::experiments {
 namespace {
 
 constexpr std::size_t kMostResultBytes = std::size_t{4} << 30U;
-constexpr int kDeepestResults = 64;
 
 /// Whole numbers are written without a fraction, and what is not finite as null.
 Json number(double value) {
@@ -137,18 +138,29 @@ std::string flow_text(const Json& value) {
   return value.is_object() ? "{" + text + "}" : "[" + text + "]";
 }
 
+/// Throws as for null if it does not fit. The library would convert any number.
+template <class T>
+T whole(const Json& value) {
+  const bool fits = value.is_number_unsigned() && std::in_range<T>(value.get<std::uint64_t>());
+  return (fits ? value : Json()).get<T>();
+}
+
+[[noreturn]] void refuse_record(const std::string& file, std::string_view cause) {
+  throw UsageError(text::printable(fmt::format("{}: does not hold results of smlease: {:.200}", file, cause)));
+}
+
 Row row_of(const Json& run, const Json& tenant) {
   const Json fault = tenant.value("fault", Json());
-  Row row{.subject = {.point_index = run.at("point_index"),
+  Row row{.subject = {.point_index = whole<std::size_t>(run.at("point_index")),
                       .sharing = run.at("sharing"),
                       .label = run.at("label"),
                       .tenant = tenant.at("name"),
                       .closed = tenant.at("arrivals") == "closed"},
-          .repeat = run.at("repeat"),
+          .repeat = whole<int>(run.at("repeat")),
           .verified = tenant.at("verified"),
           .fault = fault.is_string() ? fault.get<std::string>() : "",
           .saturated = tenant.at("saturated"),
-          .completed = tenant.at("completed")};
+          .completed = whole<std::size_t>(tenant.at("completed"))};
   for (const auto& item : run.at("point").items()) row.subject.point.emplace_back(item.key(), flow_text(item.value()));
   for (std::size_t m = 0; m < kMetrics.size(); ++m) {
     const Json& source = kMetrics.at(m).of_run ? run : tenant;
@@ -226,21 +238,26 @@ std::vector<Row> rows_of(const Json& record) {
   return rows;
 }
 
+Json read_record(const std::string& file) {
+  const std::string json = text::read_file(file, kMostResultBytes);
+  if (text::nested_too_deep(json))
+    refuse_record(file, fmt::format("it is nested more than {} deep", text::kDeepestJson));
+  try {
+    Json record = Json::parse(json);
+    if (record.at("format") == kResultsFormat) return record;
+    throw UsageError(fmt::format("{}: has format {}, and this version of smlease reads format {}",
+                                 text::printable(file), text::quote(record.at("format").dump()), kResultsFormat));
+  } catch (const Json::exception& error) {
+    refuse_record(file, error.what());
+  }
+}
+
 std::vector<Row> read_rows(const std::string& path) {
   const std::string file = std::filesystem::is_directory(path) ? path + "/results.json" : path;
-  const auto shallow = [&](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
-    if (depth > kDeepestResults) throw UsageError(fmt::format("{}: is nested too deep to be results", file));
-    return true;
-  };
   try {
-    const Json results = Json::parse(text::read_file(file, kMostResultBytes), shallow);
-    if (results.at("format") != kResultsFormat) {
-      throw UsageError(fmt::format("{}: has format {}, and this version of smlease reads format {}", file,
-                                   results.at("format").dump(), kResultsFormat));
-    }
-    return rows_of(results);
+    return rows_of(read_record(file));
   } catch (const Json::exception& error) {
-    throw UsageError(fmt::format("{}: does not hold results of smlease: {}", file, error.what()));
+    refuse_record(file, error.what());
   }
 }
 

@@ -27,6 +27,9 @@ inline constexpr int kResultsFormat = 1;
 /// The rows of an object that has `runs`: a point's record, or all the results.
 [[nodiscard]] std::vector<Row> rows_of(const Json& record);
 
+/// Throws `UsageError` for a file that cannot be read, is beyond the limits, or is not an object of our format.
+[[nodiscard]] Json read_record(const std::string& file);
+
 /// The rows of a results.json, or of the folder that holds one. Throws `UsageError` if it is something else.
 [[nodiscard]] std::vector<Row> read_rows(const std::string& path);
 

@@ -45,7 +45,7 @@ std::size_t metric_index(std::string_view name) {
 std::string Subject::point_name() const {
   std::string name;
   for (const auto& [path, value] : point) name += fmt::format("{}{}={}", name.empty() ? "" : ", ", path, value);
-  return name;
+  return text::printable(name);
 }
 
 std::vector<Summary> summarise(const std::vector<Row>& rows) {

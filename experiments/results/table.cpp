@@ -1,6 +1,8 @@
 #include <smlease/experiments/results/table.hpp>
 
-#include <fmt/core.h>
+#include <smlease/common/text.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +10,9 @@
 namespace smlease::experiments {
 namespace {
 
+/// In a terminal's columns, which fmt tells by how much it pads.
 std::size_t width_of(const std::string& utf8) {
-  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+  return 2 * utf8.size() - fmt::formatted_size("{:{}}", utf8, utf8.size());
 }
 
 std::string two_places(double value) { return std::isfinite(value) ? fmt::format("{:.2f}", value) : ""; }
@@ -42,7 +45,8 @@ Cells tenant_cells(const Summary& row, bool first_of_trial, bool with_latency) {
 
 }  // namespace
 
-std::string format_table(const std::vector<Cells>& rows, std::size_t text_columns) {
+std::string format_table(std::vector<Cells> rows, std::size_t text_columns) {
+  for (Cells& row : rows) std::ranges::transform(row, row.begin(), text::printable);
   std::vector<std::string> lines(rows.size());
   for (std::size_t column = 0; column < rows.at(0).size(); ++column) {
     std::size_t width = 0;

@@ -12,7 +12,7 @@ using Cells = std::vector<std::string>;
 
 /// Aligns rows under the first, which is the header. The first `text_columns` go left and the others right. A column
 /// with nothing under its heading is left out.
-[[nodiscard]] std::string format_table(const std::vector<Cells>& rows, std::size_t text_columns);
+[[nodiscard]] std::string format_table(std::vector<Cells> rows, std::size_t text_columns);
 
 /// Three significant digits, without an exponent. Empty for none.
 [[nodiscard]] std::string format_number(double value);

@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -14,6 +16,8 @@ namespace smlease::experiments {
 namespace {
 
 constexpr std::size_t kPartsPerWorker = 8;
+constexpr double kBytesOfRun = 16'384;  // For each tenant's figures, as they are saved.
+constexpr double kBytesOfSample = 16;
 
 [[noreturn]] void refuse(const Tenant& tenant, std::string_view cause) {
   throw UsageError(fmt::format("{}: tenant '{}': {}", tenant.place, tenant.name, cause));
@@ -189,8 +193,9 @@ class MemoryCheck {
  public:
   explicit MemoryCheck(const Machine& machine) : machine_(machine) {}
 
-  void check(const Trial& trial) {
-    std::map<std::string, double> used;
+  /// `records` is what its point keeps of its runs.
+  void check(const Trial& trial, double records) {
+    std::map<std::string, double> used{{"host", records}};
     for (const Tenant& tenant : trial.tenants) {
       const WorkloadOptions options = workload_options(tenant, machine_);
       const auto charge = [&](const std::string& memory, std::size_t capacity) {
@@ -221,6 +226,24 @@ class MemoryCheck {
   std::map<std::string, double> sizes_;
 };
 
+/// The memory that a point's runs take until it is saved, as far as that is known before they are made.
+double bytes_of_records(const Point& point) {
+  double bytes = 0;
+  for (const Trial& trial : point.trials) {
+    for (const Tenant& tenant : trial.tenants) {
+      const Arrivals& arrivals = tenant.arrivals;
+      double requests = arrivals.rate > 0 ? arrivals.rate * trial.length.seconds_at(arrivals.rate) : 0;
+      if (arrivals.times) {
+        const auto end = std::ranges::lower_bound(*arrivals.times, trial.length.seconds.value_or(HUGE_VAL));
+        requests = static_cast<double>(
+            std::min<std::size_t>(end - arrivals.times->begin(), trial.length.requests.value_or(SIZE_MAX)));
+      }
+      bytes += point.repeats * (kBytesOfRun + kBytesOfSample * requests);
+    }
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Plan make_plan(const Trial& trial, const Machine& machine) { return Planner(trial, machine).plan(); }
@@ -249,8 +272,14 @@ std::string workload_key(const Tenant& tenant, const WorkloadOptions& options) {
 void check_fits(const Scenario& scenario, const Machine& machine) {
   MemoryCheck memory(machine);
   for (const Point& point : scenario.points) {
+    const double records = bytes_of_records(point);
+    if (records > static_cast<double>(machine.memory_bytes)) {
+      refuse(point.trials[0].tenants[0],
+             fmt::format("the requests of all repeats and modes would fill {:.3g} GiB, more than the host's memory",
+                         records / 0x1p30));
+    }
     for (const Trial& trial : point.trials) {
-      if (!make_plan(trial, machine).not_run) memory.check(trial);
+      if (!make_plan(trial, machine).not_run) memory.check(trial, records);
     }
   }
 }

@@ -19,8 +19,8 @@ Goal::Term Goal::figure(std::string_view name, const Trial& trial) {
   name = text::trim(name);
   const std::size_t dot = name.rfind('.');
   Term term{.name = std::string(name), .metric = metric_index(text::lower(name.substr(dot + 1)))};
-  if (kMetrics.at(term.metric).of_run) return term;
   if (dot == std::string_view::npos) {
+    if (kMetrics.at(term.metric).of_run) return term;
     throw UsageError(fmt::format("'{0}' belongs to a tenant: write {1}.{0}", name, trial.tenants.at(0).name));
   }
   std::vector<std::string> tenants;
@@ -40,9 +40,11 @@ Goal::Goal(const std::string& objective, const std::vector<std::string>& require
   terms_[0].sign = better == Metric::Better::lower ? 1 : -1;
   for (const std::string_view requirement : requirements) {
     const std::size_t relation = requirement.find_last_of("<>");
-    const auto bound = text::to_number(requirement.substr(requirement.find_last_of("<>=") + 1));
+    const std::string_view rest = requirement.substr(relation + 1);
+    const auto bound = text::to_number(rest.substr(rest.starts_with('=') ? 1 : 0));
     if (relation == std::string_view::npos || !bound || !std::isfinite(*bound)) {
-      throw UsageError(fmt::format("--require {}: expected a bound such as 'serve.relative_p99<=1.25'", requirement));
+      throw UsageError(fmt::format("--require {}: expected a bound such as 'serve.relative_p99<=1.25'",
+                                   text::printable(requirement)));
     }
     Term& term = terms_.emplace_back(figure(requirement.substr(0, relation), trial));
     term.sign = requirement[relation] == '<' ? 1 : -1;

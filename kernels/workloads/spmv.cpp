@@ -47,6 +47,8 @@ struct Rows {
 Rows read_rows(const std::string& path) {
   const SparseMatrix matrix = read_matrix_market(path);
   Rows rows{.width = matrix.columns, .starts = std::vector<std::uint32_t>(std::size_t{matrix.rows} + 1)};
+  rows.columns.reserve(matrix.entries.size());
+  rows.values.reserve(matrix.entries.size());
   for (const SparseEntry& entry : matrix.entries) {
     ++rows.starts[entry.row + 1];
     rows.columns.push_back(entry.column);
@@ -101,7 +103,7 @@ std::unique_ptr<Workload> make_spmv(Runtime& runtime, Context& setup, const Work
     return context.submit(spmv, call, read(starts), read(columns), read(values), read(x), read_write(y));
   };
   return make_accumulator(bench, {cut(reference.size(), options.parts, kGranule), add,
-                                  [reference](std::size_t i) { return reference[i]; }});
+                                  [reference = std::move(reference)](std::size_t i) { return reference[i]; }});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "bindings.hpp"
 
 #include <smlease/common/text.hpp>
+#include <smlease/version.hpp>
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NAMES = ("label", "tenant")
+
+
+def _unknown(what: str, name: str, known: list[str]) -> ValueError:
+    advice = "".join(f" did you mean {nearest!r}?" for nearest in difflib.get_close_matches(name, known, 1))
+    return ValueError(f"unknown {what} {name!r};{advice} Known: {', '.join(known) or 'none'}")
 
 
 def _open(source: str | os.PathLike[str] | pd.DataFrame) -> Results:
@@ -57,23 +63,21 @@ def load(
     elif table in ("runs", "requests"):
         names = dict.fromkeys(_NAMES, without_guard)
         frame = pd.read_csv(results.folder / f"{table}.csv", converters=names, keep_default_na=False, na_values=[""])
+        frame = frame.rename(columns=without_guard)
     else:
-        raise ValueError(f"unknown table {table!r}; there are summary, runs and requests")
+        raise _unknown("table", table, ["summary", "runs", "requests"])
     frame.attrs = {"results": str(results.file.absolute()), "machine": results.record["machine"]}
     return frame
 
 
 def plot(source: str | os.PathLike[str] | pd.DataFrame, figure: str, axes: Axes, panel: int = 0) -> None:
     """Draws one panel of a figure of the report. Its lines have labels, for ``axes.legend()``."""
-    import matplotlib
-
     from smlease.report.figures import exhibits
 
     known = {exhibit.name: exhibit.panels for exhibit in exhibits(_open(source))}
     if figure not in known:
-        raise ValueError(f"these results have no figure {figure!r}; they have {', '.join(known) or 'none'}")
+        raise _unknown("figure", figure, list(known))
     if not 0 <= panel < len(known[figure]):
         raise ValueError(f"the panels of {figure!r} go from 0 to {len(known[figure]) - 1}")
     _, draw = known[figure][panel]
-    with matplotlib.rc_context({"text.parse_math": False}):
-        draw(axes)
+    draw(axes)

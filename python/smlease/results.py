@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
+import re
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
@@ -65,7 +66,7 @@ class Point:
 
 def without_guard(name: str) -> str:
     """A name without the apostrophe that keeps a spreadsheet from running it."""
-    return name[1:] if name[:1] == "'" and name[1:].lstrip(" ")[:1] in tuple("=+-@") else name
+    return name[1:] if re.match(r"'[' \t\r\n]*[=+\-@]", name) else name
 
 
 class Results:
@@ -74,9 +75,13 @@ class Results:
     def __init__(self, folder: str | Path) -> None:
         self.file = Path(folder) if Path(folder).is_file() else Path(folder, "results.json")
         self.folder = self.file.parent
-        self.record: Record = json.loads(self.file.read_text(encoding="utf-8"))
-        if self.record.get("format") != FORMAT:
-            raise ValueError(f"{folder} has format {self.record.get('format')}; this version reads format {FORMAT}")
+        try:
+            self.record: Record = json.loads(self.file.read_bytes())
+            version = self.record["format"]
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            raise ValueError(f"{self.file} does not hold results of smlease: {error}") from None
+        if version != FORMAT:
+            raise ValueError(f"{self.file} has format {version!r}; this version reads format {FORMAT}")
 
     @property
     def study(self) -> Record:
@@ -100,7 +105,7 @@ class Results:
 
     def requests(self, point: Point, label: str, tenant: str, repeat: int | None = None) -> np.ndarray:
         """Rows of arrival in seconds and latency in microseconds, of one repeat or of all."""
-        repeats = self._requests.get((point.index, without_guard(label), without_guard(tenant)), {})
+        repeats = self._requests.get((point.index, label, tenant), {})
         chosen = [values for number, values in repeats.items() if repeat in (None, number)]
         return np.concatenate([np.empty(0), *chosen]).reshape(-1, 2)
 

@@ -1,5 +1,6 @@
-smlease_add_test(experiments_test SOURCES input_test.cpp metrics_test.cpp plan_test.cpp runner_test.cpp
+smlease_add_test(experiments_test SOURCES input_test.cpp metrics_test.cpp plan_test.cpp results_test.cpp runner_test.cpp
                  LIBRARIES smlease::experiments)
+target_compile_definitions(experiments_test PRIVATE SMLEASE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/format-1")
 
 # The command and its report are tested from Python, with whichever interpreter has the packages.
 function(has_test_packages result python)
@@ -20,5 +21,3 @@ foreach(name command report)
   set_tests_properties(${name}_test PROPERTIES TIMEOUT 600 ENVIRONMENT
     "SMLEASE=$<TARGET_FILE:smlease_command>;SMLEASE_PYTHON=${SMLEASE_TEST_PYTHON};PYTHONPATH=${PROJECT_SOURCE_DIR}/python")
 endforeach()
-# It compares measured throughputs, which a neighbouring test would blur.
-set_tests_properties(command_test PROPERTIES RUN_SERIAL ON)

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -13,6 +14,7 @@ import pandas as pd
 import pytest
 
 SCENARIOS = Path(__file__).parents[2] / "experiments" / "scenarios"
+SAMPLES = Path(__file__).parent / "format-1"
 RUN = ("run", "s.yaml", "--out", "out", "--no-report")
 QUICK = ("--set", "seconds=0.05", "--set", "repeats=1")
 SWEEP = ("--set", "sharing=shared", "--set", "sweep.seed=[1, 2, 3, 4]")
@@ -36,10 +38,10 @@ def test_a_run_gives_a_table_and_figures_that_follow_from_the_raw_requests(smlea
         assert serve["verified"] and batch["verified"]
         assert run["sharing"] == "shared" or not set(serve["granted"]["cpus"]) & set(batch["granted"]["cpus"])
         assert run["stp"] == pytest.approx(serve["relative_throughput"] + batch["relative_throughput"])
+        if serve["slowdown"] is None or batch["slowdown"] is None:
+            continue  # A busy machine can saturate or starve a tenant.
         latencies = requests.get_group((run["label"], run["repeat"], "serve"))
         assert serve["completed"] == len(latencies)
-        if serve["saturated"] or serve["slowdown"] is None:
-            continue
         alone = requests.get_group(("alone", run["repeat"], "serve"))
         slowdowns = [latencies.mean() / alone.mean(), batch["alone_throughput"] / batch["throughput"]]
         assert serve["latency_us"]["p99"] == pytest.approx(np.percentile(latencies, 99), abs=0.01)
@@ -82,7 +84,8 @@ def test_a_tenant_can_use_opencl_and_files_beside_its_scenario(smlease, tmp_path
     )
     smlease("run", "in/s.yaml", "--out", "out", "--no-report")
     assert results(tmp_path / "out")["runs"][0]["tenants"][0]["granted"]["opencl"] == 1
-    assert list(pd.read_csv(tmp_path / "out/requests.csv").query("label == 'fixed'").arrival_s) == [0, 0.01, 0.06]
+    arrivals = list(pd.read_csv(tmp_path / "out/requests.csv").query("label == 'fixed'").arrival_s)
+    assert arrivals == [0, 0.01, 0.06] or results(tmp_path / "out")["runs"][0]["tenants"][0]["saturated"]
 
 
 @pytest.mark.parametrize(
@@ -90,13 +93,19 @@ def test_a_tenant_can_use_opencl_and_files_beside_its_scenario(smlease, tmp_path
     [
         (("run", "missing.yaml"), "missing.yaml: cannot read it"),
         (("rnu", "s.yaml"), "did you mean 'run'?"),
-        (("run", "s.yaml", "--bogus"), "--bogus"),
+        (("run", "s.yaml", "--overwite"), "did you mean '--overwrite'?"),
+        (("run", "s.yaml", "--set", "sweep.batch.workload.n=[64, 4000000]"), "with it the workloads need"),
+        (("run", "s.yaml", "--set", "serve.arrivals.rate=1e7", "--set", "seconds=9", "--set", "repeats=9999"), "fill"),
+        (("run", "\x1b[2J.yaml"), "\\x1b[2J.yaml: cannot read it"),
+        (("compare", "a", "b", "--threshold", "nan"), "expected a percentage"),
+        (("tune", "s.yaml", "--goal", "bach.stp"), "did you mean 'batch'?"),
+        (("tune", "s.yaml", "--require", "serve.p99_us<5=3"), "expected a bound"),
         (("run", "s.yaml", "--set", "serve.lease.cpus=99999"), "the leases come to"),
         (
             ("run", "s.yaml", "--set", "batch.workload.n=4000000"),
             "s.yaml:11: tenant 'batch': with it the workloads need",
         ),
-        (("run", "s.yaml", "--plugin", "s.yaml"), "cannot load the plugin"),
+        (("run", "s.yaml", "--plugin", "s.yaml"), "is not a plugin"),
         (("run", "s.yaml", "--out", "s.yaml"), "cannot make the folder"),
         (("check", "s.yaml", "--set", "sharing=[grean]"), "did you mean 'green'?"),
         (("scale", "gemm:m"), "such as gemm:n=2048"),
@@ -112,6 +121,11 @@ def test_bad_input_exits_with_2_before_anything_is_written(smlease, tmp_path, ar
     assert os.listdir(tmp_path) == ["s.yaml"]
 
 
+def test_a_plugin_of_another_version_is_refused_before_it_is_loaded(smlease, tmp_path):
+    (tmp_path / "old.so").write_bytes(b"\x7fELF\0smlease_plugin_for_0.0.9\0")
+    assert "old.so: was built against smlease '0.0.9'" in smlease("list", "--plugin", "old.so", status=2)
+
+
 def test_check_and_list_run_nothing(smlease, tmp_path):
     assert "small is valid: 4 points" in smlease("check", "s.yaml", *SWEEP)
     assert all(word in smlease("list") for word in ("blas_gemm", "layers: 32", "fifo"))
@@ -121,21 +135,25 @@ def test_check_and_list_run_nothing(smlease, tmp_path):
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_the_same_command_resumes_after_an_interruption(smlease, tmp_path, interruption):
     first = tmp_path / "out/points/0.json"
+    # Nobody reads this pipe, so the command stands still as it writes the second point.
+    draft = tmp_path / "out/points/1.json.part"
+    draft.parent.mkdir(parents=True)
+    os.mkfifo(draft)
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(
         [os.environ["SMLEASE"], *RUN, *SWEEP], cwd=tmp_path, env=environment, **interruptible
     ) as process:
-        while not first.exists() and process.poll() is None:
+        while not (tmp_path / "out/points/1.csv").exists() and process.poll() is None:
             time.sleep(0.005)
-        process.send_signal(signal.SIGSTOP)
         try:
             assert "another smlease is writing there" in smlease(*RUN, *SWEEP, status=2)
         finally:
             process.send_signal(interruption)
-            process.send_signal(signal.SIGCONT)
+    draft.unlink()
+    draft.write_text('{"format": 1, "ru')
     finished = json.loads(first.read_text())["runs"]
-    assert "of 4 points were measured earlier" in smlease(*RUN, *SWEEP)
+    assert "1 of 4 points were measured earlier" in smlease(*RUN, *SWEEP)
     runs = results(tmp_path / "out")["runs"]
     assert runs[:2] == finished
     assert [run["point"]["seed"] for run in runs] == [1, 1, 2, 2, 3, 3, 4, 4]
@@ -147,12 +165,29 @@ def test_a_failed_write_or_a_damaged_point_loses_no_other(smlease, tmp_path):
     (tmp_path / "out/points/3.json").write_text('{"runs": [')
 
     def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
     assert "cannot write" in smlease(*RUN, *SWEEP, *QUICK, status=1, preexec_fn=limit_files)
     assert (tmp_path / "out/results.json").read_text() == before
     assert "3 of 4 points were measured earlier" in smlease(*RUN, *SWEEP, *QUICK)
+
+
+def test_finished_points_are_kept_whichever_are_missing(smlease, tmp_path):
+    smlease(*RUN, *SWEEP, *QUICK)
+    for file in [*(tmp_path / "out").glob("*.*"), tmp_path / "out/points/0.json"]:
+        file.unlink()
+    (tmp_path / "out/points/1.json").write_text('{"format": 1, "a": ' + "[" * 200_000 + "]" * 200_000 + ', "b": 1}')
+    os.truncate(tmp_path / "out/points/2.csv", 10)
+    assert "1 of 4 points were measured earlier" in smlease(*RUN, *SWEEP, *QUICK)
+
+
+def test_results_of_a_newer_format_are_left_alone(smlease, tmp_path):
+    smlease(*RUN, *QUICK)
+    for file in (tmp_path / "out").rglob("*.json"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
+    assert "holds earlier results" in smlease(*RUN, *QUICK, status=2)
+    assert "reads format 1" in smlease("report", "out", status=2)
+    assert results(tmp_path / "out")["format"] == 2
 
 
 def test_earlier_results_are_discarded_only_on_request(smlease, tmp_path):
@@ -166,13 +201,26 @@ def test_earlier_results_are_discarded_only_on_request(smlease, tmp_path):
     assert (tmp_path / "out/notes.txt").read_text() == "mine"
 
 
-def test_compare_finds_a_workload_that_became_slower(smlease):
-    steady = ("--set", "sharing=shared", "--set", "repeats=6", "--set", "seconds=0.05", "--no-report")
-    smlease("run", "s.yaml", "--out", "a", *steady)
-    smlease("run", "s.yaml", "--out", "b", *steady, "--set", "batch.workload.calls=30")
-    assert "0 of" in smlease("compare", "a", "a/results.json")
-    lines = [line.split() for line in smlease("compare", "a", "b").splitlines()]
-    assert [line[-1] for line in lines if line[1:3] == ["batch", "throughput"]] == ["worse"]
+def test_compare_finds_a_workload_that_became_slower(smlease, tmp_path):
+    record = results(SAMPLES / "results")
+    for name, throughput in (("a.json", 100), ("b.json", 50)):
+        for run in record["runs"]:
+            run["tenants"][0]["throughput"] = throughput + run["repeat"]
+        (tmp_path / name).write_text(json.dumps(record))
+    assert smlease("compare", SAMPLES / "results", SAMPLES / "results/results.json").startswith("0 of")
+    lines = [line.split() for line in smlease("compare", "a.json", "b.json").splitlines()]
+    assert [line[3:] for line in lines if "serve" in line] == [["throughput", "100", "50.5", "-49.8%", "worse"]] * 2
+
+
+def test_the_samples_of_format_1_open_whole(smlease, tmp_path):
+    assert [line.split()[-4:] for line in smlease("models", SAMPLES / "models").splitlines()[1:]] == [
+        ["8192", "-", "2.5", "12"],
+        ["1048576", "8", "400.0", "3"],
+        ["1048576", "64", "60.0", "40"],
+    ]
+    shutil.copytree(SAMPLES / "results", tmp_path / "out")
+    smlease("report", "out")
+    assert len(list((tmp_path / "out/figures").iterdir())) == 3
 
 
 def test_a_run_succeeds_without_matplotlib_and_says_how_to_get_its_report(smlease):

@@ -15,7 +15,6 @@ endif()
 foreach(name runtime interpreter kernel experiments sweep gpu)
   smlease_add_python_test(${name} ${python_test} ${name}_test.py)
 endforeach()
-set_tests_properties(python.experiments PROPERTIES RUN_SERIAL ON)  # It looks at measured waits.
 set_tests_properties(python.gpu PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
 foreach(name tasks experiment marked_kernel libraries)
   smlease_add_python_test(example.${name} ${Python_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/examples/python/${name}.py)

@@ -1,3 +1,4 @@
+import ctypes
 import shutil
 import time
 from pathlib import Path
@@ -15,6 +16,11 @@ def scenario(*workloads, **fields):
     return {"seconds": 0.2, "repeats": 1, "sharing": ["shared"], "tenants": tenants, **fields}
 
 
+def counted(*workloads, **fields):
+    """A scenario that measures some requests, however busy the machine is."""
+    return scenario(*workloads, seconds=60, requests=4, **fields)
+
+
 def run(source, **options):
     return sl.run(source, gpus=0, opencl=0, quiet=True, **options)
 
@@ -24,8 +30,8 @@ def nap(milliseconds=1):
     time.sleep(milliseconds / 1000)
 
 
-def compute():
-    sum(range(100_000))
+def hold_the_gil():
+    ctypes.PyDLL(None).usleep(30_000)
 
 
 @pytest.fixture
@@ -35,7 +41,7 @@ def two_cores(runtime):
 
 
 def test_a_functions_parameters_can_be_swept_and_results_load_in_every_form():
-    frame = run(scenario(nap, sweep={"NA.workload.milliseconds": np.array([2, 20])}), out="out")
+    frame = run(counted(nap, sweep={"NA.workload.milliseconds": np.array([2, 20])}), out="out")
     assert frame["NA.workload.milliseconds"].tolist() == [2, 20]
     assert (frame.p50_us >= [2000, 20_000]).all()
     assert frame.verified.all()
@@ -52,6 +58,28 @@ def test_a_functions_parameters_can_be_swept_and_results_load_in_every_form():
     assert axes.get_legend_handles_labels()[1] == ["shared"]
     with pytest.raises(ValueError, match="sweep-1"):
         sl.plot(frame, "pie", axes)
+
+
+def test_names_stay_text_in_frames_and_on_ones_own_axes():
+    labels = ["$\\q$", "=a", "'=a"]
+    frame = run(counted(nap, sharing=[{"mode": "shared", "label": label} for label in labels]))
+    assert sl.load(frame, "runs").label.tolist() == frame.label.tolist() == labels
+    figure = Figure()
+    sl.plot(frame, "latency", figure.subplots())
+    assert len(figure.legend().texts) == 4
+    figure.draw_without_rendering()  # It fails on a formula that is wrong.
+
+
+def test_the_samples_of_format_1_load_whole():
+    sample = Path(__file__).parents[1] / "experiments/format-1/results"
+    for table in ("summary", "runs", "requests"):
+        frame = sl.load(sample, table)
+        assert len(frame) == len((sample / f"{table}.csv").read_text().splitlines()) - 1
+        assert set(frame.tenant) == {"serve", "=batch"}
+    for damaged in ("", "[]", "[" * 100_000, '{"format": 2}'):
+        Path("results.json").write_text(damaged)
+        with pytest.raises(ValueError, match=r"results\.json"):
+            sl.load(".")
 
 
 def test_a_file_names_python_code_and_its_results_are_never_reused():
@@ -72,15 +100,17 @@ def test_a_python_hypervisor_divides_the_cores(two_cores):
         return [context.held for context in now.contexts]
 
     frame = run(
-        scenario(nap, {"kind": "gemm", "n": 64}, sharing=["elastic"], hypervisor={"kind": keep, "period_us": 5e3})
+        counted(
+            hold_the_gil, {"kind": "gemm", "n": 64}, sharing=["elastic"], hypervisor={"kind": keep, "period_us": 5e3}
+        )
     )
     assert seen == {("cpus", "NA", "=b")}
     assert sl.load(frame, "runs").tenant.tolist() == frame.tenant.tolist() == ["NA", "=b"]
 
 
 def test_results_say_when_tenants_fought_for_the_gil(two_cores):
-    assert not run(scenario(compute, {"kind": "gemm", "n": 64}, sharing=["fixed"])).caveat.any()
-    frame = run(scenario(compute, compute, sharing=["fixed"]), out="out")
+    assert not run(counted(hold_the_gil, {"kind": "gemm", "n": 64}, sharing=["fixed"])).caveat.any()
+    frame = run(counted(hold_the_gil, hold_the_gil, sharing=["fixed"]), out="out")
     assert frame.caveat.str.contains("GIL").any()  # The GIL is not fair: it may hold up only one of them.
     assert "through the GIL" in write_report("out").read_text()
 

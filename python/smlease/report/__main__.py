@@ -12,7 +12,7 @@ try:
     write_report(folder)
 except (OSError, ValueError) as error:
     sys.exit(f"smlease: {folder}: {error}")
-except KeyError as error:
-    sys.exit(f"smlease: {folder}: results.json lacks the field {error}")
+except (LookupError, TypeError, AttributeError) as error:
+    sys.exit(f"smlease: {folder}: results.json is damaged: {error!r}")
 except KeyboardInterrupt:
     sys.exit(130)

@@ -32,7 +32,7 @@ SETTINGS = {
     "font.size": 10,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "text.color": INK,
-    "text.parse_math": False,  # Names are text, even with dollar signs in them.
+    "text.parse_math": True,  # For the escapes of `short`.
     "text.usetex": False,
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
@@ -55,8 +55,9 @@ SETTINGS = {
 
 
 def short(text: str, length: int = 40) -> str:
-    """A name that fits a figure. Legends would hide one that starts with an underscore."""
+    """A name that fits a figure and stays text: dollars would start a formula, and an underscore hide it in legends."""
     text = text if len(text) <= length else text[: length - 1] + "…"
+    text = "".join(letter if letter.isprintable() else " " for letter in text).replace("$", r"\$")
     return " " + text if text.startswith("_") else text
 
 
