@@ -36,7 +36,7 @@ apt_get_install() {
   ((EUID == 0)) || apt=(sudo "${apt[@]}")
   # One unreachable source fails the update, and need not fail the installation.
   "${apt[@]}" update >&2 || true
-  "${apt[@]}" install -y --no-install-recommends --no-remove "$@" >&2
+  "${apt[@]}" install -y --no-install-recommends --no-remove "$@" >/dev/null
 }
 
 require_packages() {
