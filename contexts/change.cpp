@@ -8,8 +8,10 @@ void Change::wait() const { static_cast<void>(wait_for(std::chrono::duration<dou
 
 bool Change::wait_for(std::chrono::duration<double> timeout) const {
   if (done()) return true;
-  const detail::Pause pause;
-  return detail::poll_until(detail::deadline_after(timeout), in_effect_);
+  detail::Pause pause;
+  const bool in_effect = detail::poll_until(detail::deadline_after(timeout), in_effect_);
+  pause.resume();
+  return in_effect;
 }
 
 }  // namespace smlease

@@ -7,31 +7,29 @@
 #include <fmt/format.h>
 
 #include <cstdio>
-#include <thread>
 
 namespace smlease {
-namespace {
 
 // The caller gets the callable's own exception, which is therefore no failure of the context's.
 template <class TaskKind>
-void run_as_task(const Context& context, const std::function<void(TaskKind&)>& body) {
+void Context::run_as_task(const std::function<void(TaskKind&)>& body) const {
   struct Call {
     const std::function<void(TaskKind&)>& body;
     std::exception_ptr error;
   } call{body, nullptr};
-  static const Codelet codelet{"run", detail::make_body<TaskKind>([](TaskKind& task, Call* running) {
-                                 try {
-                                   running->body(task);
-                                 } catch (...) {
-                                   running->error = std::current_exception();
-                                 }
-                               })};
+  // Never destroyed, since a static object's destructor may come here.
+  static const auto& codelet = *new Codelet{"run", detail::make_body<TaskKind>([](TaskKind& task, Call* running) {
+                                              try {
+                                                running->body(task);
+                                              } catch (...) {
+                                                running->error = std::current_exception();
+                                              }
+                                            })};
   detail::require_may_wait();
-  context.submit({.whole_lease = true}, codelet, &call).wait();
+  // The callable must end before this frame does, even if it waits for its caller.
+  submit({.whole_lease = true}, codelet, &call).await(detail::kNever, false);
   if (call.error) std::rethrow_exception(call.error);
 }
-
-}  // namespace
 
 /// Shared by the user's copies of a context, and by nothing inside the runtime.
 struct Context::Open {
@@ -39,24 +37,27 @@ struct Context::Open {
   Context parent;
   std::shared_ptr<detail::ContextState> state;
 
-  static void close(const Open* open) {
+  // A task may drop the last copy of its own context, or of one whose tasks follow it, and cannot wait for itself.
+  static void release(const Open* open) {
     try {
+      const detail::CoreRole* const core = detail::own_core();
+      const bool elsewhere = core != nullptr && core->task() != nullptr && core->running != open->state->flow.get();
+      if (detail::ThreadRole::current() != nullptr && !elsewhere) return release_later(open);
+      const detail::Pause pause;
       open->engine->close(*open->state);
+    } catch (const detail::Deadlock&) {
+      return release_later(open);
     } catch (const std::exception& error) {
       fmt::print(stderr, "smlease: closing context '{}': {}\n", open->state->options.name, error.what());
     }
     delete open;
   }
 
-  // A task may hold the last copy of its own context, and cannot wait for itself.
-  static void release(const Open* open) {
-    if (detail::ThreadRole::current() == nullptr) return close(open);
-    const detail::CoreRole* const core = detail::own_core();
-    if (core == nullptr || core->running == nullptr || core->running == open->state->flow.get()) {
-      return std::thread(close, open).detach();
-    }
-    const detail::Pause pause;
-    close(open);
+  static void release_later(const Open* open) {
+    open->engine->aftermath().start([open] {
+      detail::Berth::Guest(open->engine->berth()).settle();
+      release(open);
+    });
   }
 };
 
@@ -70,7 +71,10 @@ const std::shared_ptr<detail::ContextState>& Context::shared_state() const {
   return open_->state;
 }
 
-detail::ContextState& Context::state() const { return *shared_state(); }
+detail::ContextState& Context::state() const {
+  detail::require_may_call();
+  return *shared_state();
+}
 
 detail::Engine& Context::engine() const {
   static_cast<void>(state());
@@ -78,7 +82,7 @@ detail::Engine& Context::engine() const {
 }
 
 Task Context::enter(const detail::Submission& submission) const {
-  const detail::ContextState& context = state();
+  const detail::ContextState& context = *shared_state();
   const detail::CodeletState& codelet = *submission.codelet;
   if ((codelet.kinds & context.accepts.load(std::memory_order_relaxed)) != 0) return context.flow->submit(submission);
 
@@ -96,20 +100,23 @@ Task Context::submit_any(const AnyCodelet& codelet, std::span<const Access> acce
   return enter({codelet.state(), accesses, const_cast<std::byte*>(values.data()), values.size(), &options});
 }
 
-void Context::run_body(const std::function<void(CpuTask&)>& body) const { run_as_task(*this, body); }
-void Context::run_body(const std::function<void(CudaTask&)>& body) const { run_as_task(*this, body); }
+void Context::run_body(const std::function<void(CpuTask&)>& body) const { run_as_task(body); }
+void Context::run_body(const std::function<void(CudaTask&)>& body) const { run_as_task(body); }
 
 HeldStream Context::stream() const { return try_stream(std::chrono::duration<double>::max()).value(); }
 
 std::optional<HeldStream> Context::try_stream(std::chrono::duration<double> timeout) const {
   auto blocks = engine().stream_blocks(state());
   auto block = blocks->begin();
+  std::optional<detail::Pause> pause;
   if (!block) {
-    const detail::Pause pause;
+    pause.emplace();
     detail::poll_until(detail::deadline_after(timeout), [&] { return (block = blocks->begin()).has_value(); });
   }
-  if (!block) return std::nullopt;
-  return HeldStream(*this, std::move(blocks), std::move(*block));
+  std::optional<HeldStream> stream;
+  if (block) stream.emplace(HeldStream(*this, std::move(blocks), std::move(*block)));
+  if (pause) pause->resume();
+  return stream;
 }
 
 void Context::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
@@ -136,13 +143,15 @@ void Context::set_heir(const Context& heir) const { engine().set_heir(state(), h
 
 void Context::close() const {
   static_cast<void>(state().flow->drain(detail::Clock::now()));  // Throws if a task is closing its own context.
-  const detail::Pause pause;
+  detail::Pause pause;
   engine().close(state());
+  pause.resume();
 }
 
-const std::string& Context::name() const { return state().options.name; }
+const std::string& Context::name() const { return shared_state()->options.name; }
 Lease Context::lease() const { return engine().lease(state()); }
 std::vector<Worker> Context::workers() const { return state().flow->workers(); }
 ContextStats Context::stats() const { return engine().stats(state()); }
+Backlog Context::backlog(std::size_t most) const { return engine().backlog(&state(), most); }
 
 }  // namespace smlease

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/contexts/backlog.hpp>
 #include <smlease/contexts/change.hpp>
 #include <smlease/contexts/codelet.hpp>
 #include <smlease/contexts/context_options.hpp>
@@ -105,6 +106,10 @@ class Context {
   [[nodiscard]] Lease lease() const;
   [[nodiscard]] std::vector<Worker> workers() const;
   [[nodiscard]] ContextStats stats() const;
+
+  /// Its unfinished tasks, and those of other contexts that they wait for. See `Runtime::backlog`.
+  [[nodiscard]] Backlog backlog(std::size_t most = Backlog::kUsualLength) const;
+
   explicit operator bool() const { return open_ != nullptr; }
 
  private:
@@ -124,6 +129,8 @@ class Context {
       return Result(std::move(*result));
     }
   }
+  template <class TaskKind>
+  void run_as_task(const std::function<void(TaskKind&)>& body) const;
   void run_body(const std::function<void(CpuTask&)>& body) const;
   void run_body(const std::function<void(CudaTask&)>& body) const;
 

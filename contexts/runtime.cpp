@@ -25,51 +25,67 @@ Runtime::Runtime(const RuntimeOptions& options)
     : Runtime(on(open_hardware(hardware_options(options)), with_own_models(options))) {}
 
 Runtime Runtime::on(Hardware hardware, const RuntimeOptions& options) {
-  return {Started{detail::Engine::start(std::move(hardware), {options.models.value_or(""), options.trace})}, options};
+  return {Started{detail::Engine::start(std::move(hardware), options)}, options};
 }
 
 Runtime::Runtime(Started started, const RuntimeOptions& /*options*/)
-    : Registry({started.engine, &started.engine->store()}), engine_(std::move(started.engine)) {}
+    : Registry({started.engine, &started.engine->store()}),
+      engine_(started.engine.get(), [kept = started.engine](detail::Engine* engine) mutable {
+        engine->aftermath().await_at_exit(std::exchange(kept, nullptr));
+      }) {}
+
+detail::Engine& Runtime::engine() const {
+  detail::require_may_call();
+  return *engine_;
+}
 
 const Machine& Runtime::machine() const { return engine_->machine(); }
 
-Context Runtime::context(ContextOptions options) const { return {engine_, std::move(options), {}}; }
+Context Runtime::context(ContextOptions options) const { return {engine().shared_from_this(), std::move(options), {}}; }
 
 Change Runtime::resize(const std::vector<Resize>& changes) const {
   std::vector<detail::Engine::Request> requests;
   requests.reserve(changes.size());
   for (const Resize& change : changes) requests.push_back({&change.context.state(), &change.lease});
-  return engine_->resize(requests);
+  return engine().resize(requests);
 }
 
 Supervision Runtime::supervise(const SupervisionOptions& options) const {
   std::vector<std::shared_ptr<detail::ContextState>> states;
   states.reserve(options.contexts.size());
   for (const Supervised& member : options.contexts) states.push_back(member.context.shared_state());
-  return Supervision(std::make_shared<detail::Supervisor>(engine_, options, states));
+  const auto release = [&aftermath = engine().aftermath()](const detail::Supervisor* supervisor) {
+    // Its own hypervisor may drop the last copy.
+    const auto end = [supervisor] { delete supervisor; };
+    const detail::ThreadRole* const role = detail::ThreadRole::current();
+    role == nullptr || role->may_call() ? end() : aftermath.start(end);
+  };
+  return Supervision({new detail::Supervisor(engine().shared_from_this(), options, states), release});
 }
 
 void Runtime::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
 
 bool Runtime::wait_for(std::chrono::duration<double> timeout) const {
   const auto deadline = detail::deadline_after(timeout);
-  detail::Chores& chores = engine_->store().chores();
+  detail::Store& store = engine().store();
+  detail::Chores& chores = store.chores();
   // Tasks may submit to a context that has been waited for already, so go round until nothing new has come.
   for (std::optional<std::uint64_t> before;;) {
-    if (!chores.drain(deadline)) return false;
+    if (!store.await_chores(deadline)) return false;
     std::uint64_t seen = chores.finished();
-    for (const auto& context : engine_->contexts()) {
+    for (const auto& context : engine().contexts()) {
       if (!context->flow->drain(deadline)) return false;
       seen += context->flow->finished();
     }
     if (std::exchange(before, seen) == seen) break;
   }
-  for (const auto& context : engine_->contexts()) context->flow->rethrow();
+  for (const auto& context : engine().contexts()) context->flow->rethrow();
   chores.rethrow();
   return true;
 }
 
-std::vector<LeaseEvent> Runtime::history() const { return engine_->history(); }
-void Runtime::write_trace() const { engine_->write_trace(); }
+Backlog Runtime::backlog(std::size_t most) const { return engine().backlog(nullptr, most); }
+std::vector<LeaseEvent> Runtime::history() const { return engine().history(); }
+void Runtime::write_trace() const { engine().write_trace(); }
 
 }  // namespace smlease

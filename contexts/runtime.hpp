@@ -27,6 +27,9 @@ struct RuntimeOptions {
 
   /// Turns tracing on. `trace.json` and `graph.dot` are written to this folder when the runtime ends.
   std::string trace{};
+
+  /// A wait with no limit that has made no progress for about this long says why, once, on the standard error stream.
+  std::chrono::duration<double> patience = std::chrono::seconds(3);
 };
 
 /// One context's part in a change of several.
@@ -62,6 +65,9 @@ class Runtime : public Registry {
   /// The same, but returns false when the time is up.
   [[nodiscard]] bool wait_for(std::chrono::duration<double> timeout) const;
 
+  /// Why the unfinished tasks have not finished, for up to `most` of them. Any thread may ask while others wait.
+  [[nodiscard]] Backlog backlog(std::size_t most = Backlog::kUsualLength) const;
+
   /// Who could use which SMs when, oldest first: the latest 65,536 changes on each GPU.
   [[nodiscard]] std::vector<LeaseEvent> history() const;
 
@@ -74,7 +80,9 @@ class Runtime : public Registry {
   };
   Runtime(Started started, const RuntimeOptions& options);
 
-  std::shared_ptr<detail::Engine> engine_;
+  [[nodiscard]] detail::Engine& engine() const;
+
+  std::shared_ptr<detail::Engine> engine_;  // Counts only the copies of this object.
 };
 
 }  // namespace smlease

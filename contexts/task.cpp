@@ -7,11 +7,17 @@ namespace smlease {
 void Task::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
 
 bool Task::wait_for(std::chrono::duration<double> timeout) const {
+  return await(detail::deadline_after(timeout), true);
+}
+
+bool Task::await(detail::Clock::time_point until, bool may_refuse) const {
   if (!arena_) return true;
-  const bool finished = arena_->finishes().wait_until(
-      detail::deadline_after(timeout), [this] { return done(); },
-      [this] { detail::Node::raise(ref_, detail::Node::watched); });
-  if (!finished) return false;
+  const auto wait_until = [this](detail::Clock::time_point deadline) {
+    return arena_->finishes().wait_until(
+        deadline, [this] { return done(); }, [this] { detail::Node::raise(ref_, detail::Node::watched); });
+  };
+  const detail::Wait wait{.action = "a wait for", .subject = "a task", .awaited = {ref_}, .may_refuse = may_refuse};
+  if (!arena_->stalls().wait(wait, until, wait_until)) return false;
   if (const auto failure = arena_->failure_of(ref_)) failure->rethrow();
   return true;
 }

@@ -26,15 +26,19 @@ class Task {
   /// Whether it has finished, its work on a device included, or has failed.
   [[nodiscard]] bool done() const { return ref_.finished(); }
 
-  /// Waits until it is done, and throws its `TaskError` if it has one.
+  /// Waits until it is done, and throws its `TaskError` if it has one. Like every wait with no limit, it throws
+  /// `UsageError` if the task has to wait for the caller: for its own task, or for a handle that it has acquired.
   void wait() const;
 
   /// The same, but returns false when the time is up.
   [[nodiscard]] bool wait_for(std::chrono::duration<double> timeout) const;
 
  private:
+  friend class Context;
   friend detail::TaskFlow;
   Task(std::shared_ptr<detail::TaskArena> arena, const detail::NodeRef& ref) : arena_(std::move(arena)), ref_(ref) {}
+
+  bool await(detail::Clock::time_point until, bool may_refuse) const;
 
   std::shared_ptr<detail::TaskArena> arena_;
   detail::NodeRef ref_;

@@ -39,6 +39,9 @@ Hardware open_hardware(const HardwareOptions& options) {
   std::size_t& memory = hardware.machine.memory_bytes;
   memory = std::min(memory, memory_quota().value_or(memory));
   hardware.pin = [topology](const CpuSet& cores) { topology.pin(cores); };
+  for (const Core& core : topology.machine().cores) {
+    if (std::ranges::count(hardware.machine.cores, core.id, &Core::id) == 0) hardware.spare_cores.insert(core.id);
+  }
   hardware.host = make_host_device(hardware.machine);
   hardware.gpus = choose(options.gpus, "CUDA GPUs", [&] { return open_cuda_devices(options); });
   const bool has_cuda = options.gpus.has_value() || !hardware.gpus.empty();

@@ -26,6 +26,7 @@ struct Hardware {
   std::vector<std::shared_ptr<Device>> gpus{};    ///< In the order of `machine.gpus`.
   std::vector<std::shared_ptr<Device>> opencl{};  ///< In the order of `machine.opencl`.
   std::function<void(const CpuSet&)> pin{};       ///< Holds the calling thread to some cores.
+  CpuSet spare_cores{};                           ///< Those that the process may use besides `machine.cores`.
   std::shared_ptr<Device> host{};                 ///< The host's memory. Its queues copy within the call.
 };
 

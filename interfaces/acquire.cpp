@@ -13,6 +13,7 @@ namespace detail {
 namespace {
 
 Data& checked(const Access& access) {
+  require_may_call();
   Data& data = require(access.data);
   Planner::check({&access, 1});
   return data;
@@ -47,11 +48,7 @@ Hold::Hold(Handle handle, Mode mode, Wait wait, std::thread::id holder) : handle
   turn_ = wait == Wait::yes ? &store.queue_up(access) : store.step_in(access);
   if (turn_ == nullptr) return;
   try {
-    if (!turn_->come) {
-      store.holds().wait(
-          holder, [this](const Node& node) { return &node == turn_; },
-          [&](Clock::time_point deadline) { return store.await(*turn_, deadline); });
-    }
+    store.await(*turn_, {.action = "an acquire of", .subject = data.name(), .thread = holder});
     if (!reach_host(data, mode)) poll_until(kNever, [&] { return reach_host(data, mode); });
     store.holds().add(holder, turn_->ref(), data.name());
   } catch (...) {

@@ -36,14 +36,16 @@ void destroy(Data* data) {
 // Tasks point to their data without counting references, so the data goes in a turn of its own, after them all.
 void retire(const std::shared_ptr<Store>& store, Data* data) {
   const Access everything{data, Mode::read_write};
-  if (!detail::may_wait() || is_used_by_this_thread(data)) {
-    return store->queue_chore(everything,
-                              [store, owned = std::shared_ptr<Data>(data, destroy)] { return brought_home(*owned); });
-  }
+  const auto later = [&]() -> detail::Step {
+    return [store, owned = std::shared_ptr<Data>(data, destroy)] { return brought_home(*owned); };
+  };
+  if (!detail::may_wait() || is_used_by_this_thread(data)) return store->queue_chore(everything, later());
   Turn& turn = store->queue_up(everything);
-  store->stalls().wait(
-      data->name(), [&](const detail::Node& node) { return &node == &turn; },
-      [&](auto deadline) { return store->await(turn, deadline); });
+  try {
+    store->await(turn, {.action = "the end of", .subject = data->name(), .ending = true});
+  } catch (const detail::Deadlock&) {
+    return store->hand_over(turn, later());  // Its tasks follow the one that has dropped it.
+  }
   if (!brought_home(*data)) detail::poll_until(detail::kNever, [data] { return brought_home(*data); });
   destroy(data);
   store->leave(turn);

@@ -14,14 +14,10 @@ Access keeping_contents(const Access& access) {
 
 }  // namespace
 
-Store::Store(const Hardware& hardware) : pin_(hardware.pin) {
+Store::Store(const Hardware& hardware, std::function<void()> settle) : errands_(std::move(settle)) {
   for (const auto* devices : {&hardware.gpus, &hardware.opencl}) {
     for (const auto& device : *devices) memories_.emplace_back(static_cast<MemoryId>(memory_count()), device);
   }
-}
-
-void Store::unpin() const try { pin_({}); } catch (const Error&) {
-  return;  // Its work is done all the same, on the cores that it began with.
 }
 
 DeviceKind Store::kind(MemoryId id) { return id == MemoryId::host ? DeviceKind::cpu : memory(id).device().info().kind; }
@@ -64,7 +60,7 @@ Turn& Store::queue_up(Access access) {
   const Access planned = has_holds() ? keeping_contents(access) : access;
   planner_.arrange({}, {&planned, 1}, [&] {
     ++open_turns_;
-    if (Linker().link(turn, turn.accesses, {}, *this, Linker::Way::direct)) turn.come = true;
+    if (Linker().link(turn, turn.accesses, {}, *this, Linker::Way::direct)) turn.state = Turn::State::held;
   });
   return turn;
 }
@@ -77,7 +73,7 @@ Turn* Store::step_in(Access access) {
     ++open_turns_;
     linked = Linker::link_if_ready(turn, access, *this);
   });
-  turn.come = true;
+  turn.state = Turn::State::held;
   if (linked) return &turn;
   leave(turn);
   return nullptr;
@@ -101,7 +97,7 @@ void Store::queue(Turn& turn, Linker::Way way) {
 Turn& Store::make_turn(std::vector<Access> accesses, Step step) {
   const std::scoped_lock lock(mutex_);
   Turn& turn = turns_.take(spare_turns_);
-  turn.come = false;
+  turn.state = step ? Turn::State::stepping : Turn::State::awaited;
   turn.is_chore = false;
   turn.step = std::move(step);
   turn.accesses = std::move(accesses);
@@ -110,12 +106,10 @@ Turn& Store::make_turn(std::vector<Access> accesses, Step step) {
 
 void Store::ready(Node& node) {
   auto& turn = static_cast<Turn&>(node);
-  if (turn.step) {
-    errands_.repeat([this, &turn] { return advance(turn); });
-  } else if (turn.come.exchange(true)) {
-    errands_.post([this, &turn] { end(turn); });
-  } else {
+  if (auto awaited = Turn::State::awaited; turn.state.compare_exchange_strong(awaited, Turn::State::held)) {
     turn_came_.notify();
+  } else {
+    errands_.repeat([this, &turn] { return advance(turn); });
   }
 }
 
@@ -137,17 +131,34 @@ bool Store::advance(Turn& turn) {
   return true;
 }
 
-bool Store::await(const Turn& turn, Clock::time_point deadline) {
-  return turn_came_.wait_until(deadline, [&] { return turn.come.load(); });
+void Store::await(Turn& turn, Wait wait) {
+  const auto has_come = [&turn] { return turn.state == Turn::State::held; };
+  if (has_come()) return;
+  wait.awaited.node = turn.ref();
+  stalls_.wait(wait, kNever, [&](Clock::time_point time) { return turn_came_.wait_until(time, has_come); });
+}
+
+bool Store::await_chores(Clock::time_point deadline) {
+  return stalls_.wait({"a wait for", "the runtime", {.sink = this}}, deadline,
+                      [this](Clock::time_point time) { return chores_.drain(time); });
+}
+
+void Store::hand_over(Turn& turn, Step step) {
+  --open_turns_;
+  turn.step = std::move(step);
+  turn.is_chore = true;
+  chores_.begin();
+  if (turn.state.exchange(Turn::State::stepping) == Turn::State::held) ready(turn);
 }
 
 void Store::leave(Turn& turn) {
+  if (turn.state != Turn::State::held) return hand_over(turn, [] { return true; });
   --open_turns_;
-  if (turn.come.exchange(true)) end(turn);
+  end(turn);
 }
 
 void Store::end(Turn& turn) {
-  turn.accesses = std::vector<Access>();
+  Node::hold_still(turn.ref(), [&] { turn.accesses = std::vector<Access>(); });
   turn.finish([](Node& next) { next.sink().ready(next); });
   const std::scoped_lock lock(mutex_);
   turns_.give(spare_turns_, turn);

@@ -31,16 +31,20 @@ using Step = std::function<bool()>;
 
 /// The host's turn at some handles, in the order of the tasks around it.
 struct Turn : Node {
-  std::atomic<bool> come = false;  ///< Or it has been abandoned, whichever was first.
-  bool is_chore = false;
-  Step step;  ///< If there is one, the turn ends with it.
-  std::vector<Access> accesses;
+  /// A thread waits for it, or holds it; or else it ends with `step`.
+  enum class State : std::uint8_t { awaited, held, stepping };
+
+  std::atomic<State> state = State::awaited;
+  std::atomic<bool> is_chore = false;
+  Step step;
+  std::vector<Access> accesses;  ///< Other threads may read them inside `hold_still`.
 };
 
 /// What the handles of one runtime share: the memories, and the host's places in the dependency graph.
 class Store final : Sink {
  public:
-  explicit Store(const Hardware& hardware);
+  /// `settle` keeps the errands' thread on its cores.
+  Store(const Hardware& hardware, std::function<void()> settle);
 
   [[nodiscard]] std::size_t memory_count() const { return memories_.size() + 1; }
   [[nodiscard]] DeviceMemory& memory(MemoryId id) { return memories_[static_cast<std::size_t>(id) - 1]; }
@@ -53,9 +57,7 @@ class Store final : Sink {
   [[nodiscard]] Pins& pins() { return pins_; }
   [[nodiscard]] Planner& planner() { return planner_; }
   [[nodiscard]] Stalls& stalls() { return stalls_; }
-
-  /// For a new thread that belongs to no core: it starts with those of the thread that made it, which may be a task's.
-  void unpin() const;
+  [[nodiscard]] NodePool<Turn>& turns() { return turns_; }
 
   /// A number that tells a handle without a name from the others.
   [[nodiscard]] std::uint64_t next_serial() { return ++serial_; }
@@ -77,8 +79,12 @@ class Store final : Sink {
   /// The same, but only if that place has come already.
   [[nodiscard]] Turn* step_in(Access access);
 
-  /// Says whether the turn has come.
-  bool await(const Turn& turn, Clock::time_point deadline = kNever);
+  /// Waits until the turn has come.
+  void await(Turn& turn, Wait wait);
+  [[nodiscard]] bool await_chores(Clock::time_point deadline);
+
+  /// Makes a chore of a turn that no thread is going to wait for.
+  void hand_over(Turn& turn, Step step);
 
   /// Ends a turn, at once if it has come and otherwise when it does.
   void leave(Turn& turn);
@@ -111,8 +117,7 @@ class Store final : Sink {
   NodePool<Turn>::Batch spare_turns_;
   Signal turn_came_;
   Stalls stalls_;
-  const std::function<void(const CpuSet&)> pin_;
-  Errands errands_{[this] { unpin(); }};  // Last, since its jobs use the rest.
+  Errands errands_;  // Last, since its jobs use the rest.
 };
 
 /// Room for some handles in a memory, for as long as this lives, if there was any. The host always has room.

@@ -42,8 +42,8 @@ struct Situation {
   std::vector<Observation> contexts{};
 };
 
-/// Divides one resource among contexts. It is passive: it sees only what it is given, and calls never overlap. When a
-/// context closes, a new hypervisor is made for the others.
+/// Divides one resource among contexts. It is passive: it sees only what it is given, and gets a `UsageError` if it
+/// calls the runtime. Calls never overlap. When a context closes, a new hypervisor is made for the others.
 class Hypervisor {
  public:
   Hypervisor() = default;

@@ -134,9 +134,11 @@ void Supervisor::add_division(std::size_t pool, const SupervisionOptions& option
 }
 
 void Supervisor::serve(Clock::duration period) {
+  Berth::Guest guest(engine_->berth());
   std::unique_lock lock(mutex_);
   try {
     for (auto last = Clock::now(); !stopped_.wait_until(lock, last + period, [this] { return stopping_; });) {
+      guest.settle();
       const auto now = Clock::now();
       const double seconds = std::chrono::duration<double>(now - std::exchange(last, now)).count();
       for (Member& member : members_) {
@@ -200,12 +202,12 @@ void Supervisor::revise(Division& division, double period) {
   }
   if (minima > situation.total || situation.total == 0) return;
 
-  if (!division.hypervisor) division.hypervisor = factory_();
+  if (!division.hypervisor) division.hypervisor = passively(factory_);
   if (!division.hypervisor) throw UsageError("a hypervisor's factory returned null");
   const auto outside = [](const Observation& seen) { return seen.held < seen.min || seen.held > seen.max; };
   const Split split = std::ranges::any_of(situation.contexts, outside)
                           ? cheapest_split(situation, [](std::size_t, int) { return 0.0; })
-                          : division.hypervisor->decide(situation);
+                          : passively([&] { return division.hypervisor->decide(situation); });
   check(split, situation);
   if (split == held_split(situation)) return;
 
@@ -283,6 +285,7 @@ void Supervisor::apply(const Division& division, const std::vector<Units>& lease
 }  // namespace detail
 
 void Supervision::stop() const {
+  detail::require_may_call();
   if (const auto failure = supervisor_ ? supervisor_->stop() : nullptr) std::rethrow_exception(failure);
 }
 

@@ -27,6 +27,7 @@ void Arbiter::attach(Station& station) {
 
 void Arbiter::detach(Station& station) {
   const std::scoped_lock lock(mutex_);
+  station.has_guests = false;
   issue(account_of(station), {}, Cause::resize);
   std::erase_if(accounts_, [&](const Account& account) { return account.station == &station; });
   ledger_.set_busy(station.holder, false);
@@ -85,6 +86,11 @@ void Arbiter::hold(Station& station, const SmSet& sms) {
   const std::scoped_lock lock(mutex_);
   Account& account = account_of(station);
   account.held = Units(sms);
+  enforce_on_departures(account);
+}
+
+// For a change to what the station may go on using of the units that it has been told to leave.
+void Arbiter::enforce_on_departures(Account& account) {
   enforce(account);
   for (Departure& departure : account.departures) departure.epoch = account.epoch;
 }
@@ -134,9 +140,14 @@ void Arbiter::issue(Account& account, Grant next, Cause cause) {
   const auto now = Clock::now();
   next.version = ++version_;
   next.since = now;
+  station.version = version_;
+  // A parent's kernel that is parked here would wait for ever, whatever SMs the parent has.
+  if (next.own.empty() && !old.own.empty() && station.has_guests && station.active) {
+    account.for_guests = old.own;
+    gone = std::move(gone) | old.own;
+  }
   account.grant = std::move(next);
   enforce(account);
-  station.version = version_;
   if (moved && station.lease != nullptr) {
     remember(history_, {now, station.context, station.device, SmSet(account.grant.own), SmSet(account.grant.loan)});
   }
@@ -165,7 +176,7 @@ void Arbiter::enforce_again(Station& station) {
 
 void Arbiter::resize_lease(Account& account) {
   Station& station = *account.station;
-  Units allowed = account.grant.own | account.grant.loan | account.held;
+  Units allowed = account.grant.own | account.grant.loan | account.held | account.for_guests;
   if (station.lease == nullptr || (allowed == account.enforced && !station.unenforced)) return;
   account.epoch = station.lease->resize(SmSet(allowed));
   account.enforced = std::move(allowed);
@@ -179,6 +190,7 @@ bool Arbiter::has_left(const Account& account, const Departure& departure) try {
   for (const Visit& visit : account.visits) {
     if (visit.id < departure.version && !(Units(visit.sms) & departure.units).empty()) return false;
   }
+  if (!account.for_guests.empty()) return false;
   if (!station.active) return true;
   if (station.library_version < departure.version) return false;
   if (station.unenforced) return !station.launched;
@@ -190,6 +202,10 @@ bool Arbiter::has_left(const Account& account, const Departure& departure) try {
 void Arbiter::note_departures() {
   bool freed = false;
   for (Account& account : accounts_) {
+    if (!account.for_guests.empty() && !(account.station->has_guests && account.grant.own.empty())) {
+      account.for_guests = {};
+      enforce_on_departures(account);
+    }
     auto& departures = account.departures;
     auto next = departures.begin();
     for (; next != departures.end() && has_left(account, *next); ++next) {

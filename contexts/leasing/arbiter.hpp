@@ -54,6 +54,7 @@ struct Station {
   std::atomic<bool> launched = false;  ///< Some of that may be on the device.
   /// The oldest grant under which work that cannot be called back may still be running.
   std::atomic<Version> library_version = kNoLibraryWork;
+  std::atomic<bool> has_guests = false;  ///< Tasks of the contexts around its own may be on the device.
 
   std::atomic<Version> version = 0;      ///< Of the grant.
   std::atomic<bool> departing = false;   ///< The worker should call `Arbiter::poll`.
@@ -119,6 +120,7 @@ class Arbiter {
     Station* station = nullptr;
     Grant grant{};
     Units held{};
+    Units for_guests{};  // Its last own units, which it gives up only when its guests have finished.
     Units enforced{};
     Epoch epoch = 0;
     bool working = false;
@@ -138,6 +140,7 @@ class Arbiter {
   static void enforce(Account& account);
   static void resize_lease(Account& account);
   void enforce_again(Station& station);
+  static void enforce_on_departures(Account& account);
   [[nodiscard]] static bool has_left(const Account& account, const Departure& departure);
   void note_departures();
 

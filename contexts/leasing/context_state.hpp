@@ -19,19 +19,20 @@ struct ContextState {
   const ContextOptions options;
   const std::shared_ptr<ContextState> parent;
   const std::shared_ptr<TaskFlow> flow;
+  const std::unique_ptr<Berth> berth;  ///< Of its device workers' threads.
 
   /// A task that runs on none of these kinds of worker is refused.
   std::atomic<Kinds> accepts = 0;
-  std::mutex draining{};  ///< Not a `once_flag`: draining may throw, after which sanitizers never let a second try in.
-  bool drained = false;   ///< Under `draining`.
   std::once_flag closed{};
 
   // Under the engine's lock.
   std::map<MemoryId, std::unique_ptr<DeviceWorker>> device_workers{};
+  std::map<MemoryId, std::exception_ptr> refusals{};  ///< Of the devices that it has a claim on and no worker for.
   Units cores{};
   Units borrowed_cores{};
   Kinds has_held = 0;
   std::optional<HolderId> heir{};
+  bool is_new = true;
   bool dismissed = false;  ///< It gets no more device workers or nested contexts.
 };
 

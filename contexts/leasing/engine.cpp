@@ -2,38 +2,46 @@
 
 #include <smlease/common/error.hpp>
 #include <smlease/contexts/leasing/pools.hpp>
+#include <smlease/contexts/runtime.hpp>
+#include <smlease/contexts/stalls/watch.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <thread>
 #include <utility>
 
 namespace smlease::detail {
 
-std::shared_ptr<Engine> Engine::start(Hardware hardware, const Folders& folders) {
-  return {new Engine(std::move(hardware), folders), [](Engine* engine) {
-            // One of the engine's own threads may be the last to let go of it, and cannot wait for itself.
-            if (ThreadRole::current() == nullptr) {
-              delete engine;
-            } else {
-              std::thread([engine] { delete engine; }).detach();
-            }
-          }};
+std::shared_ptr<Engine> Engine::start(Hardware hardware, const RuntimeOptions& options) {
+  if (!(options.patience.count() >= 0)) throw UsageError("patience is a time of 0 or more");
+  const auto release = [](Engine* engine) {
+    const std::shared_ptr<Aftermath> aftermath = engine->aftermath_;
+    const auto end = [engine, aftermath] {
+      delete engine;
+      aftermath->note_end();
+    };
+    // One of the engine's own threads may be the last to let go of it, and cannot wait for itself.
+    ThreadRole::current() == nullptr ? end() : aftermath->start(end);
+  };
+  std::shared_ptr<Engine> engine(new Engine(std::move(hardware), options), release);
+  const Watch watch(engine, options.patience);
+  engine->store_.stalls().set_inspector(watch);
+  engine->arena_->stalls().set_inspector(watch);
+  return engine;
 }
 
-Engine::Engine(Hardware hardware, const Folders& folders)
+Engine::Engine(Hardware hardware, const RuntimeOptions& options)
     : hardware_(std::move(hardware)),
-      timings_(machine(), folders.models),
-      recorder_(folders.trace.empty() ? nullptr : std::make_unique<Recorder>(folders.trace)),
-      store_(hardware_),
+      timings_(machine(), options.models.value_or("")),
+      recorder_(options.trace.empty() ? nullptr : std::make_unique<Recorder>(options.trace)),
+      store_(hardware_, [guest = Berth::Guest(berth_)]() mutable { guest.settle(); }),
       ledgers_(make_ledgers(machine())) {
   for (std::size_t pool = kOpenClPool; pool < ledgers_.size(); ++pool) arbiters_.try_emplace(pool, ledgers_[pool]);
   for (const Core& core : machine().cores) {
-    cores_.emplace_back(WorkerId{workers_hired_++}, core.id, hardware_.pin, *arena_, occupancy_);
+    cores_.emplace_back(WorkerId{workers_hired_++}, core.id,
+                        CoreWorker::Site{hardware_.pin, *arena_, occupancy_, cores_, berth_});
   }
-  store_.stalls().set_inspector([this](const Stall& stall) { return inspect(stall); });
   if (!recorder_) return;
   store_.observe([this](MemoryId from, MemoryId to, const Delivery& delivery) {
     recorder_->copied({from, to, delivery.bytes, delivery.begin, delivery.end});
@@ -60,7 +68,8 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   if (parent) require_open(*parent);
   const LeaseRequest lease{options.cpus, options.sms, options.gpus, options.opencl};
   auto flow = std::make_shared<TaskFlow>(options, store_, arena_, cores_.size(), Observers{timings_, recorder_.get()});
-  auto context = std::make_shared<ContextState>(id, std::move(options), std::move(parent), std::move(flow));
+  auto context = std::make_shared<ContextState>(id, std::move(options), std::move(parent), std::move(flow),
+                                                std::make_unique<Berth>(hardware_.pin));
 
   Drafts drafts = draft_all();
   for (auto& [pool, ledger] : drafts) {
@@ -71,10 +80,12 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
                      .borrows = trades && context->options.borrows,
                      .borrow_priority = context->options.borrow_priority});
   }
-  assign(drafts, std::array{Request{context.get(), &lease}});
+  const std::array request{Request{context.get(), &lease}};
+  assign(drafts, request);
   contexts_.emplace(id, context);
   try {
-    commit(drafts, {.newcomer = context.get(), .is_final = false});
+    commit(drafts, request);
+    context->is_new = false;
   } catch (...) {
     lock.unlock();
     dismiss(*context);
@@ -89,7 +100,7 @@ Change Engine::resize(std::span<const Request> requests) {
   Drafts drafts;
   assign(drafts, requests);
   try {
-    return commit(drafts);
+    return commit(drafts, requests);
   } catch (...) {
     commit(drafts);  // A device has refused a new worker, so all goes back to what it was.
     throw;
@@ -108,12 +119,9 @@ void Engine::set_heir(ContextState& context, const ContextState& heir) {
 void Engine::close(ContextState& context) {
   if (own_core() != nullptr) require_outside(context);
   close_nested(context);
-  if (const std::scoped_lock turn(context.draining); !context.drained) {
-    context.flow->close();
-    if (const auto blocks = find_stream_blocks(context)) blocks->shut();
-    const std::scoped_lock lock(mutex_);
-    context.drained = context.dismissed = true;
-  }
+  context.flow->close();
+  if (const auto blocks = find_stream_blocks(context)) blocks->shut();
+  if (const std::scoped_lock lock(mutex_); !context.dismissed) context.dismissed = true;
   close_nested(context);  // Its tasks, or other threads, may have made more.
   bool first = false;
   std::call_once(context.closed, [&] {
@@ -154,7 +162,7 @@ void Engine::dismiss(ContextState& context) {
   }
   if (recorder_ && !context.cores.empty()) recorder_->leased(context.options.name, {});
   unsettled_cores_ = context.cores | context.borrowed_cores;
-  commit(drafts, {.newcomer = nullptr, .is_final = true});
+  commit(drafts);
 }
 
 bool Engine::is_open(const ContextState& context) const {
@@ -163,9 +171,9 @@ bool Engine::is_open(const ContextState& context) const {
 }
 
 void Engine::require_open(const ContextState& context) const {
-  if (!is_open(context)) {
-    throw UsageError(fmt::format("context '{}' is closed, or belongs to another runtime", context.options.name));
-  }
+  if (is_open(context)) return;
+  const char* const fault = &context.flow->arena() == arena_.get() ? "is closed" : "belongs to another runtime";
+  throw UsageError(fmt::format("context '{}' {}", context.options.name, fault));
 }
 
 Engine::Drafts Engine::draft_all() const {
@@ -201,6 +209,10 @@ std::vector<std::shared_ptr<ContextState>> Engine::contexts() const {
   return list;
 }
 
+bool Engine::is_drained() const {
+  return std::ranges::all_of(contexts(), [](const auto& context) { return context->flow->drained(); });
+}
+
 Lease Engine::lease(const ContextState& context) const {
   const std::scoped_lock lock(mutex_);
   Lease lease;
@@ -209,13 +221,17 @@ Lease Engine::lease(const ContextState& context) const {
   lease.cpus = to_cpus(ledgers_[kCorePool].owned(context.id), machine());
   lease.opencl = OpenClSet(ledgers_[kOpenClPool].owned(context.id));
   for (int gpu = 0; std::cmp_less(gpu, machine().gpus.size()); ++gpu) {
+    GpuGrant grant{gpu, SmSet(ledgers_[kFirstGpuPool + gpu].owned(context.id))};
     const auto worker = context.device_workers.find(memory_of(DeviceKind::cuda, gpu));
-    if (worker == context.device_workers.end()) continue;
-    const Station& station = worker->second->station();
-    const SmSet sms(ledgers_[kFirstGpuPool + gpu].owned(context.id));
-    const SmSet loan(arbiters_.at(kFirstGpuPool + gpu).grant(station).loan);
-    lease.gpus.push_back({gpu, sms, station.lease->library_sms(sms), loan});
-    if (gpu == lease.gpu) static_cast<GpuGrant&>(lease) = lease.gpus.back();
+    if (worker != context.device_workers.end()) {
+      const Station& station = worker->second->station();
+      grant.library_sms = station.lease->library_sms(grant.sms);
+      grant.loan = SmSet(arbiters_.at(kFirstGpuPool + gpu).grant(station).loan);
+    } else if (grant.sms.empty()) {
+      continue;
+    }
+    lease.gpus.push_back(grant);
+    if (gpu == lease.gpu) static_cast<GpuGrant&>(lease) = grant;
   }
   return lease;
 }
@@ -245,6 +261,7 @@ std::shared_ptr<StreamBlocks> Engine::stream_blocks(const ContextState& context)
   if (auto blocks = find_stream_blocks(context)) return blocks;
   const std::scoped_lock lock(mutex_);
   require_open(context);
+  context.flow->require_not_lost(bit(DeviceKind::cuda));
   throw ResourceError(fmt::format("context '{}' has no SMs to give a stream on", context.options.name));
 }
 

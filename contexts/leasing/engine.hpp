@@ -1,12 +1,14 @@
 #pragma once
 
 #include <smlease/contexts/change.hpp>
+#include <smlease/contexts/cores/core_worker.hpp>
+#include <smlease/contexts/leasing/aftermath.hpp>
 #include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/contexts/leasing/context_state.hpp>
 #include <smlease/contexts/models/timings.hpp>
+#include <smlease/contexts/stalls/survey.hpp>
 #include <smlease/contexts/stats.hpp>
 #include <smlease/contexts/trace/recorder.hpp>
-#include <smlease/contexts/workers/core_worker.hpp>
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/interfaces/store.hpp>
 
@@ -16,6 +18,10 @@
 #include <mutex>
 #include <span>
 #include <vector>
+
+namespace smlease {
+struct RuntimeOptions;
+}
 
 namespace smlease::detail {
 
@@ -28,19 +34,13 @@ class Engine : public std::enable_shared_from_this<Engine> {
     const LeaseRequest* lease;
   };
 
-  /// Folders for what outlives the engine. Empty means none.
-  struct Folders {
-    std::string models;
-    std::string trace;
-  };
-
   /// What a context has of one pool, and what it could get besides.
   struct Holding {
     Units owned;
     Units free;
   };
 
-  [[nodiscard]] static std::shared_ptr<Engine> start(Hardware hardware, const Folders& folders);
+  [[nodiscard]] static std::shared_ptr<Engine> start(Hardware hardware, const RuntimeOptions& options);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -48,6 +48,11 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
   [[nodiscard]] Store& store() { return store_; }
   [[nodiscard]] const Timings& timings() const { return timings_; }
+  [[nodiscard]] Aftermath& aftermath() const { return *aftermath_; }
+
+  /// For the threads that belong to no context.
+  [[nodiscard]] const Berth& berth() const { return berth_; }
+
   [[nodiscard]] MemoryId memory_of(DeviceKind kind, int index) const;
 
   [[nodiscard]] std::shared_ptr<ContextState> open(ContextOptions options, std::shared_ptr<ContextState> parent);
@@ -66,6 +71,11 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] Lease lease(const ContextState& context) const;
   [[nodiscard]] ContextStats stats(const ContextState& context) const;
   [[nodiscard]] std::vector<LeaseEvent> history() const;
+  [[nodiscard]] bool is_drained() const;
+  [[nodiscard]] Survey survey();
+
+  /// Of a context, or of all.
+  [[nodiscard]] Backlog backlog(const ContextState* context, std::size_t most);
 
   /// Empty if the context is not open here.
   [[nodiscard]] std::optional<Holding> holding(const ContextState& context, std::size_t pool) const;
@@ -82,33 +92,31 @@ class Engine : public std::enable_shared_from_this<Engine> {
   using Drafts = std::map<std::size_t, Ledger>;  // Changed copies of ledgers, by pool.
   using Conditions = std::vector<std::function<bool()>>;
 
-  /// Why the ledgers change.
-  struct Occasion {
-    const ContextState* newcomer;
-    bool is_final;  // There is no way back, so a device's refusal goes to the tasks and not to the caller.
-  };
-
-  Engine(Hardware hardware, const Folders& folders);
+  Engine(Hardware hardware, const RuntimeOptions& options);
 
   [[nodiscard]] bool is_open(const ContextState& context) const;
   void require_open(const ContextState& context) const;
   [[nodiscard]] Drafts draft_all() const;
   void assign(Drafts& drafts, std::span<const Request> requests) const;
-  /// Exchanges the drafts and the ledgers.
-  Change commit(Drafts& drafts, const Occasion& occasion = {});
+
+  /// Exchanges the drafts and the ledgers. Throws only if a device refuses a worker to a context that asked for it.
+  Change commit(Drafts& drafts, std::span<const Request> requests = {});
   void seat_cores(Conditions& conditions);
-  void seat_devices(std::size_t pool, const Occasion& occasion, Conditions& conditions);
-  void seat_device(ContextState& context, std::size_t pool, int index, const Occasion& occasion);
+  void seat_devices(std::size_t pool, std::span<const Request> requests, Conditions& conditions);
+  void seat_device(ContextState& context, std::size_t pool, int index, bool has_asked);
+  void hire(ContextState& context, std::size_t pool, int index, const Units& scope);
+  void note_refusals(ContextState& context);
+  void assign_berths();
   void update_accepted_kinds(ContextState& context) const;
   [[nodiscard]] std::shared_ptr<StreamBlocks> find_stream_blocks(const ContextState& context) const;
   void require_outside(const ContextState& context) const;
   void close_nested(const ContextState& context);
   void dismiss(ContextState& context);
-  [[nodiscard]] std::vector<NodeRef> parked(const ContextState& context) const;
-  [[nodiscard]] bool inspect(const Stall& stall) const;
 
   const Hardware hardware_;
   const std::shared_ptr<TaskArena> arena_ = std::make_shared<TaskArena>();
+  const std::shared_ptr<Aftermath> aftermath_ = std::make_shared<Aftermath>();
+  Berth berth_{hardware_.pin};
   Timings timings_;
   const std::unique_ptr<Recorder> recorder_;  // Null without a trace.
   Store store_;

@@ -7,17 +7,19 @@
 
 namespace smlease::detail {
 
-Change Engine::commit(Drafts& drafts, const Occasion& occasion) {
+Change Engine::commit(Drafts& drafts, std::span<const Request> requests) {
   for (auto& [pool, ledger] : drafts) std::swap(ledgers_[pool], ledger);
   Conditions conditions;
+  const int hired = workers_hired_;
   for (const auto& [pool, ledger] : drafts) {
     if (pool == kCorePool) {
       seat_cores(conditions);
     } else {
-      seat_devices(pool, occasion, conditions);
+      seat_devices(pool, requests, conditions);
     }
   }
   for (auto& [id, context] : contexts_) update_accepted_kinds(*context);
+  if (drafts.contains(kCorePool) || workers_hired_ != hired) assign_berths();
   return Change([engine = weak_from_this(), conditions = std::move(conditions)] {
     const auto alive = engine.lock();
     return !alive || std::ranges::all_of(conditions, [](const auto& holds) { return holds(); });
@@ -75,7 +77,7 @@ void Engine::seat_cores(Conditions& conditions) {
   }
 }
 
-void Engine::seat_devices(std::size_t pool, const Occasion& occasion, Conditions& conditions) {
+void Engine::seat_devices(std::size_t pool, std::span<const Request> requests, Conditions& conditions) {
   auto tolerance = std::chrono::nanoseconds::max();
   for (const auto& [id, context] : contexts_) {
     const bool lender = context->options.lends && !ledgers_[pool].owned(id).empty();
@@ -90,39 +92,85 @@ void Engine::seat_devices(std::size_t pool, const Occasion& occasion, Conditions
   const auto last = static_cast<int>(gpu ? first + 1 : hardware_.opencl.size());
   for (auto& [id, context] : contexts_) {
     if (context->dismissed) continue;
-    for (int index = first; index < last; ++index) seat_device(*context, pool, index, occasion);
+    const bool has_asked = std::ranges::count(requests, context.get(), &Request::context) > 0;
+    for (int index = first; index < last; ++index) seat_device(*context, pool, index, has_asked);
+    note_refusals(*context);
   }
 }
 
-// A worker is hired when a context first has a claim on a device, and stays until the context closes.
-void Engine::seat_device(ContextState& context, std::size_t pool, int index, const Occasion& occasion) {
+// A worker is hired when a context first has a claim on a device, and stays until the context closes. An heir or a
+// borrower gets its claim through another's call, which must not fail for it.
+void Engine::seat_device(ContextState& context, std::size_t pool, int index, bool has_asked) {
   const Ledger& ledger = ledgers_[pool];
   const DeviceKind kind = kind_of(pool);
-  const bool gpu = kind == DeviceKind::cuda;
-  const Units scope = gpu ? Units::range(0, machine().gpus[index].sm_count) : Units::of({index});
+  const Units scope = kind == DeviceKind::cuda ? Units::range(0, machine().gpus[index].sm_count) : Units::of({index});
   const Units kept = ledger.kept(context.id) & scope;
   const bool can_work = !kept.empty() || !ledger.lendable(context.id).empty();
 
   const MemoryId memory = memory_of(kind, index);
-  auto worker = context.device_workers.find(memory);
-  if (worker == context.device_workers.end()) {
-    if (!can_work && (ledger.owned(context.id) & scope).empty()) return;
-    DeviceWorker::Setup setup{
-        .worker = {.id = WorkerId{workers_hired_++}, .kind = kind, .index = index, .memory = memory},
-        .device = *(gpu ? hardware_.gpus : hardware_.opencl)[index],
-        .arbiter = arbiters_.at(pool),
-        .timings = timings_,
-        .store = store_,
-        .holder = context.id,
-        .scope = scope,
-        .first_sms = &context == occasion.newcomer ? SmSet(kept) : SmSet(),
-        .must_start = occasion.is_final,
-        .options = context.options,
-        .flows = {}};
-    for (const ContextState* up = &context; up != nullptr; up = up->parent.get()) setup.flows.push_back(up->flow);
-    worker = context.device_workers.emplace(memory, std::make_unique<DeviceWorker>(setup)).first;
+  if (!context.device_workers.contains(memory)) {
+    const bool owns = !(ledger.owned(context.id) & scope).empty();
+    const bool was_refused = context.refusals.erase(memory) > 0;
+    if (!can_work && !owns) return;
+    try {
+      hire(context, pool, index, scope);
+    } catch (const std::exception&) {
+      if (has_asked && owns && !was_refused) throw;
+      context.refusals.emplace(memory, std::current_exception());
+      return;
+    }
   }
-  worker->second->enlist(can_work, kept);
+  context.device_workers.at(memory)->enlist(can_work, kept);
+}
+
+void Engine::hire(ContextState& context, std::size_t pool, int index, const Units& scope) {
+  const DeviceKind kind = kind_of(pool);
+  const MemoryId memory = memory_of(kind, index);
+  DeviceWorker::Setup setup{
+      .worker = {.id = WorkerId{workers_hired_++}, .kind = kind, .index = index, .memory = memory},
+      .device = *(kind == DeviceKind::cuda ? hardware_.gpus : hardware_.opencl)[index],
+      .arbiter = arbiters_.at(pool),
+      .timings = timings_,
+      .berth = *context.berth,
+      .holder = context.id,
+      .scope = scope,
+      .first_sms = context.is_new ? SmSet(ledgers_[pool].kept(context.id) & scope) : SmSet(),
+      .options = context.options,
+      .flows = {}};
+  for (const ContextState* up = &context; up != nullptr; up = up->parent.get()) setup.flows.push_back(up->flow);
+  context.device_workers.emplace(memory, std::make_unique<DeviceWorker>(setup));
+}
+
+void Engine::note_refusals(ContextState& context) {
+  for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::opencl}) {
+    const auto refusal =
+        std::ranges::find(context.refusals, kind, [this](const auto& r) { return store_.kind(r.first); });
+    context.flow->lose(kind, refusal != context.refusals.end() ? refusal->second : nullptr);
+  }
+}
+
+// Device workers poll, so each needs a core's time. They keep to the cores that nobody leases if those leave one over
+// for the application, and otherwise use their context's as well. Where two would have nothing but the same one core,
+// neither has a place, since each would hold up the other's launches.
+void Engine::assign_berths() {
+  Units unleased = Units::range(0, static_cast<int>(cores_.size()));
+  std::size_t threads = 0;
+  std::size_t without_cores = 0;
+  for (const auto& [id, context] : contexts_) {
+    unleased = std::move(unleased) - context->cores;
+    threads += context->device_workers.size();
+    if (context->cores.empty()) without_cores += context->device_workers.size();
+  }
+  const CpuSet spare = to_cpus(unleased, machine()) | hardware_.spare_cores;
+  berth_.assign(spare);
+  for (const auto& [id, context] : contexts_) {
+    if (context->cores.empty()) {
+      context->berth->assign(spare.size() == 1 && without_cores > 1 ? CpuSet() : spare);
+    } else {
+      context->berth->assign(std::cmp_greater(spare.size(), threads) ? spare
+                                                                     : spare | to_cpus(context->cores, machine()));
+    }
+  }
 }
 
 // A context takes tasks for every kind of resource that it has ever held, since a resize may bring that back. With an

@@ -2,6 +2,7 @@
 
 #include <smlease/common/error.hpp>
 #include <smlease/contexts/policies/ready_queue.hpp>
+#include <smlease/interfaces/order/waiting.hpp>
 
 #include <cstdint>
 #include <map>
@@ -16,11 +17,15 @@ class Guarded final : public Policy {
   Guarded(const PolicyFactory& factory, const std::vector<Worker>& workers, OnPolicyError on_error)
       : on_error_(std::move(on_error)) {
     try {
-      inner_ = factory(workers);
+      inner_ = passively([&] { return factory(workers); });
       if (!inner_) throw UsageError("its factory made no policy");
     } catch (...) {
       take_over();
     }
+  }
+
+  ~Guarded() override {
+    passively([this] { inner_.reset(); });
   }
 
   void push(ReadyTask task) override {
@@ -65,7 +70,7 @@ class Guarded final : public Policy {
   template <class Call>
   bool attempt(Call call) {
     try {
-      if (inner_) call();
+      if (inner_) passively(call);
     } catch (...) {
       take_over();
     }
@@ -74,7 +79,7 @@ class Guarded final : public Policy {
 
   // The safe answer is the one that wakes every worker.
   [[nodiscard]] bool ask(bool (Policy::*question)() const, bool safe) const try {
-    return inner_ ? (*inner_.*question)() : safe;
+    return inner_ ? passively([&] { return (*inner_.*question)(); }) : safe;
   } catch (...) {
     on_error_(std::current_exception());
     return safe;
@@ -82,7 +87,7 @@ class Guarded final : public Policy {
 
   void take_over() {
     on_error_(std::current_exception());
-    inner_.reset();
+    passively([this] { inner_.reset(); });
     std::map<std::uint64_t, ReadyTask> in_order;
     for (const auto& [record, arrival] : std::exchange(arrivals_, {})) in_order.emplace(arrival, *record);
     for (const auto& [arrival, task] : in_order) queue_.push(task, task.priority());

@@ -48,8 +48,9 @@ class ReadyTask {
   detail::TaskRecord* record_;
 };
 
-/// Decides which of a context's ready tasks runs where, and when. Calls never overlap, and must not call into the
-/// runtime. If one throws, the context's next wait reports it, and the tasks go in order of priority instead.
+/// Decides which of a context's ready tasks runs where, and when. Calls never overlap, and get a `UsageError` if
+/// they call the runtime. If one throws, the context's next wait reports it, and the tasks go in order of priority
+/// instead.
 ///
 /// A policy is made for a list of workers. When that changes, a new policy is made and given the waiting tasks.
 class Policy {

@@ -204,16 +204,29 @@ bool Scheduler::has_worker_for(const TaskRecord& task) const {
 }
 
 bool Scheduler::holds_task_for(DeviceKind kind) const {
+  if (kind == DeviceKind::cpu && demands_ > 0) return true;
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(held_, [&](const Held& held) { return (held.task->kinds & bit(kind)) != 0; });
 }
 
-std::vector<NodeRef> Scheduler::parked() const {
+std::vector<Whereabouts> Scheduler::locate() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<NodeRef> tasks;
-  for (const Held& held : held_) {
-    if (!can_run(*held.task)) tasks.push_back(held.task->ref());
-  }
+  std::vector<Whereabouts> tasks;
+  const auto add = [&](const NodeRef& task, const auto& fits) {
+    if (std::ranges::any_of(posts_, [&](const Post& post) { return fits(post.worker) && !post.worker.borrowed; })) {
+      tasks.push_back({task, TaskState::ready, "is ready, and waits for a worker"});
+    } else if (std::ranges::any_of(posts_, fits, &Post::worker)) {
+      tasks.push_back({task, TaskState::awaiting_loan, "is ready, and waits for a loan from an idle lender"});
+    } else {
+      tasks.push_back({task, TaskState::parked,
+                       posts_.empty()
+                           ? "is parked: the lease is empty; resize or cancel the context"
+                           : "is parked: the lease has no worker that can run it; resize or cancel the context"});
+    }
+  };
+  for (const Held& held : held_)
+    add(held.task->ref(), [&](const Worker& worker) { return held.task->runs_on(worker); });
+  for (const NodeRef& task : stealing_.list()) add(task, [](const Worker& w) { return w.kind == DeviceKind::cpu; });
   return tasks;
 }
 

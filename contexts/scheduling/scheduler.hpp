@@ -4,6 +4,7 @@
 #include <smlease/contexts/scheduling/doorbell.hpp>
 #include <smlease/contexts/scheduling/shortcuts.hpp>
 #include <smlease/contexts/scheduling/stealing.hpp>
+#include <smlease/contexts/stalls/whereabouts.hpp>
 
 #include <array>
 #include <atomic>
@@ -89,8 +90,19 @@ class Scheduler {
   /// Like `wants`, but slower, and also counts the tasks that wait because there is no such worker.
   [[nodiscard]] bool holds_task_for(DeviceKind kind) const;
 
-  /// The tasks that none of the workers can run.
-  [[nodiscard]] std::vector<NodeRef> parked() const;
+  /// Counts as such a task for a core, while it lives. For a task that has begun and lost its core.
+  class Demand {
+   public:
+    explicit Demand(Scheduler& scheduler) : count_(scheduler.demands_) { ++count_; }
+    Demand(const Demand&) = delete;
+    Demand& operator=(const Demand&) = delete;
+    ~Demand() { --count_; }
+
+   private:
+    std::atomic<int>& count_;
+  };
+
+  [[nodiscard]] std::vector<Whereabouts> locate() const;
 
   /// Whether a core is idle, or the caller is one, which is likely to have just finished a task.
   [[nodiscard]] bool has_core_at_hand() const;
@@ -149,6 +161,7 @@ class Scheduler {
   alignas(kCacheLine) std::array<std::atomic<int>, kDeviceKinds> waiting_{};
   std::atomic<std::uint64_t> changes_ = 1;
   alignas(kCacheLine) mutable SpinLock mutex_;  // Sleeping on it would cost far more than it is held.
+  std::atomic<int> demands_ = 0;
   std::vector<Post> posts_;
   std::unique_ptr<Policy> policy_;
   std::vector<Held> held_;  // All that the policy has, and those that no worker can run.

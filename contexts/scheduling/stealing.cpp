@@ -100,6 +100,13 @@ std::size_t Stealing::size() const {
   return sum;
 }
 
+std::vector<NodeRef> Stealing::list() const {
+  std::vector<NodeRef> tasks;
+  for (const TaskDeque& deque : deques_) deque.list(tasks);
+  for (const TaskDeque& inbox : inboxes_) inbox.list(tasks);
+  return tasks;
+}
+
 void Stealing::take_all(std::vector<TaskRecord*>& tasks) {
   const auto drain = [&](TaskDeque& deque) {
     Loot loot;

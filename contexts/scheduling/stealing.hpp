@@ -36,6 +36,7 @@ class Stealing {
 
   [[nodiscard]] bool may_hold_tasks() const;
   [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::vector<NodeRef> list() const;
   void take_all(std::vector<TaskRecord*>& tasks);
 
  private:

@@ -85,6 +85,11 @@ class alignas(kCacheLine) TaskDeque {
     return count;
   }
 
+  void list(std::vector<NodeRef>& tasks) const {
+    const std::scoped_lock lock(lock_);
+    for (std::size_t i = 0; i < size(); ++i) tasks.push_back(ring_[index(i)]->ref());
+  }
+
  private:
   [[nodiscard]] std::size_t index(std::size_t i) const { return (head_ + i) & (ring_.size() - 1); }
   TaskRecord*& at(std::size_t i) { return ring_[index(i)]; }

@@ -3,7 +3,7 @@
 #include <smlease/contexts/tasks/task_record.hpp>
 #include <smlease/interfaces/failure.hpp>
 #include <smlease/interfaces/order/node_pool.hpp>
-#include <smlease/interfaces/order/waiting.hpp>
+#include <smlease/interfaces/order/stalls.hpp>
 
 #include <array>
 #include <atomic>
@@ -44,6 +44,8 @@ class TaskArena : public std::enable_shared_from_this<TaskArena> {
   /// Notified when a watched task finishes.
   [[nodiscard]] Signal& finishes() { return finishes_; }
 
+  [[nodiscard]] Stalls& stalls() { return stalls_; }
+
   [[nodiscard]] std::shared_ptr<Receipts> make_receipts();
 
   /// To be called before the task finishes. The failure is kept for as long as receipts list the task.
@@ -65,6 +67,7 @@ class TaskArena : public std::enable_shared_from_this<TaskArena> {
 
   NodePool<TaskRecord> records_;
   Signal finishes_;
+  Stalls stalls_;
   std::atomic<bool> any_failure_ = false;
   std::mutex mutex_;
   Failures failures_;

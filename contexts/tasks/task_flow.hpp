@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/contexts/context_options.hpp>
+#include <smlease/contexts/cores/core_role.hpp>
 #include <smlease/contexts/monitoring/monitor.hpp>
 #include <smlease/contexts/scheduling/scheduler.hpp>
 #include <smlease/contexts/tasks/intake.hpp>
@@ -17,20 +18,12 @@
 
 namespace smlease::detail {
 
-class TaskFlow;
 using Outcome = std::shared_ptr<const Failure>;  ///< Null for success.
-
-/// The role of a thread that runs tasks on a core.
-struct CoreRole : ThreadRole {
-  WorkerId core{};
-  const TaskFlow* running = nullptr;
-};
-
-/// The calling thread's role, if it is such.
-[[nodiscard]] const CoreRole* own_core();
 
 /// The way of one context's tasks: submitted, linked to their predecessors, routed to the scheduler when they are
 /// ready, and finished by a worker. Thread-safe.
+///
+/// task_flow_submission.cpp has the first two, task_flow.cpp the others, and task_flow_ending.cpp waits and cancels.
 class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow> {
  public:
   TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores,
@@ -59,7 +52,8 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   void cancel(const Task& task);
   void cancel_all();
 
-  /// Drains, cancelling the tasks that no worker is left to run, and then refuses new ones.
+  /// Drains, cancelling the tasks that no worker is left to run, and then refuses new ones. Any number of
+  /// threads may be at it. If it throws, the context stays open.
   void close();
 
   [[nodiscard]] std::uint64_t submitted() const;
@@ -70,16 +64,34 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   /// Edits the list of workers and places the waiting tasks again.
   void reseat(const Scheduler::Edit& edit);
 
+  /// Decides again which of the waiting tasks are to be cancelled.
+  void review() {
+    reseat([](auto&) {});
+  }
+
+  /// While there is a `cause`, tasks that would be parked for want of that kind of worker fail with it instead.
+  void lose(DeviceKind kind, std::exception_ptr cause);
+
+  /// Throws that cause, if there is one.
+  void require_not_lost(Kinds kinds) const;
+
   // For workers.
 
   [[nodiscard]] TaskArena& arena() { return *arena_; }
-  [[nodiscard]] bool closing() const { return closing_.load(); }
+  [[nodiscard]] bool closing() const { return closers_.load() > 0; }
 
   /// Whether the task is to be cancelled rather than parked.
-  [[nodiscard]] bool gives_up_on(const Node& task) const { return closing() || task.has(Node::deserted); }
+  [[nodiscard]] bool gives_up_on(const Node& task) const {
+    return (hopeless_.load() & static_cast<const TaskRecord&>(task).kinds) != 0 || task.has(Node::deserted);
+  }
+  [[nodiscard]] bool is_cancelled(const TaskRecord& task) const {
+    return task.has(Node::cancelled) || task.cancellations != cancellations_.load();
+  }
 
   /// Hands a ready task to the scheduler, or back to it.
-  void route(TaskRecord& task);
+  void route(TaskRecord& task) {
+    route(task, [&] { scheduler_.push(task); });
+  }
 
   /// Throws unless the task may start: it has not been cancelled, and what it follows has succeeded.
   void check(const TaskRecord& task) const {
@@ -114,7 +126,13 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   void validate_closely(const Submission& submission) const;
   void hold_back() const;
   template <class Push>
-  void route(TaskRecord& task, Push push);
+  void route(TaskRecord& task, Push push) {
+    const std::uint32_t edits = scheduler_.edits();
+    if (is_cancelled(task) || (gives_up_on(task) && !scheduler_.has_worker_for(task))) return discard(task);
+    push();
+    // A reseat that began meanwhile may have missed the task, and the decisions above may be out of date.
+    if (scheduler_.edits() != edits) reseat({});
+  }
   template <class Released>
   void conclude(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released);
   void report(TaskRecord& task, Outcome outcome);
@@ -122,23 +140,27 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   void discard(TaskRecord& task);
   void check_closely(const TaskRecord& task) const;
   [[nodiscard]] std::uint64_t unfinished() const;
-  [[nodiscard]] bool is_cancelled(const TaskRecord& task) const {
-    return task.has(Node::cancelled) || task.cancellations != cancellations_.load();
-  }
+  [[nodiscard]] bool drain(const Wait& wait, Clock::time_point deadline);
+  void count_closers(int change);
+  void update_hopeless();
+  void say_what_was_left() const;
 
   const std::string name_;
+  const std::string title_;  // For messages.
   const std::optional<std::size_t> window_;
   Store& store_;
   const std::shared_ptr<TaskArena> arena_;
   std::atomic<std::uint32_t> cancellations_ = 0;
-  std::atomic<bool> closing_ = false;
-  bool closed_ = false;            // Changed with every intake locked.
-  std::vector<Counter> finished_;  // By core, and the last for all other threads.
+  std::atomic<Kinds> hopeless_ = 0;  // No worker of these kinds is going to come.
+  std::atomic<int> closers_ = 0;
+  std::atomic<bool> closed_ = false;  // Changed with every intake locked.
+  std::vector<Counter> finished_;     // By core, and the last for all other threads.
   Scheduler scheduler_;
   Monitor monitor_;
   std::array<Intake, kShards> intakes_;
   Signal quiet_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  std::array<std::exception_ptr, kDeviceKinds> losses_;
   Outcome first_failure_;
   std::size_t stranded_ = 0;  // Tasks cancelled by `close`.
 };

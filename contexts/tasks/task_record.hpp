@@ -57,6 +57,9 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
     if (extras || codelet->values.destroy != nullptr) clear_owned();
   }
 
+  /// Whether its codelet and accesses have gone. Until then any thread may read them inside `hold_still`.
+  [[nodiscard]] bool is_cleared() const { return codelet == nullptr; }
+
   [[nodiscard]] TaskExtras& need_extras() { return *(extras ? extras : extras = std::make_unique<TaskExtras>()); }
   [[nodiscard]] std::optional<WorkerId> fixed_worker() const { return extras ? extras->worker : std::nullopt; }
   [[nodiscard]] bool whole_lease() const { return extras && extras->whole_lease; }
@@ -108,7 +111,7 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
   [[nodiscard]] std::span<const NodeRef> loose_edges() const { return {loose_edges_.data(), postponed()}; }
 
   /// Adds the edges if it is loose, and says whether it is ready. If not, its sink gets it later.
-  [[nodiscard]] bool tie() { return !is_loose() || follow(loose_edges(), sink()); }
+  [[nodiscard]] bool tie() { return !is_loose() || follow(loose_edges()); }
 
  private:
   static constexpr std::uint8_t kSpilled = 0xFF;

@@ -37,6 +37,11 @@ class Admission {
   /// With `behind`, the task must go to that pipeline, which holds its predecessors.
   [[nodiscard]] std::optional<Ticket> admit(const TaskRecord& task, Pipeline* behind) const;
 
+  /// Whether the task is known to launch library kernels, and only a loan has room for those.
+  [[nodiscard]] bool needs_loan(const TaskRecord& task) const {
+    return lease_ != nullptr && own_library_.empty() && habit_of(*task.codelet) == Habit::library;
+  }
+
   /// Notes what a codelet's body did.
   void learn(const CodeletState& codelet, bool used_library);
 

@@ -30,28 +30,6 @@ constexpr auto kBusyPolling = 50ms;
   throw Error(fmt::format("it was cancelled: context '{}' was left with no SMs to finish it on", context));
 }
 
-/// Stands in for a lease that the device would not give.
-class RefusedLease final : public SmLease {
- public:
-  explicit RefusedLease(std::exception_ptr refusal) : refusal_(std::move(refusal)) {}
-
-  [[nodiscard]] SmSet sms() const override { return {}; }
-  Epoch resize(const SmSet& /*sms*/) override { std::rethrow_exception(refusal_); }
-  [[nodiscard]] bool vacated(Epoch /*epoch*/) override { return true; }
-  [[nodiscard]] SmSet library_sms(const SmSet& /*sms*/) const override { return {}; }
-  [[nodiscard]] LeaseCounters counters() const override { return {}; }
-
- private:
-  std::exception_ptr refusal_;
-};
-
-std::unique_ptr<SmLease> lease_for(const DeviceWorker::Setup& setup) try {
-  return setup.worker.kind == DeviceKind::cuda ? setup.device.make_lease(setup.first_sms) : nullptr;
-} catch (const DeviceError&) {
-  if (!setup.must_start) throw;
-  return std::make_unique<RefusedLease>(std::current_exception());
-}
-
 }  // namespace
 
 DeviceWorker::DeviceWorker(const Setup& setup)
@@ -59,10 +37,11 @@ DeviceWorker::DeviceWorker(const Setup& setup)
       arbiter_(setup.arbiter),
       trades_(worker_.kind == DeviceKind::cuda && (setup.options.lends || setup.options.borrows)),
       linger_(setup.options.linger),
-      lease_(lease_for(setup)),
+      lease_(worker_.kind == DeviceKind::cuda ? setup.device.make_lease(setup.first_sms) : nullptr),
       station_{setup.holder, setup.options.name, worker_.index, setup.scope, lease_.get(), bell_.get()},
       blocks_(std::make_shared<StreamBlocks>(setup.device, arbiter_, station_, setup.options.lends,
                                              setup.options.urgent || setup.options.lends)),
+      lodging_(setup.berth),
       admission_(lease_.get(), worker_.memory, setup.timings, pipelines_) {
   for (const auto& flow : setup.flows) seats_.push_back({flow, worker_});
   for (std::size_t i = 0; i < Admission::kPipelines; ++i) {
@@ -71,10 +50,7 @@ DeviceWorker::DeviceWorker(const Setup& setup)
                             [this, i](Flight& flight) { land(flight, pipelines_[i]); });
   }
   arbiter_.attach(station_);
-  thread_ = std::thread([this, &store = setup.store] {
-    store.unpin();
-    without_waiting([this] { serve(); });
-  });
+  thread_ = std::thread([this] { without_waiting([this] { serve(); }); });
 }
 
 DeviceWorker::~DeviceWorker() {
@@ -85,15 +61,17 @@ DeviceWorker::~DeviceWorker() {
   arbiter_.detach(station_);
 }
 
+// What a context only borrows is not a part of the leases around it.
 void DeviceWorker::enlist(bool listed, const Units& kept) {
-  if (std::exchange(listed_, listed) == listed) return;
+  const std::size_t count = !listed ? 0 : kept.empty() ? 1 : seats_.size();
+  if (std::exchange(listed_, count) == count) return;
   Post post{worker_, bell_};
   post.worker.sms = lease_ ? kept.size() : 0;
   post.worker.borrowed = kept.empty();
   for (const Seat& seat : seats_) {
     seat.flow->reseat([&](std::vector<Post>& posts) {
       std::erase_if(posts, [&](const Post& other) { return other.worker.id == worker_.id; });
-      if (listed) posts.push_back(post);
+      if (&seat < seats_.data() + count) posts.push_back(post);
     });
   }
 }
@@ -102,6 +80,8 @@ void DeviceWorker::serve() {
   auto last_progress = Clock::now();
   auto last_work = last_progress;
   for (Backoff backoff; !stopping_ || in_flight() || !staged_.empty();) {
+    lodging_.settle();
+    if (inquiry_->asked()) inquiry_->answer(locate());
     const bool progress = step();
     const bool has_work = in_flight() || !staged_.empty() || wants_sms();
     if (has_work != station_.active) station_.active = has_work;
@@ -129,8 +109,11 @@ bool DeviceWorker::step() {
   progress |= retire();
   progress |= blocks_->draining() && blocks_->retire([this] { set_busy(true); });
   if (station_.unenforced && in_flight()) insist_on_grant();
-  if (station_.departing) arbiter_.poll();
-  if (stopping_ || admission_.grant().reach.empty()) give_up_if_stranded();
+  if (station_.departing) {
+    station_.has_guests = has_guests();
+    arbiter_.poll();
+  }
+  if (stopping_ || !admission_.grant().keeps_any) give_up_if_stranded();
 
   for (int round = 0; round < kBurst; ++round) {
     bool issued = take();
@@ -159,7 +142,8 @@ void DeviceWorker::rest(Clock::duration idle_for) {
   bell_->sleep(
       [&] {
         if (station_.version != admission_.grant().version || blocks_->draining() != draining) return true;
-        return !station_.active && (stopping_ || std::ranges::any_of(seats_, &Seat::may_have_work));
+        const auto served = std::span(seats_).first(admission_.grant().keeps_any ? seats_.size() : 1);
+        return !station_.active && (stopping_ || std::ranges::any_of(served, &Seat::may_have_work));
       },
       deadline);
 }
@@ -212,6 +196,7 @@ bool DeviceWorker::take() {
   const bool full = std::ranges::any_of(staged_, &Staged::has_data);
   for (std::size_t i = 0; i < seats_.size(); ++i) {
     Seat& seat = seats_[next_seat_++ % seats_.size()];
+    if (is_guest(seat) && admission_.grant().own.empty()) continue;
     if (full && !seat.flow->scheduler().has_urgent(worker_.kind)) continue;
     if (TaskRecord* const task = seat.pop()) {
       station_.active = true;
@@ -239,7 +224,7 @@ bool DeviceWorker::issue_staged() {
     }
     if (!staged.lacks_room()) set_busy(true);
     const auto ticket = staged.has_data() ? admission_.admit(task, nullptr) : std::nullopt;
-    if (!ticket || !claim()) return false;
+    if (!ticket || !claim(*staged.seat)) return false;
     issue(*staged.seat, task, *ticket);
     return true;
   };
@@ -265,14 +250,18 @@ bool DeviceWorker::follow(Pipeline& pipeline) {
   static_cast<void>(refresh());
   const auto ticket = admission_.admit(task, &pipeline);
   if (!ticket || !seat->flow->scheduler().follows(task, seat->worker)) return false;
-  if (!prepare_ahead(task, worker_.memory, [this] { return claim(); })) return false;
+  if (!prepare_ahead(task, worker_.memory, [&] { return claim(*seat); })) return false;
   if (Node::take_over(pipeline.tasks(), task)) pipeline.seal();  // The others need not wait for this one too.
   issue(*seat, task, *ticket);
   return true;
 }
 
 // Announces that library work may start under the present grant, and says whether that is still in force.
-bool DeviceWorker::claim() {
+bool DeviceWorker::claim(const Seat& seat) {
+  if (is_guest(seat)) {
+    if (admission_.grant().own.empty()) return false;
+    if (!station_.has_guests) station_.has_guests = true;
+  }
   const Version version = admission_.grant().version;
   if (version < station_.library_version) station_.library_version = version;
   if (station_.version == version) return true;
@@ -322,12 +311,14 @@ void DeviceWorker::run_body(const Seat& seat, TaskRecord& task, Queue& queue, co
 // A body that mixes both kinds of kernel is waiting for a marked one. It has been promised its library SMs until it
 // returns, so that kernel may use them too: parking it would keep the resize from ever taking effect.
 void DeviceWorker::while_waiting() {
+  lodging_.settle();
+  if (inquiry_->asked()) inquiry_->answer(locate());
   if (issuing_ == nullptr) return;
   arbiter_.insist(station_);
   const SmSet& library_sms = *issuing_->library_sms;
   if (library_sms.empty()) {
     publish_library_work();
-    if (closing() && arbiter_.grant(station_).reach.empty()) throw_stranded(station_.context);
+    if (closing() && arbiter_.grant(station_).reach.empty() && !station_.departing) throw_stranded(station_.context);
   } else if (!holding_ && station_.version != admission_.grant().version) {
     holding_ = true;
     arbiter_.hold(station_, library_sms);
@@ -358,12 +349,13 @@ void DeviceWorker::insist_on_grant() try { arbiter_.insist(station_); } catch (c
 
 // Tasks that have not started can go elsewhere. Marked kernels that are parked for good are cancelled.
 void DeviceWorker::give_up_if_stranded() {
-  for (const Staged& staged : std::exchange(staged_, {})) {
+  std::erase_if(staged_, [this](const Staged& staged) {
+    if (!stopping_ && !admission_.grant().reach.empty() && !is_guest(*staged.seat)) return false;
     staged.task->release();
     staged.seat->flow->route(*staged.task);
-  }
+    return true;
+  });
   if (!admission_.grant().reach.empty() || station_.departing) return;
-  publish_parked();
   const auto hopeless = [this](const Node* task) { return seats_.front().flow->gives_up_on(*task); };
   for (Pipeline& pipeline : pipelines_) {
     if (!pipeline.has_marked_work() || std::ranges::none_of(pipeline.tasks(), hopeless)) continue;
@@ -378,18 +370,10 @@ void DeviceWorker::give_up_if_stranded() {
   }
 }
 
-void DeviceWorker::publish_parked() {
-  const std::scoped_lock lock(mutex_);
-  parked_.clear();
-  for (const Pipeline& pipeline : pipelines_) {
-    if (pipeline.has_marked_work()) std::ranges::transform(pipeline.tasks(), std::back_inserter(parked_), &Node::ref);
-  }
-}
-
-std::vector<NodeRef> DeviceWorker::parked() const {
-  if (!arbiter_.grant(station_).reach.empty()) return {};
-  const std::scoped_lock lock(mutex_);
-  return parked_;
+// Tasks of the contexts around its own.
+bool DeviceWorker::has_guests() const {
+  const auto is_foreign = [this](const Node* task) { return &task->sink() != seats_.front().flow.get(); };
+  return std::ranges::any_of(pipelines_, [&](const Pipeline& p) { return std::ranges::any_of(p.tasks(), is_foreign); });
 }
 
 bool DeviceWorker::closing() const { return seats_.front().flow->closing(); }
@@ -397,8 +381,11 @@ bool DeviceWorker::closing() const { return seats_.front().flow->closing(); }
 bool DeviceWorker::in_flight() const { return !std::ranges::all_of(pipelines_, &Pipeline::empty); }
 
 bool DeviceWorker::wants_sms() const {
+  const auto wants = [this](const Seat& seat) {
+    return (!is_guest(seat) || admission_.grant().keeps_any) && seat.flow->scheduler().wants(worker_.kind);
+  };
   return admission_.sms().empty() && !admission_.grant().reach.empty() && !stopping_ &&
-         std::ranges::any_of(seats_, [&](const Seat& seat) { return seat.flow->scheduler().wants(worker_.kind); });
+         std::ranges::any_of(seats_, wants);
 }
 
 }  // namespace smlease::detail

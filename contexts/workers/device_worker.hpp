@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/contexts/cores/berth.hpp>
 #include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/contexts/models/timings.hpp>
 #include <smlease/contexts/workers/admission.hpp>
@@ -11,7 +12,6 @@
 #include <chrono>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -27,11 +27,10 @@ class DeviceWorker {
     Device& device;
     Arbiter& arbiter;
     Timings& timings;
-    const Store& store;
+    const Berth& berth;
     HolderId holder;
     Units scope;
     SmSet first_sms;  ///< Green contexts are made for these.
-    bool must_start;  ///< If the device gives no lease, its tasks fail with that error instead of the constructor.
     const ContextOptions& options;
     std::vector<std::shared_ptr<TaskFlow>> flows;  ///< The context's, then those of the contexts around it.
   };
@@ -46,8 +45,8 @@ class DeviceWorker {
   /// Puts the worker on its contexts' lists, or takes it off. Calls must not overlap.
   void enlist(bool listed, const Units& kept);
 
-  /// The tasks that it has queued, and has no SMs to finish on.
-  [[nodiscard]] std::vector<NodeRef> parked() const;
+  /// Answered while its station is active.
+  [[nodiscard]] const std::shared_ptr<Inquiry>& inquiry() const { return inquiry_; }
 
   [[nodiscard]] const Station& station() const { return station_; }
   [[nodiscard]] const std::shared_ptr<StreamBlocks>& stream_blocks() const { return blocks_; }
@@ -71,7 +70,7 @@ class DeviceWorker {
   [[nodiscard]] bool issue_staged();
   [[nodiscard]] bool take();
   [[nodiscard]] bool follow(Pipeline& pipeline);
-  [[nodiscard]] bool claim();
+  [[nodiscard]] bool claim(const Seat& seat);
   void issue(const Seat& seat, TaskRecord& task, const Admission::Ticket& ticket);
   void run_body(const Seat& seat, TaskRecord& task, Queue& queue, const SmSet& library_sms) const;
   void while_waiting();
@@ -81,7 +80,9 @@ class DeviceWorker {
   void set_busy(bool busy);
   void insist_on_grant();
   void give_up_if_stranded();
-  void publish_parked();
+  [[nodiscard]] std::vector<Whereabouts> locate() const;
+  [[nodiscard]] bool is_guest(const Seat& seat) const { return &seat != &seats_.front(); }
+  [[nodiscard]] bool has_guests() const;
   [[nodiscard]] bool in_flight() const;
   [[nodiscard]] bool wants_sms() const;
   [[nodiscard]] bool closing() const;
@@ -94,12 +95,12 @@ class DeviceWorker {
   const std::unique_ptr<SmLease> lease_;
   Station station_;
   const std::shared_ptr<StreamBlocks> blocks_;
-  bool listed_ = false;
+  std::size_t listed_ = 0;  // With so many of its contexts, from the innermost.
   std::atomic<bool> stopping_ = false;
-  mutable std::mutex mutex_;
-  std::vector<NodeRef> parked_;  // As of when it last had no SMs.
+  const std::shared_ptr<Inquiry> inquiry_ = std::make_shared<Inquiry>();
 
   // The thread's own.
+  Berth::Guest lodging_;
   std::vector<Seat> seats_;
   std::size_t next_seat_ = 0;
   std::deque<Pipeline> pipelines_;

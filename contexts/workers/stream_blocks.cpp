@@ -107,6 +107,7 @@ void StreamBlocks::shut() {
     shut_ = true;
   }
   poll_until(kNever, [this] { return retire(), !draining(); });
+  const std::scoped_lock lock(lock_);
   booths_.clear();
 }
 

@@ -29,14 +29,14 @@ void Errands::repeat(std::function<bool()> job) {
 }
 
 void Errands::serve() {
-  begin_();
   std::vector<std::function<bool()>> begun;
   const auto has_news = [this] {
     const std::scoped_lock lock(mutex_);
     return !jobs_.empty();
   };
-  const auto finish_some = [&begun] {
+  const auto finish_some = [this, &begun] {
     for (auto& job : begun) {
+      settle_();
       if (job()) job = nullptr;
     }
     return std::erase(begun, nullptr) > 0;

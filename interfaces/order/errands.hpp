@@ -13,8 +13,8 @@ namespace smlease::detail {
 /// and cannot wait for tasks. Destruction finishes all jobs.
 class Errands {
  public:
-  /// `begin` is the first job. The thread starts with the cores of whichever thread posts first.
-  explicit Errands(std::function<void()> begin) : begin_(std::move(begin)) {}
+  /// `settle` is called before each job, to keep the thread on its cores.
+  explicit Errands(std::function<void()> settle) : settle_(std::move(settle)) {}
   Errands(const Errands&) = delete;
   Errands& operator=(const Errands&) = delete;
   ~Errands();
@@ -27,7 +27,7 @@ class Errands {
  private:
   void serve();
 
-  const std::function<void()> begin_;
+  const std::function<void()> settle_;
   std::mutex mutex_;
   std::condition_variable posted_;
   std::vector<std::function<bool()>> jobs_;

@@ -1,8 +1,6 @@
 #include <smlease/interfaces/order/node.hpp>
 
 #include <algorithm>
-#include <unordered_map>
-#include <utility>
 
 namespace smlease::detail {
 namespace {
@@ -38,38 +36,12 @@ void Node::prefetch_successors() {
   });
 }
 
-std::vector<NodeRef> Node::leading_to(std::span<const NodeRef> from, const std::function<bool(const Node&)>& is_goal) {
-  std::unordered_map<const Node*, std::vector<NodeRef>> predecessors;  // Has every node that has been reached.
-  std::vector<NodeRef> open;
-  const auto reach = [&](const NodeRef& ref) -> std::vector<NodeRef>& {
-    const auto [entry, is_new] = predecessors.try_emplace(ref.node);
-    if (is_new) open.push_back(ref);
-    return entry->second;
-  };
-  for (const NodeRef& ref : from) reach(ref);
-
-  std::vector<NodeRef> back;
-  while (!open.empty()) {
-    const NodeRef ref = open.back();
-    open.pop_back();
-    locked(ref, [&] {
-      if (is_goal(*ref.node)) back.push_back(ref);
-      for (std::uint32_t i = 0; i < ref.node->successor_count_; ++i) {
-        if (Node* const next = ref.node->successor(i)) reach(next->ref()).push_back(ref);
-      }
-    });
+std::vector<NodeRef> Node::successors() {
+  std::vector<NodeRef> refs;
+  for (std::uint32_t i = 0; i < successor_count_; ++i) {
+    if (Node* const next = successor(i)) refs.push_back(next->ref());
   }
-
-  std::vector<NodeRef> found;
-  while (!back.empty()) {
-    const NodeRef ref = back.back();
-    back.pop_back();
-    const auto entry = predecessors.extract(ref.node);
-    if (!entry) continue;
-    found.push_back(ref);
-    back.insert(back.end(), entry.mapped().begin(), entry.mapped().end());
-  }
-  return found;
+  return refs;
 }
 
 Node* Node::next_in_line(std::span<Node* const> running) {

@@ -6,7 +6,6 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -46,7 +45,12 @@ class alignas(kCacheLine) Node {
   /// thread, and others may follow the node before that.
   [[nodiscard]] bool follow(std::span<const NodeRef> predecessors, Sink& sink) {
     sink_ = &sink;
-    pending_.store(kLinking, std::memory_order_relaxed);
+    return follow(predecessors);
+  }
+
+  /// The same after `postpone`.
+  [[nodiscard]] bool follow(std::span<const NodeRef> predecessors) {
+    pending_.store(kLinking, std::memory_order_release);
     for (const NodeRef& predecessor : predecessors) __builtin_prefetch(predecessor.node);
     std::uint32_t edges = 0;
     for (const NodeRef& predecessor : predecessors) {
@@ -57,8 +61,8 @@ class alignas(kCacheLine) Node {
 
   /// Notes how many predecessors a later call of `follow` is to have.
   void postpone(std::size_t predecessors, Sink& sink) {
-    pending_.store(kPostponed | static_cast<std::uint32_t>(predecessors), std::memory_order_relaxed);
     sink_ = &sink;
+    pending_.store(kPostponed | static_cast<std::uint32_t>(predecessors), std::memory_order_release);
   }
   [[nodiscard]] std::size_t postponed() const {
     const std::uint32_t pending = pending_.load(std::memory_order_relaxed);
@@ -68,6 +72,7 @@ class alignas(kCacheLine) Node {
   /// Ends the use, and passes each successor that this makes ready to `released`. Returns whether it was watched.
   template <class Released>
   bool finish(Released released) {
+    pending_.store(kUnused, std::memory_order_relaxed);
     std::uint64_t state = state_.load(std::memory_order_relaxed) & ~kLocked;
     for (Backoff backoff; !state_.compare_exchange_weak(state, (state | kFlags) + 1); backoff()) state &= ~kLocked;
     for (std::uint32_t i = 0; i < std::min(successor_count_, kInline); ++i) prefetch_to_write(successors_[i]);
@@ -88,9 +93,22 @@ class alignas(kCacheLine) Node {
     locked(ref, [] {}, flag);
   }
 
-  /// Those of `from` and their descendants that are a goal or have one waiting for them, as the graph is just now.
-  [[nodiscard]] static std::vector<NodeRef> leading_to(std::span<const NodeRef> from,
-                                                       const std::function<bool(const Node&)>& is_goal);
+  /// Calls `action` if that use has begun and not finished, and says so. It cannot finish meanwhile. For any thread.
+  template <class Action>
+  static bool hold_still(const NodeRef& ref, Action action) {
+    const auto in_use = [&] { return ref.node->pending_.load(std::memory_order_acquire) != kUnused; };
+    bool called = false;
+    if (in_use()) {
+      locked(ref, [&] {
+        called = in_use();
+        if (called) action();
+      });
+    }
+    return called;
+  }
+
+  /// Inside `hold_still`.
+  [[nodiscard]] std::vector<NodeRef> successors();
 
   /// The first successor of `running.back()` that waits for none but `running`, or null. The caller alone finishes
   /// the nodes in `running`.
@@ -108,6 +126,7 @@ class alignas(kCacheLine) Node {
   static constexpr std::uint64_t kLocked = 1;
   static constexpr std::uint32_t kLinking = 1U << 31U;
   static constexpr std::uint32_t kPostponed = 1U << 30U;
+  static constexpr std::uint32_t kUnused = kLinking | kPostponed;
   static constexpr std::uint32_t kInline = 4;
 
   // Runs `action` and raises `flags`, unless that use has finished; it cannot finish meanwhile.
@@ -136,7 +155,7 @@ class alignas(kCacheLine) Node {
   static std::uint32_t edges_to(std::span<Node* const> from, Node& next, bool remove);
 
   std::atomic<std::uint64_t> state_ = 0;  // The generation, above the flags.
-  std::atomic<std::uint32_t> pending_ = 0;
+  std::atomic<std::uint32_t> pending_ = kUnused;
   std::uint32_t successor_count_ = 0;
   std::array<Node*, kInline> successors_{};
   std::unique_ptr<std::vector<Node*>> overflow_;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <mutex>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -45,6 +46,12 @@ class NodePool {
     if (batch.empty()) return;
     const std::scoped_lock lock(lock_);
     free_.push_back(std::exchange(batch, {}));
+  }
+
+  /// All nodes, in use or not.
+  [[nodiscard]] std::vector<std::span<T>> slabs() {
+    const std::scoped_lock lock(lock_);
+    return {slabs_.begin(), slabs_.end()};
   }
 
  private:

@@ -55,6 +55,14 @@ bool Exclusions::try_take(const Contender& contender, bool queue) {
   return true;
 }
 
+std::vector<NodeRef> Exclusions::line(const Sharing& sharing) {
+  const std::scoped_lock lock(mutex_);
+  if (sharing.holder == nullptr) return {};
+  std::vector<NodeRef> tasks{sharing.holder->ref()};
+  for (const Contender& contender : sharing.contenders) tasks.push_back(contender.node->ref());
+  return tasks;
+}
+
 // The handles are handed on, since waking all who wait would be quadratic, and waking one could lose the turn.
 void Exclusions::give_up(const Contender& contender) {
   std::vector<Node*> winners;

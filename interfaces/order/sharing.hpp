@@ -44,7 +44,7 @@ struct Sharing {
 
   StandIns scratch;
   StandIns partial_results;
-  const Node* holder = nullptr;  ///< The lock of `Exclusions` guards this and the next.
+  Node* holder = nullptr;  ///< The lock of `Exclusions` guards this and the next.
   std::deque<Contender> contenders;
 };
 
@@ -56,6 +56,9 @@ class Exclusions {
 
   /// Does nothing unless the contender has them.
   void give_up(const Contender& contender);
+
+  /// The task whose turn it is, and then those that have been set aside for it.
+  [[nodiscard]] std::vector<NodeRef> line(const Sharing& sharing);
 
  private:
   [[nodiscard]] static bool try_take(const Contender& contender, bool queue);

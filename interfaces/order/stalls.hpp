@@ -1,41 +1,62 @@
 #pragma once
 
-#include <smlease/interfaces/order/node.hpp>
+#include <smlease/common/error.hpp>
+#include <smlease/interfaces/order/waiting.hpp>
 
-#include <chrono>
-#include <exception>
 #include <functional>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 namespace smlease::detail {
 
-/// A wait at the end of a handle or context that has gone on for a while.
-struct Stall {
-  std::string_view waiter;
-  std::function<bool(const Node&)> awaits;
-  bool unwinding = false;  ///< An exception is on its way, so nobody is going to give a parked task its lease.
+/// Thrown by a wait that could never end, since what it waits for has to wait for the caller.
+class Deadlock : public UsageError {
+ public:
+  using UsageError::UsageError;
 };
 
-/// Watches the waits that have no timed form, since destructors make them. Thread-safe.
-class Stalls {
- public:
-  /// Before any wait. `inspect` says whether it has found and reported parked tasks in the way.
-  void set_inspector(std::function<bool(const Stall&)> inspect) { inspect_ = std::move(inspect); }
+/// A wait for tasks. Messages name it by `action` and `subject`: "an acquire of" and "handle 'x'".
+struct Wait {
+  std::string_view action;
+  std::string_view subject;
+  Awaited awaited{};
+  bool ending = false;     ///< A destructor may be making it. It throws only `Deadlock`, and only in a task.
+  bool may_refuse = true;  ///< If not, it is left to the other waits in a cycle to throw.
+  std::thread::id thread = std::this_thread::get_id();  ///< On whose behalf.
+};
 
-  /// Calls `wait_until` with one deadline after another, until it returns true.
-  template <class Awaits, class WaitUntil>
-  void wait(std::string_view waiter, Awaits awaits, WaitUntil wait_until) const {
-    using namespace std::chrono_literals;
-    const bool unwinding = std::uncaught_exceptions() > 0;
-    const Clock::duration patience = unwinding ? 50ms : 3000ms;
-    for (bool reported = false; !wait_until(reported && !unwinding ? kNever : Clock::now() + patience);) {
-      reported = inspect_ && inspect_({waiter, awaits, unwinding});
-    }
-  }
+/// Looks why a wait takes so long, and says when to look again. Each wait has its own copy. It may throw `Deadlock`.
+using Inspector = std::function<Clock::duration(const Wait&)>;
+
+/// Makes the calling thread's timed waits count as one that has no limit, for a caller that waits in slices.
+class Vigil {
+ public:
+  Vigil();
+  Vigil(const Vigil&) = delete;
+  Vigil& operator=(const Vigil&) = delete;
+  ~Vigil();
 
  private:
-  std::function<bool(const Stall&)> inspect_;
+  friend class Stalls;
+
+  Vigil* outer_;
+  Clock::time_point next_look_;
+  Inspector inspect_;
+};
+
+/// What every wait for tasks goes through, so that one with no limit is inspected if it lasts. Thread-safe.
+class Stalls {
+ public:
+  /// Before any wait.
+  void set_inspector(Inspector inspect) { inspect_ = std::move(inspect); }
+
+  /// Calls `wait_until` with one time after another, until it returns true or `deadline` has come.
+  bool wait(const Wait& wait, Clock::time_point deadline,
+            const std::function<bool(Clock::time_point)>& wait_until) const;
+
+ private:
+  Inspector inspect_;
 };
 
 }  // namespace smlease::detail

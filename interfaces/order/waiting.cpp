@@ -27,16 +27,28 @@ ThreadRole::Scope::~Scope() { current_role = outer_; }
 bool may_wait() { return current_role == nullptr || current_role->may_wait(); }
 
 void require_may_wait() {
+  require_may_call();
   if (!may_wait()) throw UsageError("a device task or a callback cannot wait for other tasks");
 }
 
-Pause::Pause() {
+void require_may_call() {
+  if (current_role != nullptr && !current_role->may_call()) {
+    throw UsageError("a policy or a hypervisor cannot call the runtime: it decides by what it is given");
+  }
+}
+
+Pause::Pause(const Awaited& awaited) : role_(current_role) {
   require_may_wait();
-  if (current_role != nullptr) current_role->before_waiting();
+  if (role_ != nullptr) role_->before_waiting(awaited);
 }
 
 Pause::~Pause() {
-  if (current_role != nullptr) current_role->after_waiting();
+  if (role_ != nullptr) static_cast<void>(role_->after_waiting());
+}
+
+void Pause::resume() {
+  if (role_ == nullptr) return;
+  if (const auto error = std::exchange(role_, nullptr)->after_waiting()) std::rethrow_exception(error);
 }
 
 bool Signal::wait_until(Clock::time_point deadline, const std::function<bool()>& condition,

@@ -1,5 +1,5 @@
-smlease_add_test(contexts_test SOURCES elastic_test.cpp leases_test.cpp robustness_test.cpp stream_test.cpp
-                 tasks_test.cpp LIBRARIES smlease smlease_fakes)
+smlease_add_test(contexts_test SOURCES elastic_test.cpp exit_test.cpp leases_test.cpp robustness_test.cpp
+                 stalls_test.cpp stream_test.cpp tasks_test.cpp threads_test.cpp LIBRARIES smlease smlease_fakes)
 
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)

@@ -265,6 +265,30 @@ TEST_F(Leases, NestedOnesSplitAGpuIntoWorkersOfTheParent) {
   EXPECT_EQ(sms_seen(parent).size(), 40);
 }
 
+TEST_F(Leases, AChildGivesUpItsLastSmsOnlyWhenItsParentsKernelHasEnded) {
+  const Context parent = runtime_.context({.sms = 16});
+  const Context child = parent.context({.sms = 16});
+  gpu_.hold();
+  SmSet seen;
+  const Task task = parent.submit(marked(), [&](const SmSet& sms) { seen = sms; });
+  EXPECT_TRUE(eventually([&] { return gpu_.counts().launches == 1; }));
+  const Change change = child.resize({.sms = 0});
+  EXPECT_FALSE(change.wait_for(kMoment));
+  gpu_.resume();
+  EXPECT_TRUE(task.wait_for(kPatience));
+  EXPECT_TRUE(change.wait_for(kPatience));
+  EXPECT_EQ(seen, parent.lease().sms);
+}
+
+TEST_F(Leases, AChildThatOnlyBorrowsTakesNoneOfItsParentsTasks) {
+  const Context lender = runtime_.context({.sms = 64, .lends = true});
+  const Context parent = runtime_.context({.sms = 16});
+  const Context child = parent.context({.borrows = true});
+  EXPECT_EQ(parent.workers().size(), 1);
+  EXPECT_EQ(sms_seen(child), lender.lease().sms);
+  for (int i = 0; i < 20; ++i) EXPECT_EQ(sms_seen(parent), parent.lease().sms);
+}
+
 TEST_F(Leases, AWaitCoversOnlyItsOwnContextButAllOfItsDeviceWork) {
   const Context held = runtime_.context({.cpus = 1});
   const Context device = runtime_.context({.sms = 8});

@@ -4,9 +4,7 @@
 #include <smlease/contexts/policies/ready_queue.hpp>
 
 #include <gmock/gmock.h>
-#include <sched.h>
 
-#include <cstdio>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -15,10 +13,7 @@
 namespace smlease::testing {
 namespace {
 
-using ::testing::AllOf;
 using ::testing::HasSubstr;
-using ::testing::internal::CaptureStderr;
-using ::testing::internal::GetCapturedStderr;
 
 [[noreturn]] void give_up() { throw std::runtime_error("out of cheese"); }
 
@@ -32,19 +27,6 @@ class Robustness : public ::testing::Test {
   FakeDevice& gpu_ = as_fake(*hardware_.gpus.front());
   Runtime runtime_ = Runtime::on(hardware_);
 };
-
-TEST_F(Robustness, AHandleSaysWhichParkedTasksItWaitsFor) {
-  const Context empty = runtime_.context({.name = "empty"});
-  long value = 0;
-  CaptureStderr();
-  const std::jthread rescuer([&] {
-    eventually([] { return std::ftell(stderr) > 0; });
-    empty.resize({.cpus = 1});
-  });
-  empty.submit(affine(), 1L, 7L, read_write(runtime_.variable(value, "x")));
-  EXPECT_THAT(GetCapturedStderr(), AllOf(HasSubstr("handle 'x'"), HasSubstr("context 'empty'")));
-  EXPECT_EQ(value, 7);
-}
 
 TEST_F(Robustness, UnwindingPastAHandleCancelsOnlyTheParkedTasksInItsWay) {
   const Context empty = runtime_.context({.name = "empty"});
@@ -242,30 +224,103 @@ TEST_P(PolicyFaults, AreReportedAndLoseNoTask) {
 INSTANTIATE_TEST_SUITE_P(Robustness, PolicyFaults,
                          ::testing::Values(Fault::factory, Fault::no_policy, Fault::push, Fault::pop, Fault::repeats));
 
-int allowed_cpus() {
-  cpu_set_t mask;
-  EXPECT_EQ(sched_getaffinity(0, sizeof mask, &mask), 0);
-  return CPU_COUNT(&mask);
+TEST_F(Robustness, APolicyThatCallsTheRuntimeGetsAnError) {
+  class Meddler final : public Policy {
+   public:
+    explicit Meddler(Action action) : action_(std::move(action)) {}
+    void push(ReadyTask /*task*/) override { action_(); }
+    std::optional<ReadyTask> pop(const Worker& /*worker*/) override { return std::nullopt; }
+
+   private:
+    Action action_;
+  };
+  Context context;
+  const Token token = runtime_.token();
+  const std::vector<Action> actions{
+      [&] { context.submit(call(), [] {}); },         [&] { static_cast<void>(context.workers()); },
+      [&] { context.resize({.cpus = 2}); },           [&] { static_cast<void>(runtime_.context({})); },
+      [&] { static_cast<void>(runtime_.backlog()); }, [&] { static_cast<void>(try_acquire(read(token))); }};
+  for (const Action& action : actions) {
+    context = runtime_.context({.cpus = 1, .policy = [&](const auto&) { return std::make_unique<Meddler>(action); }});
+    EXPECT_TRUE(context.submit(call(), [] {}).wait_for(kPatience));
+    EXPECT_THAT(message_of<TaskError>([&] { context.wait(); }), HasSubstr("cannot call the runtime"));
+  }
 }
 
-TEST(Threads, ADeviceWorkerIsNotHeldToTheCoreOfTheTaskThatHiredIt) {
-  const Hardware real = open_hardware({.gpus = 0, .opencl = 0});
-  Hardware hardware = fake_hardware({.gpus = 1});
-  hardware.machine.cores = real.machine.cores;
-  hardware.pin = real.pin;
-  const Runtime runtime = Runtime::on(hardware);
-  const Context context = runtime.context({.cpus = 1});
-  context.run([&] { context.resize({.sms = 8}); });
-  EXPECT_EQ(context.run([](CudaTask&) { return allowed_cpus(); }), allowed_cpus());
+TEST_F(Robustness, AHypervisorThatCallsTheRuntimeGetsAnError) {
+  struct Meddler final : Hypervisor {
+    explicit Meddler(Action meddle) : action(std::move(meddle)) {}
+    std::vector<int> decide(const Situation& /*situation*/) override { return action(), std::vector{1}; }
+    Action action;
+  };
+  const Context context = runtime_.context({.cpus = 1});
+  const Context empty = runtime_.context({});
+  const Task parked = empty.submit(call(), [] {});
+  Supervision supervision;
+  for (const Action& action : std::vector<Action>{[&] { parked.wait(); }, [&] { supervision.stop(); }}) {
+    Gate gate;
+    const auto factory = [&] { return std::make_unique<Meddler>([&] { gate.pass(), action(); }); };
+    supervision = runtime_.supervise({.hypervisor = factory, .contexts = {{context}}});
+    gate.open();
+    ASSERT_TRUE(gate.reached());
+    EXPECT_THAT(message_of<UsageError>([&] { supervision.stop(); }), HasSubstr("cannot call the runtime"));
+  }
+  empty.resize({.cpus = 1});
 }
 
-TEST(Threads, ErrandsAreNotHeldToTheCoreThatFirstNeededOne) {
-  const Runtime runtime({.gpus = 0, .opencl = 0, .models = ""});
-  const Token token = runtime.token();
-  std::atomic<int> cpus = 0;
-  runtime.context({.cpus = 1}).run([&] { acquire(read(token), [&](auto) { cpus = allowed_cpus(); }); });
-  ASSERT_TRUE(eventually([&] { return cpus > 0; }));
-  EXPECT_EQ(cpus, allowed_cpus());
+TEST_F(Robustness, AfterADeviceFaultItsContextsGetErrorsAndTheOthersGoOn) {
+  const auto error_on_gpu = [](const Context& context) {
+    return error_of(context.submit(marked(), [](const SmSet&) {}));
+  };
+  const Context first = runtime_.context({.sms = 16});
+  const Context lender = runtime_.context({.sms = 16, .lends = true});
+  const Context heir = runtime_.context({});
+  const Task inherited = heir.submit(marked(), [](const SmSet&) {});
+  first.set_heir(heir);
+  gpu_.fault();
+  EXPECT_THAT(error_on_gpu(first), HasSubstr("faulted"));
+  EXPECT_THAT(error_on_gpu(lender), HasSubstr("faulted"));
+  first.close();
+  EXPECT_EQ(heir.lease().sms.size(), 16);
+  EXPECT_THAT(error_of(inherited), HasSubstr("faulted"));
+  EXPECT_THAT(error_on_gpu(heir), HasSubstr("faulted"));
+  EXPECT_THROW(static_cast<void>(heir.stream()), DeviceError);
+  EXPECT_THROW(static_cast<void>(runtime_.context({.sms = 8})), DeviceError);
+
+  long value = 1;
+  for (const bool borrows : {false, true}) {
+    const Context cores = runtime_.context({.cpus = 1, .borrows = borrows});
+    EXPECT_TRUE(cores.resize({.cpus = 2}).wait_for(kPatience));
+    cores.submit(affine(), 2L, 0L, read_write(runtime_.variable(value)));
+    cores.close();
+  }
+  EXPECT_EQ(value, 4);
+  EXPECT_TRUE(heir.resize({.cpus = 1, .sms = 8}).wait_for(kPatience));
+  EXPECT_EQ(heir.run([] { return 7; }), 7);
+}
+
+TEST_F(Robustness, TwoRuntimesWorkSideBySideAndRefuseEachOthersThings) {
+  const Runtime second = fake_runtime();
+  const Context here = runtime_.context({.cpus = 1});
+  const Context there = second.context({.cpus = 1});
+  const Task task = there.submit(call(), [] {});
+  const Token token = second.token();
+  const Codelet touch{"touch", on_cpu([](CpuTask&, TokenView) {})};
+  for (const Action& misuse : std::vector<Action>{
+           [&] { here.submit(touch, read_write(token)); }, [&] { here.submit({.after = {task}}, call(), [] {}); },
+           [&] { here.cancel(task); }, [&] { here.set_heir(there); }, [&] { runtime_.resize({{there, {.cpus = 0}}}); },
+           [&] { static_cast<void>(runtime_.supervise({.contexts = {{there}}})); }}) {
+    EXPECT_THAT(message_of<UsageError>(misuse), HasSubstr("another runtime"));
+  }
+  EXPECT_EQ(here.run([&] { return there.run([] { return 7; }); }), 7);
+}
+
+TEST_F(Robustness, AContextCannotCancelAnothersTask) {
+  const Context empty = runtime_.context({});
+  const Task task = empty.submit(call(), [] {});
+  EXPECT_THROW(runtime_.context({}).cancel(task), UsageError);
+  empty.resize({.cpus = 1});
+  EXPECT_TRUE(task.wait_for(kPatience));
 }
 
 }  // namespace

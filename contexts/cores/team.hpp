@@ -1,7 +1,6 @@
 #pragma once
 
-#include <smlease/contexts/tasks/task_flow.hpp>
-#include <smlease/contexts/workers/occupancy.hpp>
+#include <smlease/contexts/cores/core_worker.hpp>
 
 #include <exception>
 #include <functional>
@@ -17,10 +16,10 @@ namespace smlease::detail {
 class Team final : public CoreRole {
  public:
   struct Setup {
-    const TaskFlow& flow;
+    TaskFlow& flow;
     const Worker& worker;  ///< The core that has taken the task. Its thread must have no hold.
-    Occupancy& occupancy;
-    const std::function<void(const CpuSet&)>& pin;
+    const CoreWorker::Site& site;
+    Activity& activity;
     std::function<void()> relieve;  ///< Has another thread take over that core.
   };
 
@@ -29,29 +28,22 @@ class Team final : public CoreRole {
   /// Waits until the cores are free, calls `body` with them, and throws what it threw.
   void run(const std::function<void(const CpuSet&)>& body);
 
-  [[nodiscard]] bool may_wait() const override { return true; }
-
-  // A task that waits lets go of the cores, and goes on with those that its context has afterwards.
-  void before_waiting() override;
-  void after_waiting() override;
-
  private:
-  void claim();
+  void let_go() override;
+  [[nodiscard]] bool take_cores() override;
+  void leave_leases() override;
   void assemble();
   void pin();
 
   const Setup setup_;
   CpuSet cpus_;
   std::optional<Occupancy::Hold> hold_;
-  int waits_ = 0;
+  bool begun_ = false;
   std::mutex mutex_;
   std::exception_ptr failure_;
 };
 
 /// Makes the calling thread's OpenMP regions serial, as befits a thread with one core.
 void forgo_openmp();
-
-/// The cores that a context has in its own right.
-[[nodiscard]] CpuSet own_cores(const TaskFlow& flow);
 
 }  // namespace smlease::detail

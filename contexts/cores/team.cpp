@@ -1,4 +1,4 @@
-#include <smlease/contexts/workers/team.hpp>
+#include <smlease/contexts/cores/team.hpp>
 
 #include <omp.h>
 
@@ -14,10 +14,7 @@ void forbid_waiting() {
   thread_local const ThreadRole::Scope scope(role);
 }
 
-}  // namespace
-
-void forgo_openmp() { omp_set_num_threads(1); }
-
+// Those that a context has in its own right.
 CpuSet own_cores(const TaskFlow& flow) {
   CpuSet cpus;
   for (const Worker& worker : flow.workers()) {
@@ -26,13 +23,17 @@ CpuSet own_cores(const TaskFlow& flow) {
   return cpus;
 }
 
-Team::Team(Setup setup) : setup_(std::move(setup)), cpus_(CpuSet::of({setup_.worker.index})) {
-  core = setup_.worker.id;
+}  // namespace
+
+void forgo_openmp() { omp_set_num_threads(1); }
+
+Team::Team(Setup setup) : CoreRole(setup.worker.id, setup.activity), setup_(std::move(setup)) {
   running = &setup_.flow;
 }
 
 void Team::run(const std::function<void(const CpuSet&)>& body) {
-  claim();
+  if (const auto error = await_cores()) std::rethrow_exception(error);
+  begun_ = true;
   std::thread([&] {
     const Scope scope(*this);
     assemble();
@@ -46,16 +47,27 @@ void Team::run(const std::function<void(const CpuSet&)>& body) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-// The lease may change during the wait. If it has no core left, the task ends on those that it had last.
-void Team::claim() {
-  for (CpuSet wanted = own_cores(setup_.flow);;) {
-    if (!wanted.empty()) cpus_ = wanted;
-    if (!cpus_.contains(setup_.worker.index)) setup_.relieve();
-    hold_.emplace(setup_.occupancy, cpus_, true);
-    wanted = own_cores(setup_.flow);
-    if (wanted.empty() || wanted == cpus_) return;
-    hold_.reset();
+void Team::let_go() {
+  hold_.reset();
+  setup_.relieve();
+}
+
+// The lease may change during the wait for the cores.
+bool Team::take_cores() {
+  for (CpuSet wanted = own_cores(setup_.flow); !wanted.empty(); hold_.reset()) {
+    if (!wanted.contains(setup_.worker.index)) setup_.relieve();
+    hold_.emplace(setup_.site.occupancy, wanted, true);
+    if (const CpuSet held = std::exchange(wanted, own_cores(setup_.flow)); held != wanted) continue;
+    if (std::exchange(cpus_, wanted) != wanted && begun_) assemble();
+    return true;
   }
+  return false;
+}
+
+void Team::leave_leases() {
+  cpus_ = {};
+  forgo_openmp();
+  Berth::Guest(setup_.site.berth).settle();
 }
 
 // Every thread may use all of the cores. Giving each its own would make them change places, and each move waits a time
@@ -75,23 +87,10 @@ void Team::pin() {
   if (ThreadRole::current() == nullptr) forbid_waiting();
   const std::scoped_lock lock(mutex_);
   try {
-    setup_.pin(cpus_);
+    setup_.site.pin(cpus_);
   } catch (...) {
     failure_ = std::current_exception();
   }
-}
-
-void Team::before_waiting() {
-  if (waits_++ > 0) return;
-  hold_.reset();
-  setup_.relieve();
-}
-
-void Team::after_waiting() {
-  if (--waits_ > 0) return;
-  const CpuSet before = cpus_;
-  claim();
-  if (cpus_ != before) assemble();
 }
 
 }  // namespace smlease::detail

@@ -1,4 +1,4 @@
-#include <smlease/contexts/workers/occupancy.hpp>
+#include <smlease/contexts/cores/occupancy.hpp>
 
 #include <algorithm>
 

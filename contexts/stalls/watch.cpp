@@ -1,0 +1,121 @@
+#include <smlease/contexts/stalls/watch.hpp>
+
+#include <smlease/contexts/leasing/engine.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <iterator>
+#include <set>
+#include <utility>
+
+namespace smlease::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+using Seconds = std::chrono::duration<double>;
+using HeldTurns = std::vector<std::pair<NodeRef, std::string>>;
+
+constexpr Clock::duration kShortestRest = 50ms;
+constexpr Clock::duration kLongestRest = 1s;
+constexpr int kRestForEachSurvey = 50;
+
+Survey::Indices in_both(Survey::Indices a, Survey::Indices b) {
+  std::ranges::sort(a);
+  std::ranges::sort(b);
+  Survey::Indices both;
+  std::ranges::set_intersection(a, b, std::back_inserter(both));
+  return both;
+}
+
+void refuse_own_hold(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way,
+                     const HeldTurns& holds) {
+  for (const auto& [turn, handle] : holds) {
+    if (std::ranges::none_of(in_the_way, [&, own = turn](std::size_t i) { return survey[i].ref == own; })) continue;
+    throw Deadlock(fmt::format("{} {} would never end: the same thread has acquired {}, and must release it first",
+                               wait.action, wait.subject, handle));
+  }
+}
+
+// Nobody is going to give them a lease any more.
+void cancel_parked(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way) {
+  Survey::Indices parked = in_the_way;
+  std::erase_if(parked, [&](std::size_t i) { return survey[i].where.state != TaskState::parked; });
+  for (const std::size_t i : in_both(survey.and_after(parked), in_the_way)) Node::raise(survey[i].ref, Node::deserted);
+  std::set<TaskFlow*> flows;
+  for (const std::size_t i : parked) flows.insert(survey[i].flow);
+  for (TaskFlow* const flow : flows) {
+    fmt::print(stderr,
+               "smlease: {} {} is waiting for tasks that context '{}' has nothing to run on; an exception is on its "
+               "way, so they are cancelled\n",
+               wait.action, wait.subject, flow->name());
+    flow->review();
+  }
+}
+
+}  // namespace
+
+Clock::duration Watch::operator()(const Wait& wait) {
+  const auto engine = engine_.lock();
+  if (!engine) return kLongestRest;
+  const bool unwinding = wait.ending && std::uncaught_exceptions() > 0;
+  const bool in_task = wait.may_refuse && own_core() != nullptr;
+  const HeldTurns holds = wait.may_refuse && !wait.ending ? engine->store().holds().of(wait.thread) : HeldTurns();
+  const bool urgent = unwinding || in_task || !holds.empty();
+  const bool first = rest_ == 0s;
+  const Seconds wanted = urgent ? 2 * rest_ : patience_ / 3;
+  rest_ = std::chrono::duration_cast<Clock::duration>(std::clamp<Seconds>(wanted, kShortestRest, kLongestRest));
+  if ((!urgent && (first || said_)) || Clock::now() < next_survey_->load()) return rest_;
+
+  const Survey survey = engine->survey();
+  *next_survey_ = Clock::now() + std::min(kRestForEachSurvey * survey.cost(), kLongestRest / 2);
+  const Survey::Indices in_the_way = survey.and_before(survey.find(wait.awaited));
+  refuse_own_hold(survey, wait, in_the_way, holds);
+  if (in_task) refuse_cycle(survey, wait, in_the_way);
+  if (unwinding) cancel_parked(survey, wait, in_the_way);
+  if (!said_) report_stall(survey, wait, in_the_way);
+  return rest_;
+}
+
+// Of the waits in a cycle, one for a task that has not even begun is at fault, so the others let it go first.
+void Watch::refuse_cycle(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way) {
+  constexpr int kLooksOfGrace = 3;
+  TaskRecord* const task = own_core()->task();
+  if (task == nullptr) return;
+  const Survey::Indices own = survey.find({task->ref()});
+  const Survey::Indices dependants = in_both(survey.find(wait.awaited), survey.and_after(own));
+  if (dependants.empty()) return;
+  const auto at_fault = [&](std::size_t i) { return i == own.front() || survey[i].where.state != TaskState::waiting; };
+  if (std::ranges::none_of(dependants, at_fault) && ++looks_in_cycle_ < kLooksOfGrace) return;
+  throw Deadlock(fmt::format("{} {} in task '{}' would never end, since that has to wait for this very task. {}",
+                             wait.action, wait.subject, task->codelet->name,
+                             survey.list(in_the_way, Backlog::kUsualLength).to_string()));
+}
+
+void Watch::report_stall(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way) {
+  // Any work may be what keeps a ready task from a worker or from memory, but a lender's work need never end.
+  Survey::Indices rivals = in_the_way;
+  std::set<const TaskFlow*> borrowers;
+  std::vector<NodeRef> stuck;
+  bool queued = false;
+  for (const std::size_t i : in_the_way) {
+    const TaskState state = survey[i].where.state;
+    queued |= state == TaskState::ready || state == TaskState::awaiting_memory;
+    if (state == TaskState::awaiting_loan) borrowers.insert(survey[i].flow);
+    if (state < TaskState::commuting) stuck.push_back(survey[i].ref);
+  }
+  std::ranges::copy_if(survey.all(), std::back_inserter(rivals),
+                       [&](std::size_t i) { return queued || borrowers.contains(survey[i].flow); });
+  if (survey.is_moving(rivals)) stuck.clear();
+
+  const auto now = Clock::now();
+  if (std::exchange(stuck_, stuck) != stuck || stuck.empty()) stuck_since_ = now;
+  if (stuck.empty() || now - stuck_since_ + rest_ < patience_) return;
+  said_ = true;
+  fmt::print(stderr, "smlease: {} {} is making no progress. {}\n", wait.action, wait.subject,
+             survey.list(in_the_way, Backlog::kUsualLength).to_string());
+}
+
+}  // namespace smlease::detail

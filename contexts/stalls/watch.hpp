@@ -1,0 +1,39 @@
+#pragma once
+
+#include <smlease/contexts/stalls/survey.hpp>
+#include <smlease/interfaces/order/stalls.hpp>
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+namespace smlease::detail {
+
+class Engine;
+
+/// The `Inspector` of one wait. It throws if the wait is in a cycle, says once why it makes no progress, and cancels
+/// the parked tasks in the way of a destructor that an exception has called.
+class Watch {
+ public:
+  Watch(std::weak_ptr<Engine> engine, std::chrono::duration<double> patience)
+      : engine_(std::move(engine)), patience_(patience) {}
+
+  Clock::duration operator()(const Wait& wait);
+
+ private:
+  void refuse_cycle(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way);
+  void report_stall(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way);
+
+  std::weak_ptr<Engine> engine_;
+  std::chrono::duration<double> patience_;
+  /// Common to all copies: surveys take a small share of the time, however many threads wait.
+  std::shared_ptr<std::atomic<Clock::time_point>> next_survey_ = std::make_shared<std::atomic<Clock::time_point>>();
+
+  Clock::duration rest_{};
+  int looks_in_cycle_ = 0;
+  std::vector<NodeRef> stuck_;
+  Clock::time_point stuck_since_;
+  bool said_ = false;
+};
+
+}  // namespace smlease::detail
