@@ -17,7 +17,8 @@ target_sources(smlease PRIVATE
   tasks/task_arena.cpp tasks/task_flow.cpp tasks/task_flow_ending.cpp tasks/task_flow_submission.cpp
   tasks/task_record.cpp
   trace/formats.cpp trace/recorder.cpp
-  workers/admission.cpp workers/device_worker.cpp workers/pipeline.cpp workers/seat.cpp workers/stream_blocks.cpp)
+  workers/admission.cpp workers/device_worker.cpp workers/feeder.cpp workers/launcher.cpp workers/pipeline.cpp
+  workers/seat.cpp workers/stream_blocks.cpp)
 target_link_libraries(smlease PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 
 if(SMLEASE_WITH_CUDA)

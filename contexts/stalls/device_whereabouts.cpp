@@ -1,9 +1,9 @@
 // What a device worker says of the tasks that it has.
-#include <smlease/contexts/workers/device_worker.hpp>
+#include <smlease/contexts/workers/feeder.hpp>
 
 namespace smlease::detail {
 
-std::vector<Whereabouts> DeviceWorker::locate() const {
+std::vector<Whereabouts> Feeder::locate() const {
   std::vector<Whereabouts> tasks;
   const auto add = [&](Node* task, TaskState state, std::string_view cause) {
     tasks.push_back({task->ref(), state, cause, worker_});
@@ -12,7 +12,7 @@ std::vector<Whereabouts> DeviceWorker::locate() const {
   const TaskState for_want_of_sms = admission_.grant().reach.empty() ? TaskState::parked : TaskState::awaiting_loan;
   constexpr std::string_view kNoSms = "is parked in a marked launch: its context has no SMs, and no loan, on";
 
-  for (const Pipeline& pipeline : pipelines_) {
+  for (const Pipeline& pipeline : launcher_.pipelines()) {
     for (Node* const task : pipeline.tasks()) {
       if (without_sms && pipeline.has_marked_work()) {
         add(task, for_want_of_sms, kNoSms);
@@ -27,8 +27,8 @@ std::vector<Whereabouts> DeviceWorker::locate() const {
     } else if (!staged.has_data()) {
       add(staged.task, TaskState::preparing, "waits for its handles to be copied to");
     } else if (without_sms) {
-      add(staged.task, for_want_of_sms, issuing_ != nullptr ? kNoSms : "waits for a loan of SMs on");
-    } else if (issuing_ != nullptr) {
+      add(staged.task, for_want_of_sms, launcher_.is_in_a_body() ? kNoSms : "waits for a loan of SMs on");
+    } else if (launcher_.is_in_a_body()) {
       add(staged.task, TaskState::running, "is being launched on");
     } else if (admission_.needs_loan(*staged.task)) {
       add(staged.task, TaskState::awaiting_loan,
