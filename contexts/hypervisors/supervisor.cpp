@@ -174,8 +174,9 @@ void Supervisor::revise(Division& division, double period) {
     }
   }
   if (division.parties.empty()) return;
-  // The application may have resized a member, or given to others what was left over.
-  const Units units = ours | (division.units & reach);
+  // The application may have moved or resized a member, or given to others what was left over.
+  const Units left_over = (division.units & reach) - ours;
+  const Units units = ours | left_over.lowest(std::clamp(division.units.size() - ours.size(), 0, left_over.size()));
 
   Situation situation{.resource = cores ? Resource::cpus : Resource::sms, .period = period, .total = units.size()};
   Units group_starts;

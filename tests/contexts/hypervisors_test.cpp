@@ -244,6 +244,18 @@ TEST_F(Supervising, CoresFollowTheWorkAndAClosedContextLeavesItsOwn) {
   a_.wait();
 }
 
+TEST_F(Supervising, AContextThatTheApplicationMovesDoesNotGrowByWhatItLeft) {
+  std::atomic<int> decisions = 0;
+  const auto everything = [&](const Situation& situation) { return ++decisions, Split{situation.total}; };
+  const CpuSet elsewhere = b_.lease().cpus;
+  b_ = {};
+  const auto supervision = runtime_.supervise({Scripted::from(everything), {{a_}}});
+  a_.resize({.cpus = elsewhere});
+  const int before = decisions;
+  ASSERT_TRUE(eventually([&] { return decisions > before + 4; }));
+  EXPECT_EQ(a_.lease().cpus.size(), 2);
+}
+
 TEST_F(Supervising, AContextLeftWithNothingGetsUnitsAgainWhenItHasWork) {
   for (const std::string name : {"idle", "finish_together", "throughput"}) {
     const Context late = runtime_.context({});
