@@ -1,4 +1,4 @@
-// The records that describe machines, leases and what hypervisors see.
+// The records that describe machines, leases, unfinished tasks and what hypervisors see.
 #include "bindings.hpp"
 
 #include <fmt/core.h>
@@ -54,6 +54,20 @@ void bind_machine(nb::module_& module) {
       .def_ro("opencl", &Machine::opencl);
 }
 
+void bind_backlog(nb::module_& module) {
+  nb::class_<UnfinishedTask>(module, "UnfinishedTask")
+      .def_ro("name", &UnfinishedTask::name)
+      .def_ro("context", &UnfinishedTask::context)
+      .def_prop_ro("state", [](const UnfinishedTask& task) { return std::string(to_string(task.state)); })
+      .def_ro("cause", &UnfinishedTask::cause)
+      .def_ro("waits_for", &UnfinishedTask::waits_for, "The position in the list of a task that is in its way.")
+      .def_ro("handle", &UnfinishedTask::handle, "The one through which it waits, if any.");
+  nb::class_<Backlog>(module, "Backlog", "The tasks that had not finished when somebody asked. Print it.")
+      .def_ro("unfinished", &Backlog::unfinished)
+      .def_ro("tasks", &Backlog::tasks, "Some of them, root causes first.")
+      .def("__repr__", &Backlog::to_string);
+}
+
 void bind_situation(nb::module_& module) {
   nb::class_<Observation>(module, "Observation", "One context during the last period. Times are in seconds.")
       .def_ro("name", &Observation::name)
@@ -84,6 +98,7 @@ std::unique_ptr<Hypervisor> python_hypervisor(std::shared_ptr<nb::object> decide
 
 void bind_leases(nb::module_& module) {
   bind_machine(module);
+  bind_backlog(module);
   bind_situation(module);
   nb::class_<Lease>(module, "Lease", "What a context held when it was asked.")
       .def_prop_ro("cpus", members_of(&Lease::cpus))

@@ -141,6 +141,9 @@ void def_wait(nb::class_<Owner>& type) {
       },
       "timeout"_a = nb::none(),
       "Waits until no task is left, and raises the first TaskError since the last wait. False if the time is up.");
+  type.def(
+      "backlog", [](const Owner& owner, std::size_t most) { return maker_of(owner).backlog(most); },
+      "most"_a = Backlog::kUsualLength, WithoutGil(), "Says why the unfinished tasks have not finished.");
 }
 
 void bind_context(nb::class_<PyContext>& type) {
@@ -185,16 +188,17 @@ void bind_runtime(nb::class_<PyRuntime>& type) {
   type.def(
           "__init__",
           [](PyRuntime* self, std::optional<int> cpus, std::optional<int> gpus, std::optional<int> opencl,
-             bool checking, const std::optional<std::string>& models, const std::string& trace) {
+             bool checking, const std::optional<std::string>& models, const std::string& trace, double patience) {
             new (self) PyRuntime{own(Runtime({.cpus = cpus,
                                               .gpus = gpus,
                                               .opencl = opencl,
                                               .checking = checking,
                                               .models = models,
-                                              .trace = trace}))};
+                                              .trace = trace,
+                                              .patience = Seconds(patience)}))};
           },
           nb::kw_only(), "cpus"_a = nb::none(), "gpus"_a = nb::none(), "opencl"_a = nb::none(), "checking"_a = false,
-          "models"_a = nb::none(), "trace"_a = "", WithoutGil())
+          "models"_a = nb::none(), "trace"_a = "", "patience"_a = RuntimeOptions().patience.count(), WithoutGil())
       .def_prop_ro("machine", [](const PyRuntime& self) { return self.runtime->machine(); })
       .def(
           "resize",

@@ -1,6 +1,7 @@
 import gc
 import os
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -209,3 +210,27 @@ def test_misuse_is_named(runtime, context, call, error, message):
 
     with pytest.raises(error, match=message):
         eval(call, {"sl": sl, "np": np, "runtime": runtime, "context": context, "floats": floats, "x": floats(4)})
+
+
+def test_a_stalled_wait_and_a_backlog_say_what_is_in_the_way(capfd):
+    runtime = sl.Runtime(gpus=0, opencl=0, models="", patience=0)
+    empty = runtime.context("empty")
+    task = empty.submit(lambda: None)
+    (entry,) = runtime.backlog().tasks
+    assert (entry.context, entry.state, entry.waits_for) == ("empty", "parked", None)
+    assert "the lease is empty" in str(empty.backlog())
+
+    said = []
+
+    def rescue():
+        deadline = time.monotonic() + 20
+        while not any(said) and time.monotonic() < deadline:
+            time.sleep(0.01)
+            said.append(capfd.readouterr().err)
+        empty.resize(cpus=1)
+
+    rescuer = threading.Thread(target=rescue)
+    rescuer.start()
+    task.wait()
+    rescuer.join()
+    assert "in context 'empty' is parked" in "".join(said)
