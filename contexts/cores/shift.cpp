@@ -15,7 +15,7 @@ constexpr std::chrono::microseconds kSearchTime{250};
 // A chain of successors is run without going through a queue, but lets other tasks in this often.
 constexpr int kLongestChain = 256;
 
-void call_body(const CoreSeat& seat, TaskRecord& task, const CpuSet& cpus) {
+[[gnu::always_inline]] inline void call_body(const CoreSeat& seat, TaskRecord& task, const CpuSet& cpus) {
   CpuTask view({seat.worker, task.accesses(), task.values()}, cpus);
   task.codelet->bodies.cpu(view);
 }
