@@ -50,9 +50,23 @@ TEST_F(RuntimeOnGpu, AKernelShrunkToNothingFinishesElsewhere) {
   starts.write(std::vector<unsigned>(kHardwareIds));
   EXPECT_FALSE(task.wait_for(20ms));
   EXPECT_TRUE(counted(starts).empty());
+  EXPECT_THAT(context.backlog().to_string(), ::testing::HasSubstr("parked in a marked launch"));
   context.resize({.sms = SmSet::range(5, 18)});
   EXPECT_TRUE(chain.is_right());
   EXPECT_EQ(counted(starts).to_string(), "5-17");
+}
+
+TEST_F(RuntimeOnGpu, AParentsKernelFinishesOnAChildThatShrinksToNothing) {
+  const Values starts(kHardwareIds);
+  const Context parent = runtime().context({.sms = SmSet::range(0, 2)});
+  const Context child = parent.context({.sms = 2});
+  Chain chain(runtime(), 20'000);
+  const Task task = chain.submit(parent, marked_, {.cycles = 100'000, .starts = starts.data()});
+  ASSERT_TRUE(eventually([&] { return counted(starts).size() == 2; }));
+  EXPECT_TRUE(child.resize({.sms = 0}).wait_for(10s));
+  EXPECT_TRUE(task.wait_for(10s));
+  EXPECT_TRUE(chain.is_right());
+  EXPECT_EQ(counted(starts).to_string(), "0-1");
 }
 
 TEST_F(RuntimeOnGpu, LibraryKernelsFollowAResize) {
