@@ -1,11 +1,7 @@
 #pragma once
 
-#include <smlease/drivers/hardware.hpp>
-#include <smlease/interfaces/counters.hpp>
 #include <smlease/interfaces/data.hpp>
-#include <smlease/interfaces/memory/homes.hpp>
-#include <smlease/interfaces/memory/memory.hpp>
-#include <smlease/interfaces/memory/pins.hpp>
+#include <smlease/interfaces/memory/memories.hpp>
 #include <smlease/interfaces/order/chores.hpp>
 #include <smlease/interfaces/order/errands.hpp>
 #include <smlease/interfaces/order/holds.hpp>
@@ -16,11 +12,9 @@
 #include <smlease/interfaces/order/waiting.hpp>
 
 #include <atomic>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <vector>
 
 namespace smlease::detail {
@@ -41,34 +35,21 @@ struct Turn : Node {
 };
 
 /// What the handles of one runtime share: the memories, and the host's places in the dependency graph.
-class Store final : Sink {
+class Store final : public Memories, Sink {
  public:
   /// `settle` keeps the errands' thread on its cores.
   Store(const Hardware& hardware, std::function<void()> settle);
 
-  [[nodiscard]] std::size_t memory_count() const { return memories_.size() + 1; }
-  [[nodiscard]] DeviceMemory& memory(MemoryId id) { return memories_[static_cast<std::size_t>(id) - 1]; }
-  [[nodiscard]] DeviceKind kind(MemoryId id);
   [[nodiscard]] Chores& chores() { return chores_; }
   [[nodiscard]] Errands& errands() { return errands_; }
   [[nodiscard]] Exclusions& exclusions() { return exclusions_; }
   [[nodiscard]] Holds& holds() { return holds_; }
-  [[nodiscard]] Homes& homes() { return homes_; }
-  [[nodiscard]] Pins& pins() { return pins_; }
   [[nodiscard]] Planner& planner() { return planner_; }
   [[nodiscard]] Stalls& stalls() { return stalls_; }
   [[nodiscard]] NodePool<Turn>& turns() { return turns_; }
 
   /// A number that tells a handle without a name from the others.
   [[nodiscard]] std::uint64_t next_serial() { return ++serial_; }
-
-  /// Starts and counts copies of one direction into, out of or within a device's memory.
-  [[nodiscard]] Transfer send(MemoryId device, std::span<const Copy> copies);
-  void count_conversion(bool to_device);
-  [[nodiscard]] DataCounters counters() const;
-
-  /// Before any handle is made. The observer may be called on any thread.
-  void observe(const std::function<void(MemoryId from, MemoryId to, const Delivery&)>& observer);
 
   /// Whether the host has, or waits for, a turn that it is to end itself.
   [[nodiscard]] bool has_holds() const { return open_turns_ > 0; }
@@ -102,39 +83,18 @@ class Store final : Sink {
   void ready(Node& node) override;
   [[nodiscard]] bool advance(Turn& turn);
 
-  std::deque<DeviceMemory> memories_;
-  Homes homes_;
-  Pins pins_;
   Holds holds_;
   Chores chores_;
   Exclusions exclusions_;
   Planner planner_{*this};
   std::atomic<std::uint64_t> serial_ = 0;
   std::atomic<int> open_turns_ = 0;  // Raised under the planner's lock.
-  mutable std::mutex mutex_;
-  DataCounters counters_;
+  std::mutex mutex_;
   NodePool<Turn> turns_;
   NodePool<Turn>::Batch spare_turns_;
   Signal turn_came_;
   Stalls stalls_;
   Errands errands_;  // Last, since its jobs use the rest.
-};
-
-/// Room for some handles in a memory, for as long as this lives, if there was any. The host always has room.
-class Reservation {
- public:
-  Reservation(Store& store, MemoryId memory, std::vector<Access> accesses, Need need);
-  Reservation(const Reservation&) = delete;
-  Reservation& operator=(const Reservation&) = delete;
-  ~Reservation();
-
-  [[nodiscard]] Room room() const { return room_; }
-  explicit operator bool() const { return room_ == Room::taken; }
-
- private:
-  DeviceMemory* memory_;
-  std::vector<Access> accesses_;
-  Room room_;
 };
 
 }  // namespace smlease::detail
