@@ -21,10 +21,12 @@ bool is_used_by_this_thread(const Data* data) {
   return role != nullptr && std::ranges::count(role->accesses(), data, &Access::data) > 0;
 }
 
-// No destructor can throw, so a failure is kept for the next wait on the runtime, and printed in case none comes.
-bool brought_home(Data& data) try { return data.bring_home(); } catch (const std::exception& error) {
-  fmt::print(stderr, "smlease: {} could not be brought home: {}\n", data.name(), error.what());
-  data.store().chores().note(std::make_shared<detail::Failure>("return of " + data.name(), std::current_exception()));
+// Without a caller to take the `loss`, it is kept for the next wait on the runtime, and printed in case none comes.
+bool brought_home(Data& data, std::exception_ptr* loss = nullptr) try { return data.bring_home(); } catch (...) {
+  const auto failure = std::make_shared<detail::Failure>("return of " + data.name(), std::current_exception());
+  if (loss != nullptr) return *loss = failure->error, true;
+  fmt::print(stderr, "smlease: {} could not be brought home: {}\n", data.name(), describe(std::current_exception()));
+  data.store().chores().note(failure);
   return true;
 }
 
@@ -34,7 +36,7 @@ void destroy(Data* data) {
 }
 
 // Tasks point to their data without counting references, so the data goes in a turn of its own, after them all.
-void retire(const std::shared_ptr<Store>& store, Data* data) {
+void retire(const std::shared_ptr<Store>& store, Data* data, std::exception_ptr* loss) {
   const Access everything{data, Mode::read_write};
   const auto later = [&]() -> detail::Step {
     return [store, owned = std::shared_ptr<Data>(data, destroy)] { return brought_home(*owned); };
@@ -46,10 +48,17 @@ void retire(const std::shared_ptr<Store>& store, Data* data) {
   } catch (const detail::Deadlock&) {
     return store->hand_over(turn, later());  // Its tasks follow the one that has dropped it.
   }
-  if (!brought_home(*data)) detail::poll_until(detail::kNever, [data] { return brought_home(*data); });
+  if (!brought_home(*data, loss)) detail::poll_until(detail::kNever, [=] { return brought_home(*data, loss); });
   destroy(data);
   store->leave(turn);
 }
+
+struct Retirement {
+  void operator()(Data* data) { retire(std::exchange(store, nullptr), data, loss); }
+
+  std::shared_ptr<Store> store;
+  std::exception_ptr* loss = nullptr;
+};
 
 void take_over_home(const Data& data) {
   using namespace std::chrono_literals;
@@ -72,8 +81,15 @@ Handle::Handle(const std::shared_ptr<Store>& store, Layout layout, std::string n
   name = name.empty() ? fmt::format("handle {}", store->next_serial()) : fmt::format("handle '{}'", name);
   auto made = std::make_unique<Data>(*store, std::move(layout), std::move(name));
   take_over_home(*made);
-  data_ = std::shared_ptr<Data>(made.release(),
-                                [keep = store](Data* data) mutable { retire(std::exchange(keep, nullptr), data); });
+  data_ = std::shared_ptr<Data>(made.release(), Retirement{store});
+}
+
+void Handle::close() {
+  std::exception_ptr loss;
+  auto* const retirement = std::get_deleter<Retirement>(data_);
+  if (retirement != nullptr && data_.use_count() == 1) retirement->loss = &loss;
+  data_.reset();
+  if (loss) std::rethrow_exception(loss);
 }
 
 const std::string& Handle::name() const { return detail::require(data_.get()).name(); }

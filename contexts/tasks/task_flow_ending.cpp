@@ -108,6 +108,7 @@ void TaskFlow::close() {
 
 void TaskFlow::say_what_was_left() const {
   const std::scoped_lock lock(mutex_);
+  if (first_failure_ && !first_failure_->reported) store_.chores().note(first_failure_);
   if (stranded_ > 0) {
     fmt::print(stderr, "smlease: {} closed with nothing to run {} of its tasks on; they were cancelled\n", title_,
                stranded_);

@@ -12,7 +12,7 @@
 namespace smlease::detail {
 
 /// What the application relies on but cannot wait for one by one: callbacks, and contents on their way home. A wait on
-/// the whole runtime covers them, and throws their errors. Thread-safe.
+/// the whole runtime covers them, and throws their errors and those that closed contexts have left. Thread-safe.
 class Chores {
  public:
   void begin() { ++begun_; }

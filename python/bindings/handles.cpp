@@ -71,7 +71,10 @@ PyHandle make_handle(const PyRuntime& runtime, nb::handle source, const std::str
 }
 
 void close(PyHandle& self) {
-  call_patiently([handle = std::move(self.handle)]() mutable { handle.reset(); });
+  call_patiently([handle = std::move(self.handle)]() mutable {
+    if (handle.use_count() == 1) handle->close();
+    handle.reset();
+  });
 }
 
 /// The host's turn at a handle, as a context manager.

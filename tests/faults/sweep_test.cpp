@@ -110,8 +110,9 @@ void use_the_applications_device_memory(Trial& trial) {
                                      [&](void* base) { trial.gpu().release(base, sizeof(int)); });
   auto* const home = static_cast<int*>(memory.get());
   *home = 5;
-  const Context cpu = trial.runtime().context({.cpus = 1});
-  run(cpu, increment, read_write(trial.runtime().gpu_memory().vector(std::span{home, 1})));
+  // The context has closed before anything waits.
+  run(trial.runtime().context({.cpus = 1}), increment,
+      read_write(trial.runtime().gpu_memory().vector(std::span{home, 1})));
   trial.expect_at_home({*home}, {6});
 }
 

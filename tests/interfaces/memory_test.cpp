@@ -129,6 +129,20 @@ TEST(FailingDevice, ThatKeepsContentsFromComingHomeFailsTheNextWaitOnTheRuntime)
   EXPECT_NO_THROW(runtime.wait());
 }
 
+TEST(FailingDevice, ThatKeepsContentsFromComingHomeMakesTheLastCloseThrow) {
+  const Hardware hardware = fake_hardware({.gpus = 1});
+  const Runtime runtime = Runtime::on(hardware);
+  std::vector values = counting(kTile);
+  auto x = runtime.vector(std::span{values}, "x");
+  auto copy = x;
+  run(runtime.context({.sms = all}), increment, read_write(x)).wait();
+  as_fake(*hardware.gpus[0]).fault();
+  EXPECT_NO_THROW(copy.close());
+  EXPECT_THAT(message_of<TaskError>([&] { x.close(); }), AllOf(HasSubstr("handle 'x'"), HasSubstr("faulted")));
+  EXPECT_FALSE(x);
+  EXPECT_NO_THROW(runtime.wait());
+}
+
 TEST(FailingDevice, DuringShutdownIsReportedAndEverythingIsFreed) {
   const Hardware hardware = fake_hardware({.gpus = 1});
   FakeDevice& device = as_fake(*hardware.gpus[0]);
