@@ -5,7 +5,7 @@
 #include <smlease/experiments/command/report.hpp>
 #include <smlease/experiments/input/overrides.hpp>
 #include <smlease/experiments/results/records.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/fit.hpp>
 #include <smlease/experiments/studies/compare.hpp>
 #include <smlease/experiments/studies/pairs.hpp>
 #include <smlease/experiments/studies/ready_made.hpp>

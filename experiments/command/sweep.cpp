@@ -3,7 +3,7 @@
 #include <smlease/experiments/command/commands.hpp>
 #include <smlease/experiments/command/processes.hpp>
 #include <smlease/experiments/results/table.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/fit.hpp>
 #include <smlease/smlease.hpp>
 
 #include <fmt/format.h>

@@ -3,11 +3,11 @@
 #include <smlease/common/text.hpp>
 #include <smlease/experiments/input/csv_rows.hpp>
 #include <smlease/experiments/input/heading.hpp>
+#include <smlease/experiments/input/time_column.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -31,10 +31,6 @@ bool is_spoilt_number(std::string_view cell) {
   const std::string_view last = cell.substr(cell.rfind(' ') + 1);
   return word == "n/a" || word == "na" || word == "null" || word == "none" || word == "-" || cell.starts_with('#') ||
          (last == cell ? cell.find_first_of("0123456789") == 0 : is_number(last) && last.find('.') < last.size());
-}
-
-std::string not_a_time(std::string_view cell) {
-  return "a time must be a plain number of 0 or more, not " + text::quote(cell);
 }
 
 std::optional<CsvRow> next_but_comments(text::Lines& lines) {
@@ -66,75 +62,6 @@ std::optional<char> shared_separator(const CsvRow& header, const CsvRow& row) {
   return row.separator() == ' ' && has_number(row) ? std::nullopt : std::optional(kNoSeparator);
 }
 
-/// The times of a column, read with a decimal point and with a decimal comma until a cell rules one out.
-class TimeColumn {
- public:
-  TimeColumn(const text::Lines& lines, char separator) : lines_(lines), point_is_unusual_(separator == ';') {}
-
-  void add(std::string_view cell, std::size_t line) {
-    const auto point = point_ ? time_in(cell, '.') : std::nullopt;
-    const auto comma = comma_ ? time_in(cell, ',') : std::nullopt;
-    if (!point && !comma) {
-      const bool mixed = time_in(cell, '.') || time_in(cell, ',');
-      lines_.fail(
-          mixed ? fmt::format("{} has another decimal mark than the rows above", text::quote(cell)) : not_a_time(cell),
-          line);
-    }
-    if (point && comma) weigh(cell, line, point != comma);
-    keep(point_, point);
-    keep(comma_, comma);
-    if ((point_ ? point_ : comma_)->size() > kMostRequests) {
-      lines_.fail(fmt::format("there are more than the limit of {} arrivals", kMostRequests), line);
-    }
-  }
-
-  std::vector<double> times() && {
-    // No program writes both "500" and "1.250" unless the point sets thousands apart.
-    const bool in_doubt = doubtful_.find(',') != std::string_view::npos || point_is_unusual_ || (bare_ && padded_);
-    if (point_ && comma_ && !doubtful_.empty() && in_doubt) {
-      lines_.fail(fmt::format("the mark in {} could be for decimals or thousands; save the times without thousands "
-                              "separators, or with more or fewer than three decimals",
-                              text::quote(doubtful_)),
-                  doubtful_line_);
-    }
-    return std::move(point_ ? *point_ : *comma_);
-  }
-
- private:
-  using Reading = std::optional<std::vector<double>>;
-
-  static std::optional<double> time_in(std::string_view cell, char mark) {
-    const auto time = text::to_number(cell, mark);
-    return time && std::isfinite(*time) && *time >= 0 ? time : std::nullopt;
-  }
-
-  static void keep(Reading& reading, std::optional<double> time) {
-    if (time) {
-      reading->push_back(*time);
-    } else {
-      reading.reset();
-    }
-  }
-
-  void weigh(std::string_view cell, std::size_t line, bool differs) {
-    bare_ = bare_ || (!differs && cell != "0");
-    padded_ = padded_ || (differs && cell.ends_with('0'));
-    if (!differs || (!doubtful_.empty() && cell.find(',') == std::string_view::npos)) return;
-    if (doubtful_.find(',') != std::string_view::npos) return;
-    doubtful_ = cell;
-    doubtful_line_ = line;
-  }
-
-  const text::Lines& lines_;
-  bool point_is_unusual_;
-  Reading point_{std::in_place};
-  Reading comma_{std::in_place};
-  std::string_view doubtful_;  ///< The first cell whose two readings differ, or the first such with a comma.
-  std::size_t doubtful_line_ = 0;
-  bool bare_ = false;    ///< A cell has no mark.
-  bool padded_ = false;  ///< A cell's readings differ, and it ends in a zero.
-};
-
 class ArrivalParser {
  public:
   ArrivalParser(std::string_view csv, std::string_view name, ArrivalFileOptions options)
@@ -144,11 +71,13 @@ class ArrivalParser {
     std::optional<CsvRow> row = find_table();
     const std::size_t first_line = row->line;
     TimeColumn column(lines_, separator_);
-    while (row) {
+    for (std::size_t count = 0; row; ++count) {
+      if (count == kMostRequests)
+        lines_.fail(fmt::format("there are more than the limit of {} arrivals", kMostRequests));
       const auto cells = row->cells(separator_);
       const std::size_t line = row->line;
       row = next_but_comments(lines_);
-      const std::string label = row || line == first_line ? "" : text::lower(cells[0]);
+      const std::string label = row || count == 0 ? "" : text::lower(cells[0]);
       if (label == "total" || label == "totals" || label == "grand total") break;
       if (cells.size() > columns_) lines_.fail(fmt::format("expected at most {} columns", columns_), line);
       column.add(column_ < cells.size() ? cells[column_] : "", line);
@@ -251,7 +180,7 @@ class ArrivalParser {
     }
     if (!titled) return;
     if (is_spoilt_number(last->text)) lines_.fail(not_a_time(last->text), last->line);
-    if (const Heading heading(last->text); !options_.unit && !heading.is_sentence()) options_.unit = heading.unit();
+    if (!options_.unit) options_.unit = Heading(last->text).unit();
   }
 
   void choose_column(const std::vector<std::string_view>& headings, std::size_t line) {

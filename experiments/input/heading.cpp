@@ -31,19 +31,22 @@ std::optional<double> time_unit(std::string_view word) {
   return std::nullopt;
 }
 
-Heading::Heading(std::string_view text) {
+Heading::Heading(std::string_view text) : prose_(text.find(' ') != std::string_view::npos) {
+  const auto small = [](char letter) { return letter >= 'a' && letter <= 'z'; };
+  const bool mixed_case = std::ranges::any_of(text, small);
   std::string spaced;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool hump = i > 1 && text[i] >= 'A' && text[i] <= 'Z' && text[i - 1] >= 'a' && text[i - 2] >= 'A' &&
-                      text[i - 2] != '_' && text[i - 2] != '[';  // Not in "mS".
-    if (hump) spaced += ' ';
+    const bool hump = i > 1 && text[i] >= 'A' && text[i] <= 'Z' && small(text[i - 1]) && small(text[i - 2]);
+    if (hump) spaced += ' ';  // As in "timeMs", but not in "mS".
+    if (text[i] == '(' || text[i] == '[') spaced += " in";
+    if (mixed_case && text.substr(i).starts_with(" US")) spaced += " the";
     spaced += text[i] == '\xB5' && (i == 0 || text[i - 1] != '\xC2') ? 'u' : text[i];  // Latin-1's micro sign
   }
   spaced = text::lower(spaced);
   for (const std::string_view word : text::words(spaced, " \t\r\n_-()[]{}<>/\",;:.=|*")) words_.emplace_back(word);
 }
 
-bool Heading::is_sentence() const { return words_.size() > kLongestHeading; }
+bool Heading::is_sentence() const { return words_.size() - std::ranges::count(words_, "in") > kLongestHeading; }
 
 bool Heading::mentions(std::initializer_list<std::string_view> names) const {
   return std::ranges::find_first_of(words_, names) != words_.end();
@@ -71,11 +74,14 @@ bool Heading::speaks_of_ticks() const { return mentions({"ticks", "cycles", "clo
 std::optional<double> Heading::unit() const {
   for (std::size_t i = words_.size(); i-- > 0;) {
     const auto seconds = time_unit(words_[i]);
-    // Neither "5 min" nor "day 2" names a unit, and "milli seconds" is one.
-    const bool counted = (i > 0 && text::to_number(words_[i - 1])) ||
-                         (i + 1 < words_.size() && seconds > 1 && text::to_number(words_[i + 1]));
-    if (!seconds || counted) continue;
-    return i > 0 && seconds == 1 ? time_unit(words_[i - 1]).value_or(1) : seconds;
+    const std::string before = i > 0 ? words_[i - 1] : "";
+    const std::string after = i + 1 < words_.size() ? words_[i + 1] : "";
+    if (!seconds || text::to_number(before) || before == "per" || before == "the") continue;
+    // In prose most of these words mean something else, as in "the busy hour" or "let us".
+    const bool stated = before == "in" || before == "time" || before == "arrival" || after == "since" ||
+                        (seconds <= 1 && (after.empty() || after == "in"));
+    if (stated || (!prose_ && (seconds <= 1 || !text::to_number(after))))
+      return seconds == 1 ? time_unit(before).value_or(1) : seconds;  // Also "milli seconds".
   }
   return std::nullopt;
 }

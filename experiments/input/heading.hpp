@@ -30,7 +30,8 @@ class Heading {
  private:
   [[nodiscard]] bool mentions(std::initializer_list<std::string_view> names) const;
 
-  std::vector<std::string> words_;  ///< In lower case.
+  std::vector<std::string> words_;  ///< In lower case. A bracket counts as the word "in".
+  bool prose_;                      ///< It has spaces.
 };
 
 }  // namespace smlease::experiments

@@ -53,11 +53,10 @@ Length read_length(const Node& document, const std::vector<Tenant>& tenants) {
 void check_requests(const Trial& trial) {
   for (const Tenant& tenant : trial.tenants) {
     if (tenant.arrivals.rate == 0) continue;
-    const Node blamed{.place = tenant.place};
     const double seconds = trial.length.seconds_at(tenant.arrivals.rate);
-    if (seconds > kMostSeconds) blamed.fail("at this rate its requests take more than a day");
+    if (seconds > kMostSeconds) tenant.refuse("at this rate its requests take more than a day");
     if (tenant.arrivals.rate * (seconds + trial.length.warmup) > kMostRequests) {
-      blamed.fail(fmt::format("rate times seconds is more than {} requests", kMostRequests));
+      tenant.refuse(fmt::format("rate times seconds is more than {} requests", kMostRequests));
     }
   }
 }
@@ -70,7 +69,7 @@ void rank_priorities(std::vector<Tenant>& tenants) {
   for (Tenant& tenant : tenants) {
     tenant.high_priority = tenant.priority == top;
     if (all_three && tenant.priority == Priority::low) {
-      Node{.place = tenant.place}.fail("tenants can have two priorities, and these have high, normal and low");
+      tenant.refuse("tenants can have two priorities, and these have high, normal and low");
     }
   }
 }
@@ -220,6 +219,10 @@ class Combinations {
 }  // namespace
 
 std::string_view to_string(Sharing sharing) { return kSharingNames.at(static_cast<std::size_t>(sharing)); }
+
+void Tenant::refuse(std::string_view cause) const {
+  Node{.place = place}.fail(fmt::format("tenant '{}': {}", name, cause));
+}
 
 double Length::seconds_at(double rate) const {
   return requests ? std::min(seconds.value_or(HUGE_VAL), static_cast<double>(*requests) / rate) : seconds.value_or(0);

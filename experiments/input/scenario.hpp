@@ -72,6 +72,9 @@ struct Tenant {
   std::optional<double> deadline_us{};
   PolicyChoice policy{};
   std::vector<std::string> files{};  ///< That its workload and arrivals read.
+
+  /// Throws `UsageError` with its place and its name.
+  [[noreturn]] void refuse(std::string_view cause) const;
 };
 
 /// How long a run measures: for `seconds` or until `requests` have come, whichever is first.

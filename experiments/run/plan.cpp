@@ -1,13 +1,10 @@
 #include <smlease/experiments/run/plan.hpp>
 
-#include <smlease/common/error.hpp>
 #include <smlease/experiments/run/division.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <cstdint>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -16,12 +13,6 @@ namespace smlease::experiments {
 namespace {
 
 constexpr std::size_t kPartsPerWorker = 8;
-constexpr double kBytesOfRun = 16'384;  // For each tenant's figures, as they are saved.
-constexpr double kBytesOfSample = 16;
-
-[[noreturn]] void refuse(const Tenant& tenant, std::string_view cause) {
-  throw UsageError(fmt::format("{}: tenant '{}': {}", tenant.place, tenant.name, cause));
-}
 
 Devices choose_devices(const Tenant& tenant, const Machine& machine) {
   const Devices present{.cpu = true, .cuda = !machine.gpus.empty(), .opencl = !machine.opencl.empty()};
@@ -33,14 +24,14 @@ Devices choose_devices(const Tenant& tenant, const Machine& machine) {
     if (chosen.empty()) chosen = (coded & present).empty() ? coded : coded & present;
   }
   if ((chosen & coded) != chosen) {
-    refuse(tenant, fmt::format("workload '{}' runs on {}, not on {}", tenant.workload->name, coded.to_string(),
-                               chosen.to_string()));
+    tenant.refuse(fmt::format("workload '{}' runs on {}, not on {}", tenant.workload->name, coded.to_string(),
+                              chosen.to_string()));
   }
   if ((chosen & present) != chosen) {
-    refuse(tenant, fmt::format("it needs {}, and this machine has {}", chosen.to_string(), present.to_string()));
+    tenant.refuse(fmt::format("it needs {}, and this machine has {}", chosen.to_string(), present.to_string()));
   }
   if (chosen.cuda && std::cmp_greater_equal(tenant.lease.gpu, machine.gpus.size())) {
-    refuse(tenant, fmt::format("there is no GPU {}; this machine has {}", tenant.lease.gpu, machine.gpus.size()));
+    tenant.refuse(fmt::format("there is no GPU {}; this machine has {}", tenant.lease.gpu, machine.gpus.size()));
   }
   return chosen;
 }
@@ -174,10 +165,10 @@ class Planner {
       if (!plan_.tenants[i].devices.opencl) continue;
       const Tenant& tenant = trial_.tenants[i];
       const int count = plan_.tenants[i].opencl = tenant.lease.opencl.value_or(1);
-      if (count == 0) refuse(tenant, "it runs on opencl, and leases no such device");
+      if (count == 0) tenant.refuse("it runs on opencl, and leases no such device");
       taken = partitioned() ? taken + count : count;
       if (std::cmp_greater(count, machine_.opencl.size())) {
-        refuse(tenant, fmt::format("it leases {} OpenCL devices of this machine's {}", count, machine_.opencl.size()));
+        tenant.refuse(fmt::format("it leases {} OpenCL devices of this machine's {}", count, machine_.opencl.size()));
       }
       if (std::cmp_greater(taken, machine_.opencl.size())) plan_.not_run = "there are too few OpenCL devices to split";
     }
@@ -187,62 +178,6 @@ class Planner {
   const Machine& machine_;
   Plan plan_;
 };
-
-/// Adds up the workloads' sizes in each memory.
-class MemoryCheck {
- public:
-  explicit MemoryCheck(const Machine& machine) : machine_(machine) {}
-
-  /// `records` is what its point keeps of its runs.
-  void check(const Trial& trial, double records) {
-    std::map<std::string, double> used{{"host", records}};
-    for (const Tenant& tenant : trial.tenants) {
-      const WorkloadOptions options = workload_options(tenant, machine_);
-      const auto charge = [&](const std::string& memory, std::size_t capacity) {
-        const double total = used[memory] += bytes(tenant, options);
-        if (total <= static_cast<double>(capacity)) return;
-        refuse(tenant, fmt::format("with it the workloads need {:.3g} GiB of {} memory, and there are {:.3g} GiB",
-                                   total / 0x1p30, memory, static_cast<double>(capacity) / 0x1p30));
-      };
-      const int gpu = tenant.lease.gpu;
-      if (options.devices.cuda) charge(fmt::format("GPU {}", gpu), machine_.gpus[gpu].memory_bytes);
-      if (options.devices.opencl) charge("OpenCL", machine_.opencl[0].memory_bytes);
-      charge("host", machine_.memory_bytes);
-    }
-  }
-
- private:
-  double bytes(const Tenant& tenant, const WorkloadOptions& options) {
-    const auto [entry, fresh] = sizes_.try_emplace(workload_key(tenant, options));
-    try {
-      if (fresh && tenant.workload->bytes) entry->second = tenant.workload->bytes(options);
-    } catch (const UsageError& error) {
-      refuse(tenant, error.what());
-    }
-    return entry->second;
-  }
-
-  const Machine& machine_;
-  std::map<std::string, double> sizes_;
-};
-
-/// The memory that a point's runs take until it is saved, as far as that is known before they are made.
-double bytes_of_records(const Point& point) {
-  double bytes = 0;
-  for (const Trial& trial : point.trials) {
-    for (const Tenant& tenant : trial.tenants) {
-      const Arrivals& arrivals = tenant.arrivals;
-      double requests = arrivals.rate > 0 ? arrivals.rate * trial.length.seconds_at(arrivals.rate) : 0;
-      if (arrivals.times) {
-        const auto end = std::ranges::lower_bound(*arrivals.times, trial.length.seconds.value_or(HUGE_VAL));
-        requests = static_cast<double>(
-            std::min<std::size_t>(end - arrivals.times->begin(), trial.length.requests.value_or(SIZE_MAX)));
-      }
-      bytes += point.repeats * (kBytesOfRun + kBytesOfSample * requests);
-    }
-  }
-  return bytes;
-}
 
 }  // namespace
 
@@ -267,21 +202,6 @@ WorkloadOptions workload_options(const Tenant& tenant, const Machine& machine) {
 std::string workload_key(const Tenant& tenant, const WorkloadOptions& options) {
   return fmt::format("{} {{{}}} on {} {} in {}", tenant.workload->name, options.arguments.to_string(),
                      options.devices.to_string(), tenant.lease.gpu, options.parts);
-}
-
-void check_fits(const Scenario& scenario, const Machine& machine) {
-  MemoryCheck memory(machine);
-  for (const Point& point : scenario.points) {
-    const double records = bytes_of_records(point);
-    if (records > static_cast<double>(machine.memory_bytes)) {
-      refuse(point.trials[0].tenants[0],
-             fmt::format("the requests of all repeats and modes would fill {:.3g} GiB, more than the host's memory",
-                         records / 0x1p30));
-    }
-    for (const Trial& trial : point.trials) {
-      if (!make_plan(trial, machine).not_run) memory.check(trial, records);
-    }
-  }
 }
 
 }  // namespace smlease::experiments

@@ -38,7 +38,4 @@ struct Plan {
 /// Equal for tenants whose workloads are alike.
 [[nodiscard]] std::string workload_key(const Tenant& tenant, const WorkloadOptions& options);
 
-/// Plans every trial and sizes every workload, so that whatever would be refused is refused before anything runs.
-void check_fits(const Scenario& scenario, const Machine& machine);
-
 }  // namespace smlease::experiments

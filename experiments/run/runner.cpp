@@ -58,8 +58,7 @@ class Runner::State {
     for (std::size_t i = 0; i < keys.size(); ++i) {
       TenantResult& tenant = result.tenants[i];
       if (tenant.rate * (seconds + trial.length.warmup) > kMostRequests) {
-        Node{.place = tenant.tenant.place}.fail(
-            fmt::format("at this load it has more than {} requests", kMostRequests));
+        tenant.tenant.refuse(fmt::format("at this load it has more than {} requests", kMostRequests));
       }
       tenant.alone = outcome_alone(alone(trial, i), roles[i], seconds, repeat, tenant);
     }

@@ -1,6 +1,7 @@
 #include <smlease/experiments/studies/study.hpp>
 
 #include <smlease/experiments/results/table.hpp>
+#include <smlease/experiments/run/fit.hpp>
 #include <smlease/experiments/run/plan.hpp>
 
 #include <fmt/core.h>

@@ -2,6 +2,7 @@
 
 #include <smlease/experiments/results/table.hpp>
 #include <smlease/experiments/run/division.hpp>
+#include <smlease/experiments/run/fit.hpp>
 #include <smlease/experiments/run/plan.hpp>
 #include <smlease/experiments/studies/goal.hpp>
 

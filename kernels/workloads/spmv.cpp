@@ -71,15 +71,18 @@ Rows generate_rows(std::size_t n, std::size_t mean) {
   return rows;
 }
 
+/// The rows are there twice while they are copied into handles.
+double bytes_of_matrix(double rows, double columns, double entries) { return 16 * entries + 28 * rows + 4 * columns; }
+
 double spmv_bytes(const WorkloadOptions& options) {
   const Arguments& arguments = options.arguments;
   if (const std::string& file = arguments.text("file"); !file.empty()) {
     const SparseMatrix matrix = read_matrix_market(file);
-    return 8.0 * static_cast<double>(matrix.entries.size()) + 24.0 * matrix.rows + 4.0 * matrix.columns;
+    return bytes_of_matrix(matrix.rows, matrix.columns, static_cast<double>(matrix.entries.size()));
   }
   const double entries = arguments.number("n") * arguments.number("per_row");
   if (entries > std::numeric_limits<std::int32_t>::max()) throw UsageError("n times per_row must be below 2^31");
-  return 8 * entries + 28 * arguments.number("n");
+  return bytes_of_matrix(arguments.number("n"), arguments.number("n"), entries);
 }
 
 std::unique_ptr<Workload> make_spmv(Runtime& runtime, Context& setup, const WorkloadOptions& options) {

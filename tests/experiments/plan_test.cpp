@@ -1,3 +1,4 @@
+#include <smlease/experiments/run/fit.hpp>
 #include <smlease/experiments/run/plan.hpp>
 
 #include <gmock/gmock.h>
