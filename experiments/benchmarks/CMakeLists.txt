@@ -1,3 +1,4 @@
+add_subdirectory(drivers)
 add_subdirectory(python)
 if(SMLEASE_WITH_CUDA)
   add_subdirectory(contexts)

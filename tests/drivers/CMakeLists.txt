@@ -10,9 +10,6 @@ smlease_add_test(drivers_test SOURCES fake_test.cpp host_test.cpp LIBRARIES driv
 if(SMLEASE_WITH_OPENCL)
   target_sources(drivers_test PRIVATE opencl_test.cpp)
   target_link_libraries(drivers_test PRIVATE OpenCL::OpenCL)
-
-  add_executable(opencl_driver_benchmark opencl_benchmark.cpp)
-  target_link_libraries(opencl_driver_benchmark PRIVATE smlease fmt::fmt OpenCL::OpenCL)
 endif()
 
 if(SMLEASE_WITH_CUDA)
@@ -21,7 +18,4 @@ if(SMLEASE_WITH_CUDA)
   target_link_libraries(driver_test_kernels PUBLIC smlease CUDA::cudart_static)
 
   smlease_add_test(cuda_driver_test GPU SOURCES cuda_test.cpp LIBRARIES driver_contract driver_test_kernels CUDA::cublas)
-
-  add_executable(cuda_driver_benchmark cuda_benchmark.cpp)
-  target_link_libraries(cuda_driver_benchmark PRIVATE driver_test_kernels fmt::fmt)
 endif()

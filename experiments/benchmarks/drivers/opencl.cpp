@@ -1,12 +1,12 @@
 // The cost of a tiny task on each OpenCL device, beside a bare enqueue.
-#include "drivers/stopwatch.hpp"
+#include "stopwatch.hpp"
 
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/drivers/opencl/queue.hpp>
 
 #include <CL/cl.h>
 
-namespace smlease::testing {
+namespace smlease::benchmarks {
 namespace {
 
 void measure(Device& device) {
@@ -47,9 +47,9 @@ void measure(Device& device) {
 }
 
 }  // namespace
-}  // namespace smlease::testing
+}  // namespace smlease::benchmarks
 
 int main() {
   const smlease::Hardware hardware = smlease::open_hardware({.gpus = 0, .opencl_on_cuda_gpus = true});
-  for (const auto& device : hardware.opencl) smlease::testing::measure(*device);
+  for (const auto& device : hardware.opencl) smlease::benchmarks::measure(*device);
 }

@@ -1,6 +1,6 @@
 // The cost of tiny tasks and of large copies on a CUDA queue, beside bare CUDA calls.
-#include "drivers/cuda_kernels.hpp"
-#include "drivers/stopwatch.hpp"
+#include "increment.hpp"
+#include "stopwatch.hpp"
 
 #include <smlease/drivers/hardware.hpp>
 
@@ -8,14 +8,14 @@
 
 #include <vector>
 
-namespace smlease::testing {
+namespace smlease::benchmarks {
 namespace {
 
 void measure_tasks(CudaQueue& queue, const SmSet& sms, cudaStream_t stream) {
   constexpr int kTasks = 10'000;
-  const Step step{.values = static_cast<std::uint32_t*>(queue.scratch(4).base), .count = 1};
+  auto* const counter = static_cast<unsigned*>(queue.scratch(sizeof(unsigned)).base);
   const auto bare = [&] {
-    for (int i = 0; i < kTasks; ++i) launch_step(step, stream);
+    for (int i = 0; i < kTasks; ++i) launch_increment(counter, stream);
     cudaStreamSynchronize(stream);
   };
   const auto measure = [&](std::string_view name, int tasks_per_mark, const auto& body) {
@@ -30,8 +30,8 @@ void measure_tasks(CudaQueue& queue, const SmSet& sms, cudaStream_t stream) {
     compare(fmt::format("{}, a mark and a poll every {}", name, tasks_per_mark), kTasks, ours, bare);
   };
   for (const int tasks_per_mark : {1, 16}) {
-    measure("marked kernel", tasks_per_mark, [&] { queue.launch(marked::call(step)); });
-    measure("kernel on stream()", tasks_per_mark, [&] { launch_step(step, queue.stream()); });
+    measure("marked kernel", tasks_per_mark, [&] { queue.launch(marked_increment(counter)); });
+    measure("kernel on stream()", tasks_per_mark, [&] { launch_increment(counter, queue.stream()); });
   }
   measure("no kernel", 1, [] {});
   measure("cublas() alone", kTasks, [&] { static_cast<void>(queue.cublas()); });
@@ -86,10 +86,10 @@ void measure(Device& device) {
 }
 
 }  // namespace
-}  // namespace smlease::testing
+}  // namespace smlease::benchmarks
 
 int main() {
   const smlease::Hardware hardware = smlease::open_hardware({.opencl = 0});
   if (hardware.gpus.empty()) fmt::print("this machine has no GPU\n");
-  for (const auto& device : hardware.gpus) smlease::testing::measure(*device);
+  for (const auto& device : hardware.gpus) smlease::benchmarks::measure(*device);
 }

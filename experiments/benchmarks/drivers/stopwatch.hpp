@@ -9,7 +9,7 @@
 #include <chrono>
 #include <string_view>
 
-namespace smlease::testing {
+namespace smlease::benchmarks {
 
 inline double seconds_of(const auto& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -35,4 +35,4 @@ inline void compare(std::string_view name, int count, const auto& ours, const au
              times[1][3] * microseconds, times[0][3] / times[1][3]);
 }
 
-}  // namespace smlease::testing
+}  // namespace smlease::benchmarks

@@ -1,0 +1,10 @@
+if(SMLEASE_WITH_CUDA)
+  add_executable(cuda_driver_benchmark cuda.cpp increment.cu)
+  target_link_libraries(cuda_driver_benchmark PRIVATE smlease::smlease CUDA::cudart_static fmt::fmt)
+endif()
+
+if(SMLEASE_WITH_OPENCL)
+  add_executable(opencl_driver_benchmark opencl.cpp)
+  target_compile_definitions(opencl_driver_benchmark PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  target_link_libraries(opencl_driver_benchmark PRIVATE smlease::smlease OpenCL::OpenCL fmt::fmt)
+endif()
