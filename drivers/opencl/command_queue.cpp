@@ -47,7 +47,8 @@ cl_int enqueue_rows(cl_command_queue queue, const Copy& copy, cl_event* event) {
                                  copy.from_pitch, 0, copy.to_pitch, 0, 0, nullptr, event);
 }
 
-// A mark is the event of the last command before it. A marker would be a command of its own, and cost as much.
+// A mark counts the commands before it. Each one's event is looked at, since a command may succeed after one that has
+// failed. A marker would be a command of its own, and cost as much.
 class CommandQueue final : public OpenClQueue {
  public:
   CommandQueue(Device& device, OpenClEnvironment& environment) : environment_(&environment), scratch_(device) {
@@ -64,7 +65,7 @@ class CommandQueue final : public OpenClQueue {
     if (plain.width == 0) return;
     cl::Event event;
     check_opencl((plain.rows == 1 ? enqueue_run : enqueue_rows)(queue_(), plain, &event()), "queue a copy");
-    last_ = std::move(event);
+    commands_.push_back(std::move(event));
   }
 
   void launch_untyped(const OpenClProgram& program, std::string_view name, const OpenClLaunch& shape,
@@ -72,26 +73,25 @@ class CommandQueue final : public OpenClQueue {
     OpenClKernel& kernel = find_kernel(program, name);
     if (std::ranges::count(std::span(shape.global.sizes).first(shape.global.dimensions), 0U) != 0) return;
     kernel.set_arguments(arguments);
-    last_ = kernel.enqueue(queue_, shape);
+    commands_.push_back(kernel.enqueue(queue_, shape));
   }
 
   Mark mark() override {
     if (unseen_commands_) {
       cl::Event marker;
       check_opencl(queue_.enqueueMarkerWithWaitList(nullptr, &marker), "queue a marker");
-      last_ = std::move(marker);
+      commands_.push_back(std::move(marker));
       unseen_commands_ = native_in_use_;
     }
-    if (last_() != nullptr) marks_.push_back(std::exchange(last_, {}));
-    return reached_ + marks_.size();
+    return marked_ = reached_ + commands_.size();
   }
 
   Mark reached() override {
-    if (flushed_ < reached_ + marks_.size()) {
+    if (flushed_ < marked_) {
       check_opencl(queue_.flush(), "flush a queue");
-      flushed_ = reached_ + marks_.size();
+      flushed_ = marked_;
     }
-    for (; !marks_.empty() && has_ended(marks_.front()); marks_.pop_front()) ++reached_;
+    for (; reached_ < marked_ && has_ended(commands_.front()); commands_.pop_front()) ++reached_;
     return reached_;
   }
 
@@ -132,9 +132,9 @@ class CommandQueue final : public OpenClQueue {
   Scratch scratch_;
   cl::CommandQueue queue_;
   std::unordered_map<OpenClProgram, Kernels, OpenClProgram::Hash> kernels_;
-  cl::Event last_;               // Of the last command, unless it has become a mark.
-  std::deque<cl::Event> marks_;  // Those after `reached_`.
+  std::deque<cl::Event> commands_;  // Those after `reached_`.
   Mark reached_ = 0;
+  Mark marked_ = 0;
   Mark flushed_ = 0;
   bool native_in_use_ = false;
   bool unseen_commands_ = false;  // A task may have queued commands of its own since the last mark.

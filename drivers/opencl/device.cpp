@@ -62,6 +62,13 @@ class OpenClDevice final : public Device {
   MemoryPool pool_;
 };
 
+// The loader calls an older device's functions of OpenCL 1.2 through null pointers.
+bool is_usable(const cl::Device& device) {
+  const std::string version = device.getInfo<CL_DEVICE_VERSION>();
+  return !version.starts_with("OpenCL 1.0") && !version.starts_with("OpenCL 1.1") &&
+         device.getInfo<CL_DEVICE_AVAILABLE>() != 0 && device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != 0;
+}
+
 }  // namespace
 
 std::vector<std::shared_ptr<Device>> open_opencl_devices(bool with_cuda_gpus) {
@@ -73,9 +80,7 @@ std::vector<std::shared_ptr<Device>> open_opencl_devices(bool with_cuda_gpus) {
     std::vector<cl::Device> devices;
     platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
     for (const cl::Device& device : devices) {
-      const bool usable =
-          device.getInfo<CL_DEVICE_AVAILABLE>() != 0 && device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != 0;
-      if (usable && (with_cuda_gpus || device.getInfo<CL_DEVICE_VENDOR_ID>() != kNvidia)) {
+      if (is_usable(device) && (with_cuda_gpus || device.getInfo<CL_DEVICE_VENDOR_ID>() != kNvidia)) {
         opened.push_back(std::make_shared<OpenClDevice>(platform, device));
       }
     }
