@@ -7,8 +7,8 @@ target_sources(smlease PRIVATE
   cores/core_role.cpp cores/core_worker.cpp cores/occupancy.cpp cores/shift.cpp cores/team.cpp
   hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
   hypervisors/supervisor.cpp
-  leasing/aftermath.cpp leasing/arbiter.cpp leasing/engine.cpp leasing/engine_queries.cpp leasing/engine_seating.cpp
-  leasing/pools.cpp
+  leasing/aftermath.cpp leasing/arbiter.cpp leasing/at_exit.cpp leasing/engine.cpp leasing/engine_queries.cpp
+  leasing/engine_seating.cpp leasing/pools.cpp
   models/model_files.cpp models/scaling_curve.cpp models/timings.cpp
   monitoring/meter.cpp monitoring/monitor.cpp
   policies/built_in.cpp policies/guarded.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp

@@ -71,8 +71,8 @@ class Context {
     }
   }
 
-  /// Takes back what is lent of the context's own GPU, makes that the thread's current device, and gives a stream on
-  /// the SMs. Waits only if a resize is still freeing all of them.
+  /// Takes back what is lent of the context's own GPU, and gives a stream on the SMs. Until that ends, the GPU is the
+  /// thread's current device. Waits only if a resize is still freeing all of them.
   [[nodiscard]] HeldStream stream() const;
 
   /// The same, but gives nothing when the time is up.

@@ -1,6 +1,7 @@
 #include <smlease/contexts/runtime.hpp>
 
 #include <smlease/contexts/hypervisors/supervisor.hpp>
+#include <smlease/contexts/leasing/at_exit.hpp>
 #include <smlease/contexts/leasing/engine.hpp>
 #include <smlease/contexts/models/model.hpp>
 
@@ -32,7 +33,9 @@ Runtime::Runtime(Started started, const RuntimeOptions& /*options*/)
     : Registry({started.engine, &started.engine->store()}),
       engine_(started.engine.get(), [kept = started.engine](detail::Engine* engine) mutable {
         engine->aftermath().await_at_exit(std::exchange(kept, nullptr));
-      }) {}
+      }) {
+  detail::leave_gpus_at_exit(started.engine);
+}
 
 detail::Engine& Runtime::engine() const {
   detail::require_may_call();

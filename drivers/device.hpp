@@ -68,6 +68,9 @@ class Queue {
   /// confined to `library_sms`, a result of `SmLease::library_sms`.
   virtual void begin_task(const SmSet& library_sms) = 0;
 
+  /// For a thread of the application: undoes what the last `begin_task` did to it.
+  virtual void leave_thread() noexcept {}
+
   /// Whether the current task has queued kernels that a resize cannot call back.
   [[nodiscard]] virtual bool used_library() const = 0;
 };

@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <string_view>
 #include <utility>
 
@@ -43,8 +44,15 @@ Hardware open_hardware(const HardwareOptions& options) {
     if (std::ranges::count(hardware.machine.cores, core.id, &Core::id) == 0) hardware.spare_cores.insert(core.id);
   }
   hardware.host = make_host_device(hardware.machine);
-  hardware.gpus = choose(options.gpus, "CUDA GPUs", [&] { return open_cuda_devices(options); });
-  const bool has_cuda = options.gpus.has_value() || !hardware.gpus.empty();
+  std::string& problem = hardware.machine.gpu_problem;
+  hardware.gpus = choose(options.gpus, "CUDA GPUs", [&] {
+    Devices gpus = open_cuda_devices(options, problem);
+    if (problem.empty()) return gpus;
+    if (options.gpus) throw ResourceError(problem);
+    fmt::print(stderr, "smlease: going on with {} GPUs: {}\n", gpus.size(), problem);
+    return gpus;
+  });
+  const bool has_cuda = options.gpus.has_value() || !hardware.gpus.empty() || !problem.empty();
   hardware.opencl = choose(options.opencl, "OpenCL devices",
                            [&] { return open_opencl_devices(options.opencl_on_cuda_gpus || !has_cuda); });
   for (const auto& device : hardware.gpus) hardware.machine.gpus.push_back(device->info());

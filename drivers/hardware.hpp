@@ -30,8 +30,8 @@ struct Hardware {
   std::shared_ptr<Device> host{};                 ///< The host's memory. Its queues copy within the call.
 };
 
-/// Finds this machine's hardware. A missing GPU or OpenCL driver gives no devices of that kind. Asking for more than
-/// there is throws `ResourceError`.
+/// Finds this machine's hardware. A missing GPU or OpenCL driver gives no devices of that kind. A GPU that cannot be
+/// used is left out, with a line on the standard error stream. Asking for more than there is throws `ResourceError`.
 [[nodiscard]] Hardware open_hardware(const HardwareOptions& options = {});
 
 }  // namespace smlease

@@ -40,6 +40,7 @@ struct Machine {
   std::vector<Core> cores{};  ///< Neighbours in this list are neighbours in the hardware.
   std::vector<DeviceInfo> gpus{};
   std::vector<DeviceInfo> opencl{};
+  std::string gpu_problem{};  ///< Why the GPUs after those in `gpus` cannot be used, if there are any.
 };
 
 }  // namespace smlease

@@ -1,4 +1,5 @@
-target_sources(smlease_partition PRIVATE dispatcher.cpp index_set.cpp kernel_call.cpp ledger.cpp)
+target_sources(smlease_partition PRIVATE dispatcher.cpp gpu_support.cpp index_set.cpp kernel_call.cpp ledger.cpp
+                                         sm_groups.cpp)
 add_subdirectory(guard)
 if(SMLEASE_WITH_CUDA)
   add_subdirectory(cuda)

@@ -62,6 +62,12 @@ struct LaneMailbox {
   U64 finished[kSlots];  ///< The number of the last launch that finished in each slot.
 };
 
+/// What the probe at start-up finds.
+struct SmsSeen {
+  U32 count;
+  U32 seen[kMostSmIds + 1];  ///< By `%smid`. The last stands for all beyond.
+};
+
 /// The first parameter of a marked kernel: one try at running what is left of a launch.
 struct alignas(16) Attempt {
   LeaseBoard* lease;

@@ -48,10 +48,8 @@ void Aftermath::await(const std::weak_ptr<Engine>& engine) const {
     if (!alive) continue;
     const bool had_jobs = jobs_ > 0;
     const Survey survey = alive->survey();
-    const Survey::Indices all = survey.all();
-    const Backlog backlog = survey.list(all, Backlog::kUsualLength);
-    const auto is_ready = [&](std::size_t i) { return survey[i].where.state == TaskState::ready; };
-    if (survey.is_moving(all) || std::ranges::any_of(all, is_ready) || (had_jobs && backlog.unfinished == 0)) {
+    const Backlog backlog = survey.list(survey.all(), Backlog::kUsualLength);
+    if (survey.can_go_on() || (had_jobs && backlog.unfinished == 0)) {
       last_moved = Clock::now();
     } else if (backlog.unfinished == 0 && jobs_ == 0 && alive->is_drained()) {
       return;

@@ -63,7 +63,8 @@ std::vector<std::pair<std::size_t, Amount<Units>>> by_pool(const LeaseRequest& r
     // None, and all that there are, can be had on a machine without a GPU too.
     const int* const count = std::get_if<int>(&amount.value);
     if (gpu == 0 && (count != nullptr ? *count == 0 : std::holds_alternative<All>(amount.value))) return;
-    throw ResourceError(fmt::format("asked for SMs of GPU {}, but the runtime has {} GPUs", gpu, machine.gpus.size()));
+    throw ResourceError(fmt::format("asked for SMs of GPU {}, but the runtime has {} GPUs{}{}", gpu,
+                                    machine.gpus.size(), machine.gpu_problem.empty() ? "" : ": ", machine.gpu_problem));
   };
   if (request.cpus.named()) {
     amounts.emplace_back(kCorePool, convert(request.cpus, [&](const CpuSet& cpus) { return to_units(cpus, machine); }));

@@ -119,6 +119,12 @@ Survey::Indices Survey::reach(Indices from, Indices Vertex::* way) const {
   return from;
 }
 
+bool Survey::can_go_on() const {
+  const Indices tasks = all();
+  const auto is_ready = [this](std::size_t i) { return (*this)[i].where.state == TaskState::ready; };
+  return is_moving(tasks) || std::ranges::any_of(tasks, is_ready);
+}
+
 bool Survey::is_moving(const Indices& among) const {
   return std::ranges::any_of(among, [this](std::size_t i) {
     const Whereabouts& where = vertices_[i].where;

@@ -44,6 +44,9 @@ class Survey {
   /// Whether any of them is getting on with its work.
   [[nodiscard]] bool is_moving(const Indices& among) const;
 
+  /// Whether any task is moving, or ready to.
+  [[nodiscard]] bool can_go_on() const;
+
   /// Describes up to `most` of the tasks among `scope`, which must include what they wait for.
   [[nodiscard]] Backlog list(const Indices& scope, std::size_t most) const;
 

@@ -51,6 +51,7 @@ void StreamBlocks::with_queue(const StreamBlock& block, const std::function<void
 void StreamBlocks::end(StreamBlock& block) noexcept {
   const std::scoped_lock lock(lock_);
   std::ranges::find_if(booths_, [&](const Booth& booth) { return booth.queue.get() == block.queue; })->taken = false;
+  block.queue->leave_thread();
   if (!lends_) retire_locked();
   block.last = 0;
   try {

@@ -66,6 +66,12 @@ Topology Topology::local() {
   // That component moves the thread to each core in turn, to learn what Linux has already said.
   hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
   check(hwloc_topology_load(topology), "read the machine's topology");
+  // Then every binding would succeed and do nothing.
+  if (hwloc_topology_is_thissystem(topology) == 0) {
+    throw ResourceError(
+        "threads cannot be held to cores, as hwloc has been given another topology than this machine's: unset "
+        "HWLOC_XMLFILE, HWLOC_SYNTHETIC and HWLOC_FSROOT, or set HWLOC_THISSYSTEM=1 if they do describe it");
+  }
   const Bitmap mask = make_bitmap();
   check(hwloc_get_cpubind(topology, mask.get(), HWLOC_CPUBIND_PROCESS), "read the process's affinity mask");
   check(hwloc_topology_restrict(topology, mask.get(), 0), "apply the process's affinity mask");

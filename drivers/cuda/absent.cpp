@@ -3,6 +3,8 @@
 
 namespace smlease {
 
-std::vector<std::shared_ptr<Device>> open_cuda_devices(const HardwareOptions& /*options*/) { return {}; }
+std::vector<std::shared_ptr<Device>> open_cuda_devices(const HardwareOptions& /*options*/, std::string& /*problem*/) {
+  return {};
+}
 
 }  // namespace smlease

@@ -1,11 +1,11 @@
 #include <smlease/drivers/cuda/device.hpp>
 
+#include <smlease/common/error.hpp>
 #include <smlease/drivers/cuda/discovery.hpp>
 #include <smlease/drivers/cuda/gpu_queue.hpp>
 #include <smlease/partition/cuda/driver_api.hpp>
 #include <smlease/partition/cuda/gpu_lease.hpp>
-
-#include <fmt/core.h>
+#include <smlease/partition/gpu_support.hpp>
 
 #include <algorithm>
 
@@ -21,7 +21,7 @@ DeviceInfo describe_gpu(const Gpu& gpu) {
   SMLEASE_CU(cuDriverGetVersion, &version);
   return {.kind = DeviceKind::cuda,
           .name = gpu.name(),
-          .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
+          .driver = cuda_version_name(version),
           .memory_bytes = gpu.memory_bytes(),
           .sm_count = gpu.sm_count(),
           .groups = gpu.groups()};
@@ -80,12 +80,19 @@ std::unique_ptr<SmLease> CudaDevice::make_lease(const SmSet& sms) { return std::
 
 }  // namespace detail
 
-std::vector<std::shared_ptr<Device>> open_cuda_devices(const HardwareOptions& options) {
+std::vector<std::shared_ptr<Device>> open_cuda_devices(const HardwareOptions& options, std::string& problem) {
   const GpuOptions gpu_options{.green_budget_bytes = options.green_budget, .checking = options.checking};
   const int present = Gpu::count();
-  std::vector<std::shared_ptr<Device>> devices(std::min(present, options.gpus.value_or(present)));
-  int ordinal = 0;
-  for (auto& device : devices) device = std::make_shared<detail::CudaDevice>(ordinal++, gpu_options);
+  problem = Gpu::driver_problem();
+  std::vector<std::shared_ptr<Device>> devices;
+  try {
+    for (int ordinal = 0; ordinal < std::min(present, options.gpus.value_or(present)); ++ordinal) {
+      devices.push_back(std::make_shared<detail::CudaDevice>(ordinal, gpu_options));
+    }
+  } catch (const DeviceError& error) {
+    problem = error.what();
+    if (std::ssize(devices) + 1 < present) problem += ". To use the GPUs after it, hide it with CUDA_VISIBLE_DEVICES";
+  }
   return devices;
 }
 

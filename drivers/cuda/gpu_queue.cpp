@@ -69,9 +69,7 @@ void GpuQueue::begin_task(const SmSet& library_sms) {
   task_ = {};
   if (library_sms != library_sms_) library_sms_ = library_sms;
   scratch_.begin_task();
-  CUcontext current = nullptr;
-  SMLEASE_CU(cuCtxGetCurrent, &current);
-  if (current != context_) SMLEASE_CU(cuCtxSetCurrent, context_);
+  binding_.bind(context_);
 }
 
 void GpuQueue::launch(const KernelCall& call) {
@@ -113,10 +111,15 @@ cublasHandle_t GpuQueue::cublas() {
 
 void* GpuQueue::handle(const CudaLibrary& library) {
   cudaStream_t target = stream();
-  auto found = handles_.find(&library);
-  if (found == handles_.end()) found = handles_.emplace(&library, device_->handles().take(library)).first;
-  library.set_stream(found->second, target);
-  return found->second;
+  try {
+    auto found = handles_.find(&library);
+    if (found == handles_.end()) found = handles_.emplace(&library, device_->handles().take(library)).first;
+    library.set_stream(found->second, target);
+    return found->second;
+  } catch (const std::exception&) {
+    static_cast<void>(is_idle(target));  // Throws the cause if that is a fault, which libraries do not name.
+    throw;
+  }
 }
 
 const GpuQueue::Stream& GpuQueue::stream_on(const SmSet& sms) {

@@ -25,6 +25,7 @@ class GpuQueue final : public CudaQueue {
   [[nodiscard]] bool drained() override;
   [[nodiscard]] Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
   void begin_task(const SmSet& library_sms) override;
+  void leave_thread() noexcept override { binding_.unbind(context_); }
   [[nodiscard]] bool used_library() const override { return task_.stream != nullptr; }
 
   void launch(const KernelCall& call) override;
@@ -51,6 +52,7 @@ class GpuQueue final : public CudaQueue {
 
   CudaDevice* device_;
   CUcontext context_;
+  ContextBinding binding_;
   bool urgent_;
   std::list<Stream> streams_;
   Scratch scratch_;

@@ -18,7 +18,7 @@ struct CudaLibrary {
 };
 
 /// A queue of a CUDA GPU. Marked kernels, copies and the work put on `stream()` take effect in program order.
-/// `begin_task` makes the GPU the calling thread's current device.
+/// `begin_task` makes the GPU the calling thread's current device, until `leave_thread`.
 class CudaQueue : public Queue {
  public:
   /// Queues a kernel. A marked one runs on the queue's lease; any other goes to `stream()`. Once the task has been

@@ -102,6 +102,13 @@ Room DeviceMemory::evict(std::size_t bytes) {
   return freed >= bytes ? Room::taken : seen >= bytes ? Room::coming : Room::lacking;
 }
 
+bool DeviceMemory::evacuate() {
+  const std::scoped_lock lock(mutex_);
+  std::size_t bytes = 0;
+  for (const Contents* contents : idle_) bytes += contents->footprint(id_);
+  return evict(bytes) == Room::taken;
+}
+
 void DeviceMemory::unreserve(std::span<const Access> accesses) noexcept {
   const std::scoped_lock lock(mutex_);
   drop_uses(accesses);

@@ -51,6 +51,9 @@ class DeviceMemory {
   /// For a handle that is going: its replica is no longer counted or evicted.
   void forget(Contents& contents) noexcept;
 
+  /// Evicts every replica that is not in use. Never waits, and returns false while write-backs are under way.
+  [[nodiscard]] bool evacuate();
+
   void set_cap(std::size_t bytes);
   [[nodiscard]] MemoryUse use() const;
 

@@ -5,7 +5,42 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <utility>
+
 namespace smlease {
+namespace {
+
+// The driver does not guard a green context against several threads that make or destroy its streams.
+constinit std::mutex streams_mutex;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+CUcontext current_context() noexcept {
+  CUcontext current = nullptr;
+  SMLEASE_CU_ENTRY(cuCtxGetCurrent)(&current);
+  return current;
+}
+
+std::string explain(CUresult result) {
+  if (result == CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER) return "it needs a newer NVIDIA driver";
+  const char* name = nullptr;
+  const char* meaning = nullptr;
+  SMLEASE_CU_ENTRY(cuGetErrorName)(result, &name);
+  SMLEASE_CU_ENTRY(cuGetErrorString)(result, &meaning);
+  if (name == nullptr || meaning == nullptr) return fmt::format("CUDA error {}", static_cast<int>(result));
+  // The driver's own words are "unspecified launch failure".
+  if (result == CUDA_ERROR_LAUNCH_FAILED) meaning = "it trapped, or raised another exception";
+  return fmt::format("{} ({})", meaning, name);
+}
+
+std::string current_gpu() {
+  CUdevice device = 0;
+  if (SMLEASE_CU_ENTRY(cuCtxGetDevice)(&device) != CUDA_SUCCESS) return "";
+  return fmt::format(" on GPU {} ({})", device, device_name(device));
+}
+
+}  // namespace
 
 void* detail::find_driver_symbol(const char* name) noexcept {
   static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -13,15 +48,27 @@ void* detail::find_driver_symbol(const char* name) noexcept {
 }
 
 void detail::throw_cuda_error(CUresult result, const char* call) {
-  const char* name = nullptr;
-  const char* meaning = nullptr;
-  SMLEASE_CU_ENTRY(cuGetErrorName)(result, &name);
-  SMLEASE_CU_ENTRY(cuGetErrorString)(result, &meaning);
-  const std::string message = name != nullptr && meaning != nullptr
-                                  ? fmt::format("{} failed: {} ({})", call, meaning, name)
-                                  : fmt::format("{} failed with CUDA error {}", call, static_cast<int>(result));
+  if (is_fault(result)) {
+    throw DeviceError(fmt::format("a kernel has failed{}, which ends this process's use of that GPU: {}", current_gpu(),
+                                  explain(result)));
+  }
+  const std::string message = fmt::format("{} failed{}: {}", call, current_gpu(), explain(result));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) throw ResourceError(message);
   throw DeviceError(message);
+}
+
+bool is_fault(CUresult result) {
+  constexpr std::array kFaults{
+      CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
+      CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
+      CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED};
+  return std::ranges::find(kFaults, result) != kFaults.end();
+}
+
+std::string device_name(CUdevice device) {
+  std::array<char, 256> name{"unknown"};
+  SMLEASE_CU_ENTRY(cuDeviceGetName)(name.data(), static_cast<int>(name.size()), device);
+  return name.data();
 }
 
 int device_attribute(CUdevice device, CUdevice_attribute attribute) {
@@ -37,20 +84,51 @@ bool is_idle(CUstream stream) {
   return true;
 }
 
-ContextScope::ContextScope(CUcontext context) noexcept {
-  CUcontext current = nullptr;
-  SMLEASE_CU_ENTRY(cuCtxGetCurrent)(&current);
-  pushed_ = current != context && SMLEASE_CU_ENTRY(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
+ContextScope::ContextScope(CUcontext context) noexcept
+    : pushed_(current_context() != context && SMLEASE_CU_ENTRY(cuCtxPushCurrent)(context) == CUDA_SUCCESS) {
+  if (pushed_) SMLEASE_CU_ENTRY(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
 }
 
 ContextScope::~ContextScope() {
+  if (!pushed_) return;
   CUcontext popped = nullptr;
-  if (pushed_) SMLEASE_CU_ENTRY(cuCtxPopCurrent)(&popped);
+  SMLEASE_CU_ENTRY(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
+  SMLEASE_CU_ENTRY(cuCtxPopCurrent)(&popped);
+}
+
+void ContextBinding::bind(CUcontext context) {
+  thread_ = {};
+  displaced_ = current_context();
+  if (displaced_ == context) return;
+  SMLEASE_CU(cuCtxSetCurrent, context);
+  thread_ = std::this_thread::get_id();
+  capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  SMLEASE_CU_ENTRY(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
+}
+
+void ContextBinding::unbind(CUcontext context) noexcept {
+  if (std::exchange(thread_, {}) != std::this_thread::get_id()) return;
+  SMLEASE_CU_ENTRY(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
+  if (current_context() == context) SMLEASE_CU_ENTRY(cuCtxSetCurrent)(displaced_);
 }
 
 void EventDeleter::operator()(CUevent event) const noexcept { SMLEASE_CU_ENTRY(cuEventDestroy)(event); }
 
-void StreamDeleter::operator()(CUstream stream) const noexcept { SMLEASE_CU_ENTRY(cuStreamDestroy)(stream); }
+CUstream create_stream(CUgreenCtx green, int priority) {
+  const std::scoped_lock lock(streams_mutex);
+  CUstream stream = nullptr;
+  if (green == nullptr) {
+    SMLEASE_CU(cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, priority);
+  } else {
+    SMLEASE_CU(cuGreenCtxStreamCreate, &stream, green, CU_STREAM_NON_BLOCKING, priority);
+  }
+  return stream;
+}
+
+void StreamDeleter::operator()(CUstream stream) const noexcept {
+  const std::scoped_lock lock(streams_mutex);
+  SMLEASE_CU_ENTRY(cuStreamDestroy)(stream);
+}
 
 GpuEvent make_event() {
   CUevent event = nullptr;

@@ -4,9 +4,11 @@
 #include <cuda.h>
 
 #include <memory>
+#include <string>
+#include <thread>
 
 /// The driver's function `name`, looked up once, in the version that cuda.h declares. Any function of cuda.h will do.
-/// Where the driver or the function is missing, this is one that returns `CUDA_ERROR_NOT_FOUND`.
+/// Where the driver or the function is missing, this is one that fails and asks for a newer driver.
 #define SMLEASE_CU_ENTRY(name)                                                                           \
   ([] {                                                                                                  \
     static const auto entry = ::smlease::detail::find_entry(decltype(&(name)){}, SMLEASE_CU_TEXT(name)); \
@@ -25,7 +27,7 @@ namespace detail {
 template <class... Parameters>
 [[nodiscard]] auto find_entry(CUresult (* /*type*/)(Parameters...), const char* name) noexcept {
   using Entry = CUresult (*)(Parameters...);
-  const Entry missing = [](Parameters...) { return CUDA_ERROR_NOT_FOUND; };
+  const Entry missing = [](Parameters...) { return CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER; };
   void* symbol = find_driver_symbol(name);
   return symbol != nullptr ? reinterpret_cast<Entry>(symbol) : missing;
 }
@@ -34,18 +36,24 @@ template <class... Parameters>
 
 }  // namespace detail
 
-/// Throws `ResourceError` when the device is out of memory, and `DeviceError` for any other failure.
+/// Throws `ResourceError` when the device is out of memory, and `DeviceError` for any other failure. The message
+/// names the GPU whose context is current.
 inline void check_cuda(CUresult result, const char* call) {
   if (result != CUDA_SUCCESS) detail::throw_cuda_error(result, call);
 }
 
+/// Whether `result` reports a fault in a kernel, after which every call on that GPU fails in the same way.
+[[nodiscard]] bool is_fault(CUresult result);
+
+[[nodiscard]] std::string device_name(CUdevice device);
 [[nodiscard]] int device_attribute(CUdevice device, CUdevice_attribute attribute);
 
 /// Whether all the stream's work has ended. Throws if the device has failed.
 [[nodiscard]] bool is_idle(CUstream stream);
 
 /// Makes a context current and puts the thread's own back afterwards. Nearly free if it is current already.
-/// A failure shows in the calls made inside the scope.
+/// A failure shows in the calls made inside the scope. On a thread that had another context or none, those calls do not
+/// spoil a graph that the application is capturing.
 class ContextScope {
  public:
   explicit ContextScope(CUcontext context) noexcept;
@@ -55,7 +63,26 @@ class ContextScope {
 
  private:
   bool pushed_ = false;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
+
+/// Like a `ContextScope`, for spans that need not nest or end: it replaces the thread's context instead of covering it.
+class ContextBinding {
+ public:
+  /// Nearly free if `context` is current already.
+  void bind(CUcontext context);
+
+  /// Undoes the last `bind`, if this is its thread and nothing else has been made current since.
+  void unbind(CUcontext context) noexcept;
+
+ private:
+  std::thread::id thread_;
+  CUcontext displaced_ = nullptr;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// A non-blocking stream of `green`, or of the current context if that is null. `StreamDeleter` destroys it.
+[[nodiscard]] CUstream create_stream(CUgreenCtx green, int priority);
 
 struct EventDeleter {
   void operator()(CUevent event) const noexcept;

@@ -1,22 +1,71 @@
 #include <smlease/common/error.hpp>
 #include <smlease/partition/cuda/gpu.hpp>
 #include <smlease/partition/cuda/host/gpu_state.hpp>
+#include <smlease/partition/gpu_support.hpp>
 #include <smlease/partition/protocol.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 namespace smlease {
 namespace {
 
-CUdevice device_at(int ordinal) {
-  CUdevice device = 0;
-  SMLEASE_CU(cuDeviceGet, &device, ordinal);
-  return device;
+using detail::GpuFacts;
+
+/// CUDA starts once in a process.
+struct Driver {
+  Driver() {
+    if (detail::find_driver_symbol("cuInit") == nullptr) return;
+    // Streams beyond CUDA's default of 8 would share hardware queues, and wait for each other's kernels.
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);  // NOLINT(concurrency-mt-unsafe)
+    const CUresult result = SMLEASE_CU_ENTRY(cuInit)(0);
+    if (result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY) return;
+    try {
+      check_cuda(result, "starting the NVIDIA driver");
+      int version = 0;
+      SMLEASE_CU(cuDriverGetVersion, &version);
+      problem = detail::objection_to_driver(version, CUDA_VERSION);
+      if (problem.empty()) SMLEASE_CU(cuDeviceGetCount, &gpus);
+    } catch (const Error& error) {
+      problem = error.what();
+    }
+  }
+
+  [[nodiscard]] static const Driver& get() {
+    static const auto& driver = *new Driver;  // Destructors of other statics may still ask.
+    return driver;
+  }
+
+  int gpus = 0;
+  std::string problem;
+};
+
+GpuFacts facts_of(CUdevice device) {
+  const auto value = [&](CUdevice_attribute attribute) { return device_attribute(device, attribute); };
+  const char* percentage = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");  // NOLINT(concurrency-mt-unsafe)
+  return {.major = value(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+          .minor = value(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          .sm_count = value(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          .prohibited = value(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED,
+          .maps_host_memory =
+              value(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING) != 0 && value(CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY) != 0,
+          .writes_from_streams = value(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS) != 0,
+          .under_mps = value(CU_DEVICE_ATTRIBUTE_MPS_ENABLED) != 0,
+          .mps_percentage = percentage != nullptr ? std::strtod(percentage, nullptr) : 100};
+}
+
+std::shared_ptr<CUctx_st> retain_primary_context(CUdevice device) {
+  CUcontext context = nullptr;
+  const CUresult result = SMLEASE_CU_ENTRY(cuDevicePrimaryCtxRetain)(&context, device);
+  if (result != CUDA_SUCCESS && !is_fault(result) &&
+      device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_EXCLUSIVE_PROCESS) {
+    check_cuda(result, "its compute mode admits one process at a time, and taking it");
+  }
+  check_cuda(result, "opening it");
+  return {context, [device](CUcontext) { SMLEASE_CU_ENTRY(cuDevicePrimaryCtxRelease)(device); }};
 }
 
 }  // namespace
@@ -24,47 +73,41 @@ CUdevice device_at(int ordinal) {
 detail::GpuState::GpuState(CUdevice cuda_device, CUcontext primary_context, const GpuOptions& gpu_options)
     : context(primary_context),
       options(gpu_options),
+      name(device_name(cuda_device)),
       green(cuda_device, options.green_budget_bytes),
       control(green.make_stream(0, true)),
       boards(control.get()),
       kernels(cuda_device, context) {
-  std::array<char, 256> text{};
-  SMLEASE_CU(cuDeviceGetName, text.data(), static_cast<int>(text.size()), cuda_device);
-  name = text.data();
   SMLEASE_CU(cuDeviceTotalMem, &memory_bytes, cuda_device);
   cycles_per_second = 1e3 * device_attribute(cuda_device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   overlaps_launches = device_attribute(cuda_device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9;
 
   const SharedBoard scratch = boards.acquire(0);
-  hardware_ids = green.hardware_ids(
-      [&](CUstream stream, int sms) { return service.probe(stream, sms, static_cast<unsigned*>(scratch->mailbox)); });
+  hardware_ids =
+      green.hardware_ids([&](CUstream stream, int sms) { return service.probe(stream, sms, scratch->board); });
 }
 
-int Gpu::count() {
-  static const int count = [] {
-    // Streams beyond CUDA's default of 8 would share hardware queues, and wait for each other's kernels.
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);  // NOLINT(concurrency-mt-unsafe)
-    int found = 0;
-    if (SMLEASE_CU_ENTRY(cuInit)(0) == CUDA_SUCCESS) SMLEASE_CU(cuDeviceGetCount, &found);
-    return found;
-  }();
-  return count;
-}
+int Gpu::count() { return Driver::get().gpus; }
+const std::string& Gpu::driver_problem() { return Driver::get().problem; }
 
 Gpu::Gpu(int ordinal, const GpuOptions& options) : ordinal_(ordinal) {
+  if (!driver_problem().empty()) throw DeviceError(driver_problem());
   if (ordinal < 0 || ordinal >= count()) {
     throw ResourceError(fmt::format("there is no GPU {}: CUDA finds {} on this machine", ordinal, count()));
   }
   if (options.patience.count() <= 0) throw UsageError("the patience of checking mode must be positive");
-  if (detail::find_driver_symbol("cuGreenCtxStreamCreate") == nullptr) {
-    throw DeviceError("the NVIDIA driver is too old: green contexts need one for CUDA 12.5 or later");
+  CUdevice device = 0;
+  SMLEASE_CU(cuDeviceGet, &device, ordinal);
+  try {
+    if (const std::string objection = objection_to_gpu(facts_of(device)); !objection.empty()) {
+      throw DeviceError(objection);
+    }
+    primary_ = retain_primary_context(device);
+    const ContextScope scope(context());
+    state_ = std::make_unique<detail::GpuState>(device, context(), options);
+  } catch (const Error& error) {
+    throw DeviceError(fmt::format("GPU {} ({}) cannot be used: {}", ordinal, device_name(device), error.what()));
   }
-  const CUdevice device = device_at(ordinal);
-  CUcontext context = nullptr;
-  SMLEASE_CU(cuDevicePrimaryCtxRetain, &context, device);
-  primary_ = {context, [device](CUcontext) { SMLEASE_CU_ENTRY(cuDevicePrimaryCtxRelease)(device); }};
-  const ContextScope scope(context);
-  state_ = std::make_unique<detail::GpuState>(device, context, options);
 }
 
 Gpu::~Gpu() {
@@ -75,7 +118,7 @@ Gpu::~Gpu() {
 const std::string& Gpu::name() const { return state_->name; }
 std::size_t Gpu::memory_bytes() const { return state_->memory_bytes; }
 int Gpu::sm_count() const { return state_->green.sm_count(); }
-const std::vector<SmSet>& Gpu::groups() const { return state_->green.groups(); }
+const std::vector<SmSet>& Gpu::groups() const { return state_->green.groups().list(); }
 
 int Gpu::hardware_id(int sm) const {
   if (sm < 0 || sm >= sm_count()) throw UsageError(fmt::format("{} has no SM {}", name(), sm));
@@ -91,11 +134,8 @@ int Gpu::logical_sm(int hardware_id) const {
 
 std::vector<int> Gpu::library_sizes() const {
   SmSet sizes;
-  for (const SmSet& first : groups()) {
-    for (const SmSet& last : groups()) {
-      if (first.front() <= last.front()) sizes.insert(last.back() + 1 - first.front());
-    }
-  }
+  for (const SmSet& run : state_->green.groups().runs()) sizes.insert(run.size());
+  sizes.insert(sm_count());
   return sizes.members();
 }
 
@@ -115,7 +155,7 @@ GpuStream Gpu::make_stream(const SmSet& sms, bool urgent) const {
 
 int Gpu::cublas_sm_target(const SmSet& sms) const {
   const SmSet granted = library_sms(sms);
-  return granted.size() == sm_count() || state_->green.is_remainder(granted) ? 0 : granted.size();
+  return granted.size() == sm_count() || state_->green.groups().is_remainder(granted) ? 0 : granted.size();
 }
 
 void Gpu::launch(const KernelCall& call, CUstream stream) const {

@@ -34,10 +34,13 @@ using GpuStream = std::unique_ptr<CUstream_st, StreamDeleter>;
 /// thread and leaves that thread's current context as it was.
 class Gpu {
  public:
-  /// Zero on a machine without a GPU or a driver.
+  /// Zero on a machine without a GPU or a working driver.
   [[nodiscard]] static int count();
 
-  /// Waits for kernels that are running on the device.
+  /// Why the driver is of no use, such as that it is too old. Empty if it works, or if there is no driver or no GPU.
+  [[nodiscard]] static const std::string& driver_problem();
+
+  /// Waits for kernels that are running on the device. Throws `DeviceError` if leases would not hold on it.
   explicit Gpu(int ordinal = 0, const GpuOptions& options = {});
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;

@@ -23,6 +23,13 @@
 
 #else
 
+#if !defined(SMLEASE_GUARDED) && !defined(SMLEASE_UNGUARDED)
+#error Marked kernels must be checked: put smlease-guard before nvcc, or define SMLEASE_UNGUARDED to go without
+#endif
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#error Marked kernels need compute capability 7.0 or later: set CMAKE_CUDA_ARCHITECTURES, or pass -arch to nvcc
+#endif
+
 #include <smlease/partition/cuda/device/worker.cuh>
 
 #define SMLEASE_VARIANT marked
@@ -46,7 +53,8 @@
 #define SMLEASE_END                                 \
   }                                                 \
   [[maybe_unused]] smlease_end_of_the_kernel_body:; \
-  });
+  });                                               \
+  SMLEASE_MARKER(left);
 
 /// A barrier at which a block that has had no effect on global memory yet may be dropped, to be run again from its
 /// start. It jumps rather than returns so that it does not compile inside a nested function.

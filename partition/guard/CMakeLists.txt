@@ -1,5 +1,5 @@
 # The tool has its own copy of the scan, so that it builds before the libraries and runs without them.
-add_library(smlease_ptx_scan OBJECT ptx_module.cpp ptx_scan.cpp)
+add_library(smlease_ptx_scan OBJECT flow_scan.cpp ptx_code.cpp ptx_module.cpp ptx_scan.cpp ptx_values.cpp)
 target_include_directories(smlease_ptx_scan PUBLIC ${PROJECT_BINARY_DIR}/include)
 target_sources(smlease_partition PRIVATE $<TARGET_OBJECTS:smlease_ptx_scan>)
 

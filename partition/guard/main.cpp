@@ -40,10 +40,11 @@ std::set<std::string> check_folder(const fs::path& folder, bool expects_ptx) {
     std::ranges::move(smlease::check_marked_kernels(ptx.view()), std::inserter(messages, messages.end()));
     expects_ptx = false;
   }
-  if (expects_ptx)
+  if (expects_ptx) {
     messages.insert(
         "the compiler left no PTX to check; if the target has no marked kernel, set its "
         "property SMLEASE_KERNEL_GUARD to OFF");
+  }
   return messages;
 }
 
@@ -57,7 +58,7 @@ int main(int argc, char** argv) try {
   const fs::path kept = option[1] + ".smlease-guard";
   fs::remove_all(kept);
   fs::create_directories(kept);
-  command.insert(command.end(), {"--keep", "--keep-dir", kept});
+  command.insert(command.end(), {"-DSMLEASE_GUARDED", "--keep", "--keep-dir", kept});
   setenv("CCACHE_DISABLE", "1", 1);  // NOLINT(concurrency-mt-unsafe): a cached object comes without its PTX.
 
   // The scan also explains what ptxas rejects.

@@ -10,6 +10,12 @@ bool is_in_word(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("_$%.").find(c) != std::string_view::npos;
 }
 
+/// A modifier such as `.shared::cta` is a part of its word.
+std::size_t word_length(std::string_view text) {
+  const auto length = static_cast<std::size_t>(std::ranges::find_if_not(text, is_in_word) - text.begin());
+  return text.substr(length).starts_with("::") ? length + 2 + word_length(text.substr(length + 2)) : length;
+}
+
 /// Removes and returns `text` up to and including `end`, which is looked for from `from` on.
 std::string_view take_through(std::string_view& text, std::string_view end, std::size_t from) {
   const std::size_t found = text.find(end, from);
@@ -27,6 +33,8 @@ std::vector<PtxToken> tokenize(std::string_view text) {
       const std::string_view comment = take_through(text, "\n", 2);
       if (comment.ends_with(" inline asm\n")) in_inline_asm = comment.starts_with("// begin");
       for (; line_start < tokens.size(); ++line_start) tokens[line_start].is_ours = comment == "// smlease\n";
+    } else if (text.starts_with(".loc\t") || text.starts_with(".loc ")) {
+      take_through(text, "\n", 0);  // The one statement in a function that has no semicolon.
     } else if (text.starts_with("/*")) {
       take_through(text, "*/", 2);
     } else if (text.starts_with('"')) {
@@ -35,7 +43,7 @@ std::vector<PtxToken> tokenize(std::string_view text) {
       if (text.front() == '\n') line_start = tokens.size();
       text.remove_prefix(1);
     } else {
-      const auto length = std::max<std::size_t>(std::ranges::find_if_not(text, is_in_word) - text.begin(), 1);
+      const std::size_t length = std::max<std::size_t>(word_length(text), 1);
       tokens.push_back({.text = text.substr(0, length), .in_inline_asm = in_inline_asm});
       text.remove_prefix(length);
     }

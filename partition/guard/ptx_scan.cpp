@@ -1,3 +1,4 @@
+#include <smlease/partition/guard/flow_scan.hpp>
 #include <smlease/partition/guard/ptx_module.hpp>
 #include <smlease/partition/guard/ptx_scan.hpp>
 
@@ -28,6 +29,7 @@ constexpr std::string_view kLaunchesChild = "launches a child kernel, which woul
 constexpr std::string_view kExits = "uses the instruction exit, which would end later virtual blocks too: use return";
 constexpr std::string_view kUsesBarrier =
     "may use named barrier 1, which SMLEASE_BEGIN takes: give named barriers constant numbers from 2 up";
+constexpr std::string_view kLacksBegin = "has SMLEASE_KERNEL_ARGS but no SMLEASE_BEGIN";
 constexpr std::string_view kCallsUnseen =
     "calls a function that is compiled separately, so its use of blockIdx cannot be checked: define it in this file";
 
@@ -115,10 +117,13 @@ bool is_marked(const PtxFunction& function) {
   return std::ranges::find(function.tokens, "smlease_marked", &PtxToken::text) != function.tokens.end();
 }
 
-/// Each objection to the functions `names`, with one function that it applies to.
-std::map<std::string_view, std::string_view> objections_to(const PtxModule& module, const Names& names) {
-  std::map<std::string_view, std::string_view> objections;
-  for (const std::string_view name : names) {
+detail::Objections objections_to(const PtxModule& module, std::string_view kernel, const Names& reached) {
+  if (std::ranges::none_of(reached, [&](std::string_view name) { return is_marked(module.functions.at(name)); })) {
+    const bool has_marked_arguments = kernel.find("7smlease6detail7Attempt") != std::string_view::npos;
+    return has_marked_arguments ? detail::Objections{{kLacksBegin, kernel}} : detail::Objections{};
+  }
+  detail::Objections objections = detail::scan_flow(module, kernel);
+  for (const std::string_view name : reached) {
     const PtxFunction& function = module.functions.at(name);
     if (!function.is_defined) objections.emplace(objection_to_undefined(name), name);
     for (std::size_t i = 0; i < function.tokens.size(); ++i) objections.emplace(objection_to(function.tokens, i), name);
@@ -135,11 +140,7 @@ std::vector<std::string> check_marked_kernels(std::string_view ptx) {
   std::vector<std::string> messages;
   for (const auto& [kernel, function] : module.functions) {
     if (!function.is_kernel) continue;
-    const Names reached = graph.reachable_from(kernel);
-    if (std::ranges::none_of(reached, [&](std::string_view name) { return is_marked(module.functions.at(name)); })) {
-      continue;
-    }
-    for (const auto& [objection, place] : objections_to(module, reached)) {
+    for (const auto& [objection, place] : objections_to(module, kernel, graph.reachable_from(kernel))) {
       std::string& message = messages.emplace_back("marked kernel " + demangle(kernel) + " ");
       message += objection;
       if (place != kernel) message += " (see " + demangle(place) + ")";

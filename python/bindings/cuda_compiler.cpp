@@ -49,7 +49,7 @@ class Program {
     for (const std::string& name : {kernel_, signature_}) check(nvrtcAddNameExpression(made, name.c_str()));
 
     const std::string architecture = "--gpu-architecture=" + target;
-    std::vector<const char*> options{"--std=c++20", architecture.c_str()};
+    std::vector<const char*> options{"--std=c++20", "-DSMLEASE_GUARDED", architecture.c_str()};
     for (const std::string& option : source.options) options.push_back(option.c_str());
     options.insert(options.end(), {"-I" SMLEASE_CUDA_INCLUDE, "-I" SMLEASE_CUDA_INCLUDE "/cccl"});
     if (nvrtcCompileProgram(made, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS) {

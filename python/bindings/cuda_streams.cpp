@@ -1,6 +1,7 @@
 #include "cuda.hpp"
 
 #include <smlease/partition/cuda/driver_api.hpp>
+#include <smlease/partition/cuda/gpu.hpp>
 
 #include <bit>
 
@@ -41,13 +42,7 @@ std::pair<std::uint64_t, int> partition_of(cudaStream_t stream) {
 }
 
 std::shared_ptr<CUstream_st> stream_like(cudaStream_t stream) {
-  CUstream made = nullptr;
-  if (CUgreenCtx green = green_context_of(stream)) {
-    SMLEASE_CU(cuGreenCtxStreamCreate, &made, green, CU_STREAM_NON_BLOCKING, priority_of(stream));
-  } else {
-    SMLEASE_CU(cuStreamCreateWithPriority, &made, CU_STREAM_NON_BLOCKING, priority_of(stream));
-  }
-  return {made, SMLEASE_CU_ENTRY(cuStreamDestroy)};
+  return {create_stream(green_context_of(stream), priority_of(stream)), StreamDeleter{}};
 }
 
 }  // namespace smlease::python::cuda

@@ -7,7 +7,12 @@ smlease_add_test(scheduling_test SOURCES hypervisors_test.cpp policies_test.cpp 
                  LIBRARIES smlease smlease_fakes nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 
 if(SMLEASE_WITH_CUDA)
-  smlease_add_test(contexts_gpu_test GPU SOURCES gpu_kernels.cu gpu_run_test.cpp gpu_stress_test.cpp gpu_test.cpp
-                   LIBRARIES smlease CUDA::cudart_static)
-  smlease_add_untransformed(contexts_gpu_test gpu_kernels.cu)
+  add_library(contexts_gpu_kernels STATIC gpu_kernels.cu)
+  smlease_add_untransformed(contexts_gpu_kernels gpu_kernels.cu)
+  target_include_directories(contexts_gpu_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(contexts_gpu_kernels PUBLIC smlease CUDA::cudart_static)
+
+  smlease_add_test(contexts_gpu_test GPU SOURCES gpu_run_test.cpp gpu_stress_test.cpp gpu_test.cpp
+                   LIBRARIES contexts_gpu_kernels)
+  smlease_add_test(process_gpu_test GPU SOURCES gpu_process_test.cpp LIBRARIES contexts_gpu_kernels CUDA::cublas)
 endif()

@@ -73,5 +73,19 @@ TEST_F(ExitDeathTest, StaticObjectsMayGoInAnyOrder) {
   }
 }
 
+TEST_F(ExitDeathTest, ContentsLeaveAGpuBeforeItsDriverShutsDown) {
+  const auto program = [] {
+    static StaticObjects objects;
+    static const Hardware hardware = fake_hardware({.gpus = 1});
+    ASSERT_EQ(std::atexit([] { as_fake(*hardware.gpus[0]).fault(); }), 0);
+    objects.order = "chr";
+    objects.runtime = Runtime::on(hardware);
+    objects.context = objects.runtime->context({.cpus = 1, .sms = 8});
+    objects.handle = objects.runtime->variable(objects.value);
+    for (int i = 0; i < 100; ++i) objects.context.submit(affine(), 1L, 1L, read_write(objects.handle));
+  };
+  EXPECT_EXIT((program(), std::exit(0)), ::testing::ExitedWithCode(0), "^the value is 100$");
+}
+
 }  // namespace
 }  // namespace smlease::testing

@@ -13,6 +13,7 @@ struct Update {
   unsigned number = 0;
   unsigned cycles = 0;  ///< How long each block lasts.
   bool yields = false;
+  bool traps = false;
   unsigned* starts = nullptr;                    ///< By `%smid`, if given: counts the blocks that start there.
   const volatile unsigned* forbidden = nullptr;  ///< By `%smid`, if given: only blocks that start on these are counted.
 };

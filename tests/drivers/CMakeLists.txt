@@ -5,7 +5,8 @@ add_library(driver_contract OBJECT contract.cpp)
 target_link_libraries(driver_contract PUBLIC smlease GTest::gtest)
 target_compile_options(driver_contract PRIVATE -O0)
 
-smlease_add_test(drivers_test SOURCES fake_test.cpp host_test.cpp LIBRARIES driver_contract smlease_fakes)
+smlease_add_test(drivers_test SOURCES environment_test.cpp fake_test.cpp host_test.cpp
+                 LIBRARIES driver_contract smlease_fakes ${CMAKE_DL_LIBS})
 
 if(SMLEASE_WITH_OPENCL)
   target_sources(drivers_test PRIVATE opencl_test.cpp)
@@ -13,9 +14,13 @@ if(SMLEASE_WITH_OPENCL)
 endif()
 
 if(SMLEASE_WITH_CUDA)
-  add_library(driver_test_kernels STATIC cuda_kernels.cu)
-  smlease_add_untransformed(driver_test_kernels cuda_kernels.cu)
-  target_link_libraries(driver_test_kernels PUBLIC smlease CUDA::cudart_static)
+  add_library(broken_libcuda SHARED broken_libcuda.cpp)
+  target_link_libraries(broken_libcuda PRIVATE CUDA::toolkit)
+  set_target_properties(broken_libcuda PROPERTIES NO_SONAME ON LINK_OPTIONS LINKER:-soname,libcuda.so.1)
+  add_dependencies(drivers_test broken_libcuda)
+  target_compile_definitions(drivers_test PRIVATE BROKEN_LIBCUDA="$<TARGET_FILE:broken_libcuda>")
 
-  smlease_add_test(cuda_driver_test GPU SOURCES cuda_test.cpp LIBRARIES driver_contract driver_test_kernels CUDA::cublas)
+  smlease_add_test(cuda_driver_test GPU SOURCES cuda_kernels.cu cuda_test.cpp
+                   LIBRARIES driver_contract CUDA::cudart_static CUDA::cublas)
+  smlease_add_untransformed(cuda_driver_test cuda_kernels.cu)
 endif()

@@ -1,4 +1,5 @@
-smlease_add_test(partition_test SOURCES dispatcher_test.cpp kernel_call_test.cpp LIBRARIES smlease::partition)
+smlease_add_test(partition_test SOURCES dispatcher_test.cpp gpu_support_test.cpp kernel_call_test.cpp
+                 LIBRARIES smlease::partition)
 if(NOT SMLEASE_WITH_CUDA)
   return()
 endif()
@@ -6,6 +7,15 @@ endif()
 smlease_add_test(partition_gpu_test GPU SOURCES lane_test.cpp placement_test.cpp probes.cu shapes.cu
                  LIBRARIES smlease::partition CUDA::cudart_static)
 smlease_add_untransformed(partition_gpu_test shapes.cu)
+
+# One compilation gives the guard many kernels to judge, and another the same in a debug build.
+file(GLOB device_headers ${PROJECT_SOURCE_DIR}/partition/cuda/*.cuh ${PROJECT_SOURCE_DIR}/partition/cuda/device/*.cuh)
+set(make_ptx ${CMAKE_CUDA_COMPILER} -std=c++20 -arch=sm_90 -ptx -DSMLEASE_GUARDED -I${PROJECT_BINARY_DIR}/include
+             ${CMAKE_CURRENT_SOURCE_DIR}/hazards.cu)
+add_custom_command(OUTPUT hazards.ptx hazards_debug.ptx DEPENDS hazards.cu ${device_headers}
+                   COMMAND ${make_ptx} -o hazards.ptx COMMAND ${make_ptx} -G -o hazards_debug.ptx)
+target_sources(partition_test PRIVATE guard_test.cpp hazards.ptx hazards_debug.ptx)
+target_compile_definitions(partition_test PRIVATE HAZARDS_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 
 # Compiles refused.cu with the macro `case` and any further flags, and expects `message`.
 function(add_refusal case message)
@@ -32,6 +42,15 @@ add_refusal(NESTED_YIELD "smlease_end_of_the_kernel_body")
 add_refusal(ARGUMENT_COUNT "the number of arguments differs")
 add_refusal(CONST_ARGUMENT "an argument does not convert")
 add_refusal(UNMARKED "first parameter must be SMLEASE_KERNEL_ARGS")
+
+# Without the guard nothing builds, unless that is asked for. With that, marked kernels build for every kind of GPU.
+set(plain_nvcc ${CMAKE_CUDA_COMPILER} -std=c++20 -fatbin -I${PROJECT_BINARY_DIR}/include
+               ${CMAKE_CURRENT_SOURCE_DIR}/refused.cu)
+add_test(NAME refused.UNGUARDED COMMAND ${plain_nvcc} -arch=sm_90 -o unguarded.fatbin)
+set_tests_properties(refused.UNGUARDED PROPERTIES PASS_REGULAR_EXPRESSION "error.*put smlease-guard before nvcc")
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
+  add_test(NAME refused.NOTHING_ON_ANY_GPU COMMAND ${plain_nvcc} -DSMLEASE_UNGUARDED -arch=all-major -o any.fatbin)
+endif()
 
 # The compiler accepts this case, so it shows that a target gets the guard just by linking something that links smlease.
 add_library(links_smlease INTERFACE)

@@ -73,6 +73,24 @@ TEST_F(Lanes, RunThousandsOfLaunchesInOrder) {
   }
 }
 
+// An attempt may start while the launch before is still writing, with no kernel boundary to empty the cache.
+TEST_F(Lanes, ShowEachLaunchTheLastOnesResultsInTheReadOnlyCache) {
+  constexpr unsigned kRounds = 2000;
+  for (const SmSet& sms : {gpu().sms(), gpu().groups().front()}) {
+    GpuLease lease(gpu(), sms);
+    Lane lane(lease);
+    const int blocks = 2 * sms.size();
+    const Values even(static_cast<std::size_t>(blocks) * probes::kThreads);
+    const Values odd(static_cast<std::size_t>(blocks) * probes::kThreads);
+    for (unsigned round = 0; round < kRounds; ++round) {
+      lane.launch(probes::relay(blocks, even.data(), odd.data()));
+      lane.launch(probes::relay(blocks, odd.data(), even.data()));
+    }
+    lane.wait();
+    EXPECT_EQ(std::ranges::count(even.read(), 2 * kRounds), blocks * probes::kThreads);
+  }
+}
+
 TEST_F(Lanes, ParkWhileTheLeaseIsEmpty) {
   Chain chain(gpu(), {}, 100);
   for (int i = 0; i < 100; ++i) chain.add(0);
@@ -268,7 +286,7 @@ class LaneFaults : public GpuTest {
 };
 
 TEST_F(LaneFaults, ATrapReachesTheWaiter) {
-  expect_error({}, [](unsigned*) { return probes::trap(); }, "work on the GPU failed");
+  expect_error({}, [](unsigned*) { return probes::trap(); }, "a kernel has failed on GPU 0 .*trapped");
 }
 
 TEST_F(LaneFaults, CheckingReportsBlocksThatWaitForEachOther) {

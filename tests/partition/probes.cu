@@ -1,3 +1,4 @@
+#include "count_start.cuh"
 #include "probes.hpp"
 
 #include <smlease/partition/cuda/kernel.cuh>
@@ -50,7 +51,7 @@ __global__ void update_kernel(SMLEASE_KERNEL_ARGS, Step step) {
   SMLEASE_BEGIN
   // Host memory answers too slowly for every block to ask.
   const bool asks = threadIdx.x == 0 && (blockIdx.x + step.number) % 16 == 0;
-  if (asks && step.forbidden[sm_id()] != 0) atomicAdd(step.trespasses, 1);
+  if (asks && step.forbidden[sm_id()] != 0) count_start(step.trespasses);
   unsigned& value = step.values[(blockIdx.x + 31 * step.number) % gridDim.x * blockDim.x + threadIdx.x];
   const unsigned before = value;
   constexpr unsigned kBetweenYields = 2000;
@@ -62,7 +63,14 @@ __global__ void update_kernel(SMLEASE_KERNEL_ARGS, Step step) {
   SMLEASE_END
 }
 
-__global__ void without_begin_kernel(SMLEASE_KERNEL_ARGS) {}
+__global__ void relay_kernel(SMLEASE_KERNEL_ARGS, const unsigned* from, unsigned* to) {
+  SMLEASE_BEGIN
+  to[blockIdx.x * kThreads + threadIdx.x] = __ldg(&from[(blockIdx.x + 7) % gridDim.x * kThreads + threadIdx.x]) + 1;
+  SMLEASE_END
+}
+
+// The guard knows a kernel's parameters only from its mangled name.
+extern "C" __global__ void without_begin_kernel(SMLEASE_KERNEL_ARGS) {}
 
 __global__ void trap_kernel(SMLEASE_KERNEL_ARGS) {
   SMLEASE_BEGIN
@@ -82,7 +90,8 @@ __device__ void foreign_barrier() { __syncthreads(); }
 
 __global__ void foreign_barrier_kernel(SMLEASE_KERNEL_ARGS, unsigned* out) {
   SMLEASE_BEGIN
-  if (threadIdx.x >= 64) return;
+  const volatile unsigned hidden_from_the_guard[] = {threadIdx.x, 0};
+  if (hidden_from_the_guard[out[0] / 2] >= 64) return;
   foreign_barrier();
   out[threadIdx.x] = 1;
   SMLEASE_END
@@ -108,6 +117,10 @@ void record_natively(int blocks, CUstream_st* stream, unsigned* runs, unsigned* 
 
 smlease::KernelCall update(const Step& step) {
   return bind(update_kernel, {.grid = step.blocks, .block = kThreads}, step);
+}
+
+smlease::KernelCall relay(int blocks, const unsigned* from, unsigned* to) {
+  return bind(relay_kernel, {.grid = blocks, .block = kThreads}, from, to);
 }
 
 smlease::KernelCall without_begin() { return bind(without_begin_kernel, {}); }

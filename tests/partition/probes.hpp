@@ -32,6 +32,9 @@ struct Step {
 smlease::KernelCall update(const Step& step);
 constexpr unsigned updated(unsigned value, unsigned number) { return 3 * value + number; }
 
+/// Sets each value of `to` to one more than another block's in `from`, which it reads through the read-only cache.
+smlease::KernelCall relay(int blocks, const unsigned* from, unsigned* to);
+
 // These break the rules.
 smlease::KernelCall without_begin();
 smlease::KernelCall trap();

@@ -5,6 +5,9 @@
 
 #define SMLEASE_DEVICE __device__ __forceinline__
 
+/// Shows smlease-guard a place in the PTX, and makes no instruction.
+#define SMLEASE_MARKER(name) asm volatile("{ .reg .pred smlease_" #name "; }")
+
 namespace smlease::detail {
 
 /// Consecutive virtual blocks, packed as they wait in the ring of returned chunks.

@@ -24,6 +24,7 @@ class VirtualBlock {
     WorkerState& state = worker_state();
     U32& drop = state.drop[barrier.turn()];
     has_yielded_ = true;
+    SMLEASE_MARKER(yield);
     if (is_leader() && thread_.peeked != state.epoch && Leader().wants_drop(thread_.remaining)) drop = 1;
     barrier.sync();
     peek_epoch(attempt_, thread_.peeked);
@@ -55,7 +56,9 @@ SMLEASE_DEVICE void run_blocks(const Attempt& attempt, const Body& body, uint3 i
     if (thread.remaining == 1) peek_epoch(attempt, thread.peeked);
     VirtualBlock block(attempt, thread);
     Body fresh = body;  // The body may change its by-value parameters.
+    SMLEASE_MARKER(body);
     fresh(index, grid, block);
+    SMLEASE_MARKER(body_end);
     if (attempt.in_step) {
       ++thread.blocks;
       if (block.await_end()) return;

@@ -2,6 +2,7 @@
 
 #include <smlease/partition/cuda/driver_api.hpp>
 #include <smlease/partition/cuda/gpu.hpp>
+#include <smlease/partition/sm_groups.hpp>
 
 #include <functional>
 #include <mutex>
@@ -11,6 +12,8 @@ namespace smlease::detail {
 
 /// The partitions that streams can be confined to: the whole device, which is number 0, and green contexts over whole
 /// groups. Every member may be called from any thread, with the primary context current if it makes something.
+///
+/// A green context may be current to only one thread, so none is ever made current: work reaches it through streams.
 class GreenPool {
  public:
   struct Partition {
@@ -20,10 +23,8 @@ class GreenPool {
 
   GreenPool(CUdevice device, std::size_t budget_bytes);
 
-  [[nodiscard]] const std::vector<SmSet>& groups() const { return groups_; }
-  [[nodiscard]] int sm_count() const { return groups_.back().back() + 1; }
-  /// Whether `sms` is just the SMs that were left over when the device was split into groups.
-  [[nodiscard]] bool is_remainder(const SmSet& sms) const { return has_remainder_ && sms == groups_.back(); }
+  [[nodiscard]] const SmGroups& groups() const { return groups_; }
+  [[nodiscard]] int sm_count() const { return groups_.sm_count(); }
 
   /// The `%smid` of each logical SM, from a function that lists those that a stream of so many SMs runs on.
   [[nodiscard]] std::vector<int> hardware_ids(const std::function<std::vector<int>(CUstream, int)>& probe) const;
@@ -47,19 +48,16 @@ class GreenPool {
     std::unique_ptr<CUgreenCtx_st, Destroyer> context;
   };
 
-  /// `sms` must consist of whole groups.
+  /// `sms` must consist of whole groups. All of them need no green context.
   [[nodiscard]] Entry make_entry(const SmSet& sms) const;
   [[nodiscard]] GpuStream stream_on(CUgreenCtx context, bool urgent) const;
-  [[nodiscard]] SmSet union_of(const std::function<bool(int group)>& chosen) const;
-  [[nodiscard]] std::vector<SmSet> likely_partitions() const;
   void add(const SmSet& sms, std::size_t most_contexts);
 
   CUdevice device_;
   std::size_t most_contexts_;
   int urgent_priority_ = 0;
-  bool has_remainder_ = false;
-  std::vector<CUdevResource> resources_;
-  std::vector<SmSet> groups_;
+  std::vector<CUdevResource> resources_;  ///< In the order of the logical SMs.
+  SmGroups groups_;
 
   std::mutex making_;
   bool stocked_ = false;

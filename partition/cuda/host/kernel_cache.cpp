@@ -10,13 +10,24 @@
 namespace smlease::detail {
 namespace {
 
-CUkernel resolve(const Kernel& kernel) {
+// The CUDA runtime numbers these errors as the driver does.
+void check_loading(CUresult result, CUdevice device) {
+  if (result == CUDA_SUCCESS || is_fault(result) || result == CUDA_ERROR_OUT_OF_MEMORY ||
+      result == CUDA_ERROR_DEINITIALIZED) {
+    return check_cuda(result, "loading a kernel");
+  }
+  throw UsageError(fmt::format(
+      "cannot load a kernel (CUDA error {}): the function is not a kernel, or the program has no code for {} that this "
+      "driver can load. Add {}{} to CMAKE_CUDA_ARCHITECTURES",
+      static_cast<int>(result), device_name(device),
+      device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+      device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)));
+}
+
+CUkernel resolve(const Kernel& kernel, CUdevice device) {
   if (kernel.resolve == nullptr) return static_cast<CUkernel>(const_cast<void*>(kernel.entry));
   CUkernel handle = nullptr;
-  if (const int error = kernel.resolve(&handle, kernel.entry); error != 0) {
-    throw UsageError(fmt::format(
-        "cudaGetKernel failed with error {}: the function is not a kernel, or was not built for this GPU", error));
-  }
+  check_loading(static_cast<CUresult>(kernel.resolve(&handle, kernel.entry)), device);
   return handle;
 }
 
@@ -41,10 +52,10 @@ LoadedKernel KernelCache::find(const KernelCall& call) {
 LoadedKernel KernelCache::load(const KernelCall& call) {
   const std::lock_guard lock(loading_);
   const ContextScope scope(context_);
-  LoadedKernel kernel{.handle = resolve(call.kernel())};
+  LoadedKernel kernel{.handle = resolve(call.kernel(), device_)};
   CUfunction function = nullptr;
   const char* name = nullptr;
-  SMLEASE_CU(cuKernelGetFunction, &function, kernel.handle);
+  check_loading(SMLEASE_CU_ENTRY(cuKernelGetFunction)(&function, kernel.handle), device_);
   SMLEASE_CU(cuKernelGetName, &name, kernel.handle);
 
   const auto threads = static_cast<int>(call.shape().block.volume());

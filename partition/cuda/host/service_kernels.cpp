@@ -1,12 +1,10 @@
-#include <smlease/common/error.hpp>
 #include <smlease/partition/cuda/host/service_kernels.hpp>
 #include <smlease/partition/protocol.hpp>
 
-#include <fmt/core.h>
 #include <service_image.h>
 
-#include <algorithm>
 #include <array>
+#include <utility>
 
 namespace smlease::detail {
 
@@ -18,26 +16,25 @@ ServiceKernels::ServiceKernels() {
   SMLEASE_CU(cuModuleGetFunction, &stop_device_, module, "stop_device");
 }
 
-std::vector<int> ServiceKernels::probe(CUstream stream, int sm_count, unsigned* seen) const {
-  constexpr unsigned kShortestHold = 20'000;
-  constexpr unsigned kLongestHold = 200'000'000;
-  std::fill_n(seen, kMostSmIds + 1, 0);
-  std::vector<int> ids;
-  // Holding longer outlasts other work that keeps some SMs full.
-  for (unsigned hold = kShortestHold; hold <= kLongestHold; hold *= 10) {
-    std::array<void*, 2> arguments{&seen, &hold};
-    SMLEASE_CU(cuLaunchKernel, mark_sms_, 2 * sm_count, 1, 1, 1024, 1, 1, 0, stream, arguments.data(), nullptr);
+std::vector<int> ServiceKernels::probe(CUstream stream, int expected, CUdeviceptr scratch) const {
+  constexpr int kRounds = 3;
+  U32 least_cycles = 20'000;
+  U32 most_cycles = 2'000'000'000;
+  std::array<void*, 4> arguments{&scratch, &expected, &least_cycles, &most_cycles};
+  SmsSeen sms{};
+  SMLEASE_CU(cuMemcpyHtoDAsync, scratch, &sms, sizeof sms, stream);
+  for (int round = 0; round < kRounds && std::cmp_less(sms.count, expected); ++round) {
+    if (round > 0) SMLEASE_CU(cuCtxSynchronize);
+    // No SM holds more than two blocks of this size.
+    SMLEASE_CU(cuLaunchKernel, mark_sms_, 2 * expected, 1, 1, 1024, 1, 1, 0, stream, arguments.data(), nullptr);
+    SMLEASE_CU(cuMemcpyDtoHAsync, &sms, scratch, sizeof sms, stream);
     SMLEASE_CU(cuStreamSynchronize, stream);
-    if (seen[kMostSmIds] != 0) throw DeviceError(fmt::format("the GPU has SM ids beyond {}", kMostSmIds - 1));
-    ids.clear();
-    for (int id = 0; id < kMostSmIds; ++id) {
-      if (seen[id] != 0) ids.push_back(id);
-    }
-    if (std::ssize(ids) == sm_count) return ids;
   }
-  throw DeviceError(fmt::format(
-      "kernels ran on {} SMs where the driver reports {}; an MPS limit or dynamic parallelism can cause that",
-      ids.size(), sm_count));
+  std::vector<int> ids;
+  for (int id = 0; id <= kMostSmIds; ++id) {
+    if (sms.seen[id] != 0) ids.push_back(id);
+  }
+  return ids;
 }
 
 void ServiceKernels::stop_device(CUstream stream) const {

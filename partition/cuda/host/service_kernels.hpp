@@ -12,9 +12,9 @@ class ServiceKernels {
  public:
   ServiceKernels();
 
-  /// The `%smid`s, ascending, of the `sm_count` SMs that `stream` runs on. `seen` is mapped host memory for
-  /// `kMostSmIds + 1` values.
-  [[nodiscard]] std::vector<int> probe(CUstream stream, int sm_count, unsigned* seen) const;
+  /// The `%smid`s of the SMs that `stream` runs on, which should number `expected`. Waits some seconds for those that
+  /// are full. `scratch` is device memory for an `SmsSeen`.
+  [[nodiscard]] std::vector<int> probe(CUstream stream, int expected, CUdeviceptr scratch) const;
 
   /// Makes the context fail, once a block finds a place on some SM.
   void stop_device(CUstream stream) const;

@@ -1,0 +1,195 @@
+#include <smlease/partition/guard/flow_scan.hpp>
+#include <smlease/partition/guard/ptx_values.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <set>
+#include <utility>
+
+namespace smlease::detail {
+namespace {
+
+constexpr std::string_view kSkipsBarrier =
+    "lets some threads finish while others go on to a barrier in another function, such as a helper's __syncthreads() "
+    "or a CUB block primitive, which would wait for them for ever. Let all threads run on to it, or decide for the "
+    "whole block, as with __syncthreads_or";
+constexpr std::string_view kSkipsWarpCall =
+    "lets some lanes finish while others go on to a *_sync call whose mask names all lanes, which would wait for them. "
+    "Take the mask from __ballot_sync before they part, or decide for the whole warp, as with __any_sync";
+constexpr std::string_view kYieldsAfterWrite =
+    "can reach SMLEASE_YIELD after writing to global memory, which a dropped block would do twice: yield only before "
+    "the first write";
+constexpr std::string_view kActsOutside =
+    "returns, synchronises or uses memory outside SMLEASE_BEGIN and SMLEASE_END, which would happen once for each "
+    "physical block and out of turn: move that code between them";
+constexpr std::string_view kCopiesTensorMap =
+    "uses a tensor map that is a parameter. The body sees a copy, also of a __grid_constant__ one, which the hardware "
+    "cannot read: pass a pointer to a map in global memory";
+
+/// What an instruction, or anything in a function, can do.
+using Effects = unsigned;
+constexpr Effects kBlockBarrier = 1;  // Not one of the body's own, which threads that have finished answer.
+constexpr Effects kWarpBarrier = 2;
+constexpr Effects kGlobalWrite = 4;
+constexpr Effects kYield = 8;
+constexpr Effects kMemory = 16;  // Any use of global or shared memory.
+
+struct Summary {
+  Effects effects = 0;
+  PtxValue result{};
+  Objections objections{};
+};
+
+class Scanner {
+ public:
+  explicit Scanner(const PtxModule& module) : module_(module) {}
+
+  const Summary& summary_of(std::string_view name, const std::vector<PtxValue>& arguments);
+
+ private:
+  const PtxModule& module_;
+  std::map<std::pair<std::string_view, std::vector<PtxValue>>, Summary> summaries_;
+};
+
+/// One function, for given arguments.
+class FunctionScan {
+ public:
+  FunctionScan(Scanner& scanner, std::string_view name, const PtxFunction& function,
+               std::span<const PtxValue> arguments)
+      : scanner_(scanner),
+        name_(name),
+        code_(function),
+        scope_(find_scope()),
+        values_(code_, scope_, arguments,
+                [this](const PtxInstruction& call, const PtxValues& values) { return callee(call, values).result; }) {
+    summary_.result = values_.returned();
+    for (const PtxInstruction& instruction : code_.instructions) effects_.push_back(examine(instruction));
+    for (const int instruction : scope_) summary_.effects |= effects_[instruction];
+    for (const int branch : scope_) {
+      const Spread spread = values_.spread_of_branch(branch);
+      if (spread != Spread::none && strands(branch, kBlockBarrier)) object(kSkipsBarrier);
+      if (spread == Spread::lanes && strands(branch, kWarpBarrier)) object(kSkipsWarpCall);
+    }
+    if (yields_after_write()) object(kYieldsAfterWrite);
+    if (acts_outside()) object(kActsOutside);
+  }
+
+  [[nodiscard]] const Summary& summary() const { return summary_; }
+
+ private:
+  enum class Passes : std::uint8_t { never, sometimes, always };
+
+  /// The body if the function holds one, and else all of it.
+  [[nodiscard]] std::vector<int> find_scope() const {
+    const std::vector<int> bodies = code_.find("smlease_body");
+    return code_.reach(bodies.empty() ? std::vector{0} : bodies);
+  }
+
+  [[nodiscard]] const Summary& callee(const PtxInstruction& call, const PtxValues& values) const {
+    // `call (result), function, (arguments)`, where the result may be missing.
+    const std::size_t at = call.operands.size() < 3 ? 0 : 1;
+    std::vector<PtxValue> arguments;
+    if (call.operands.size() > at + 1) {
+      for (const int name : call.operands[at + 1].names) arguments.push_back(values.of(name));
+    }
+    const bool is_named = !call.operands.empty() && !call.operands[at].names.empty();
+    return scanner_.summary_of(is_named ? code_.names[call.operands[at].names[0]] : "", arguments);
+  }
+
+  Effects examine(const PtxInstruction& instruction) {
+    const std::vector<PtxOperand>& operands = instruction.operands;
+    if (instruction.is_ours) return 0;
+    if (instruction.is("smlease_yield")) return kYield;
+    if (instruction.is("call")) {
+      const Summary& summary = callee(instruction, values_);
+      summary_.objections.insert(summary.objections.begin(), summary.objections.end());
+      return summary.effects;
+    }
+    if (operands.empty()) return 0;
+    if (instruction.is_any({"shfl.sync", "vote.sync", "match", "redux.sync", "bar.warp.sync"})) {
+      return static_cast<std::int32_t>(values_.constant(operands.back()).value_or(0)) == -1 ? kWarpBarrier : 0;
+    }
+    if (instruction.is_any({"bar", "barrier"})) {
+      const bool counts_threads = operands.size() > (instruction.has(".red") ? 3 : 1);
+      return counts_threads ? kMemory : kBlockBarrier;
+    }
+    const auto is_local = [&](const PtxOperand& operand) { return values_.of(operand).space == Space::local; };
+    if (instruction.has(".tensor") && std::ranges::any_of(operands, is_local)) object(kCopiesTensorMap);
+
+    const Space space = values_.space_of(instruction);
+    const bool writes = instruction.is_any({"st", "atom", "red", "wmma.store"}) || instruction.has(".global.shared");
+    if (space == Space::global && writes) return kMemory | kGlobalWrite;
+    return space == Space::global || space == Space::shared ? kMemory : 0;
+  }
+
+  [[nodiscard]] bool any_has(const std::vector<int>& instructions, Effects effects) const {
+    return std::ranges::any_of(instructions, [&](int instruction) { return (effects_[instruction] & effects) != 0; });
+  }
+
+  /// Whether a thread passes a `barrier` on its way from `start` to `goal`.
+  [[nodiscard]] Passes passes(int start, int goal, Effects barrier) const {
+    std::vector<int> way = code_.reach({start}, [&](int i) { return i == goal || (effects_[i] & barrier) != 0; });
+    if (std::erase(way, goal) == 0) return Passes::always;
+    return any_has(way, barrier) ? Passes::sometimes : Passes::never;
+  }
+
+  /// Whether one way from `branch` leaves out a `barrier` of another, and can go on to the end without any. If a later
+  /// one waited there, the original too would be right only where all threads take the same way.
+  [[nodiscard]] bool strands(int branch, Effects barrier) const {
+    const std::optional<int> meeting = code_.meeting_after(branch);
+    if ((summary_.effects & barrier) == 0 || !meeting) return false;
+    std::set<Passes> ways;
+    for (const int next : code_.instructions[branch].next) {
+      if (code_.meeting_after(next)) ways.insert(passes(next, *meeting, barrier));
+    }
+    return ways.size() > 1 && passes(*meeting, code_.end(), barrier) != Passes::always;
+  }
+
+  [[nodiscard]] bool yields_after_write() const {
+    std::vector<int> after_writes;
+    for (const int instruction : scope_) {
+      if ((effects_[instruction] & kGlobalWrite) == 0) continue;
+      std::ranges::copy(code_.instructions[instruction].next, std::back_inserter(after_writes));
+    }
+    return any_has(code_.reach(after_writes), kYield);
+  }
+
+  [[nodiscard]] bool acts_outside() const {
+    if (code_.find("smlease_marked").empty()) return false;
+    const std::vector<int> before = code_.reach({0}, [&](int i) { return code_.instructions[i].is("smlease_marked"); });
+    const std::vector<int> after = code_.reach(code_.find("smlease_left"));
+    constexpr Effects kVisible = kMemory | kBlockBarrier;
+    return std::ranges::count(before, code_.end()) > 0 || any_has(before, kVisible) || any_has(after, kVisible);
+  }
+
+  void object(std::string_view objection) { summary_.objections.emplace(objection, name_); }
+
+  Scanner& scanner_;
+  std::string_view name_;
+  PtxCode code_;
+  std::vector<int> scope_;
+  PtxValues values_;
+  std::vector<Effects> effects_;
+  Summary summary_;
+};
+
+// A recursive call finds the summary still empty.
+const Summary& Scanner::summary_of(std::string_view name, const std::vector<PtxValue>& arguments) {
+  const auto [place, is_new] = summaries_.try_emplace({name, arguments});
+  const auto function = module_.functions.find(name);
+  if (!is_new || function == module_.functions.end()) return place->second;
+  if (function->second.is_defined) {
+    place->second = FunctionScan(*this, name, function->second, arguments).summary();
+  } else if (name != "__assertfail") {
+    place->second.effects = kMemory;
+  }
+  return place->second;
+}
+
+}  // namespace
+
+Objections scan_flow(const PtxModule& module, std::string_view kernel) {
+  return Scanner(module).summary_of(kernel, {}).objections;
+}
+
+}  // namespace smlease::detail

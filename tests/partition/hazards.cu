@@ -1,0 +1,114 @@
+// Marked kernels for the guard to judge. A kernel's namespace says what it is to be refused for.
+#include <smlease/partition/cuda/kernel.cuh>
+
+#include <cooperative_groups.h>
+
+#define KERNEL(name, ...)                                           \
+  __global__ void name(SMLEASE_KERNEL_ARGS, int n, int* x, Map m) { \
+    SMLEASE_BEGIN                                                   \
+    [[maybe_unused]] const int t = threadIdx.x;                     \
+    [[maybe_unused]] const int i = blockIdx.x * blockDim.x + t;     \
+    __VA_ARGS__;                                                    \
+    SMLEASE_END                                                     \
+  }
+
+struct Map {
+  int* target;
+  int** rows;
+};
+
+__device__ __forceinline__ int block_sum(int value) {
+  __shared__ int sum;
+  if (threadIdx.x == 0) sum = 0;
+  __syncthreads();
+  atomicAdd(&sum, value);
+  __syncthreads();
+  return sum;
+}
+__device__ __noinline__ int called_sum(int value) { return block_sum(value); }
+__device__ __noinline__ int sum_if(bool takes_part, int value) { return takes_part ? block_sum(value) : 0; }
+__device__ __noinline__ int thread_number() { return threadIdx.x; }
+__device__ __noinline__ void store(int* place) { *place += 1; }
+
+__device__ __forceinline__ int warp_sum(int value) {
+  for (int step = 16; step > 0; step /= 2) value += __shfl_xor_sync(~0U, value, step);
+  return value;
+}
+
+__device__ __forceinline__ void prefetch_tile(const void* map) {
+  asm volatile("cp.async.bulk.prefetch.tensor.1d.L2.global.tile [%0, {%1}];" ::"l"(map), "r"(0) : "memory");
+}
+
+// clang-format off
+namespace accepted {
+KERNEL(block_returns, if (blockIdx.x >= n || x[blockIdx.x] == 0) return; x[i] = block_sum(x[i]))
+KERNEL(returns_after_barrier, const int sum = block_sum(i < n ? x[i] : 0); if (t != 0) return; x[blockIdx.x] = sum)
+KERNEL(returns_before_own_barrier, if (i >= n) return; __syncthreads(); x[i] = 1)
+KERNEL(loops_until_the_block_agrees, while (block_sum(x[i]) > n) x[i] /= 2)
+KERNEL(block_votes, if (!__syncthreads_or(i < n)) return; x[i] = called_sum(x[i]))
+KERNEL(same_argument_in_all_threads, x[i] = sum_if(n > 3, x[i]))
+KERNEL(traps, if (x[i] < 0) __trap(); x[i] = block_sum(x[i]))
+KERNEL(ragged_loop_then_barrier, int sum = 0; for (int j = t; j < n; j += blockDim.x) sum += x[j]; x[i] = block_sum(sum))
+KERNEL(named_barrier, if (t >= 64) return; asm volatile("bar.sync 2, 64;"); x[i] = 1)
+KERNEL(warp_returns, if (i / 32 >= n) return; x[i] = warp_sum(x[i]))
+KERNEL(warp_returns_by_warp_size, if (i / warpSize >= n) return; x[i] = warp_sum(x[i]))
+KERNEL(warp_returns_by_row, if (threadIdx.y >= n) return; x[i] = warp_sum(x[i]))
+KERNEL(warp_returns_by_multiple, if (i >= 32 * n) return; x[i] = warp_sum(x[i]))
+KERNEL(first_warp, if (t < 32) x[i] = warp_sum(x[i]))
+KERNEL(loops_until_the_warp_agrees, while (warp_sum(x[i]) > n) x[i] /= 2)
+KERNEL(own_mask, const unsigned mask = __ballot_sync(~0U, i < n); if (i >= n) return; x[i] = __shfl_sync(mask, i, 0))
+KERNEL(yields_then_writes, __shared__ int s[256]; for (int j = 0; j < n; ++j) { s[t] += x[j]; SMLEASE_YIELD; } x[i] = s[t ^ 1])
+KERNEL(yields_after_local_write, int own = n; store(&own); SMLEASE_YIELD; x[i] = own)
+KERNEL(map_in_global_memory, prefetch_tile(x))
+
+__global__ void declares_outside(SMLEASE_KERNEL_ARGS, int n, int* x) {
+  __shared__ int staged[256];
+  const int twice = 2 * n;
+  SMLEASE_BEGIN
+  staged[threadIdx.x] = twice;
+  __syncthreads();
+  x[threadIdx.x] = staged[threadIdx.x ^ 1];
+  SMLEASE_END
+}
+}  // namespace accepted
+
+namespace barrier {
+KERNEL(returns, if (i >= n) return; x[i] = block_sum(x[i]))
+KERNEL(warp_returns, if (t >= 64) return; x[i] = called_sum(x[i]))
+KERNEL(returns_by_data, if (x[i] == 0) return; cooperative_groups::this_thread_block().sync(); x[i] = 0)
+KERNEL(returns_by_flag, bool found = false; for (int j = t; j < n; j += 64) { x[j] = 0; found = true; } if (!found) return; x[i] = block_sum(1))
+KERNEL(returns_by_call, if (thread_number() >= n) return; x[i] = block_sum(x[i]))
+KERNEL(one_thread_returns, if (t == 0) { store(x); if (n == 0) return; } x[i] = block_sum(x[i]))
+KERNEL(skips_in_a_call, x[i] = sum_if(i < n, x[i]))
+KERNEL(ragged_loop, for (int j = t; j < n; j += blockDim.x) x[j] = block_sum(x[j]))
+}  // namespace barrier
+
+namespace mask {
+KERNEL(returns, if (i >= n) return; x[i] = __ballot_sync(~0U, x[i] > 0))
+KERNEL(half_returns, if (i / 16 >= n) return; x[i] = warp_sum(x[i]))
+KERNEL(returns_by_data, if (x[i] >> 8 == 0) return; __syncwarp(); x[i] = x[i ^ 1])
+}  // namespace mask
+
+namespace yield {
+KERNEL(after_store, x[i] += 1; SMLEASE_YIELD; x[i] += n)
+KERNEL(after_atomic, if (t == 0) atomicAdd(m.target, 1); SMLEASE_YIELD)
+KERNEL(after_call, store(x + i); SMLEASE_YIELD)
+KERNEL(after_loaded_pointer, m.rows[blockIdx.x][t] += 1; SMLEASE_YIELD)
+KERNEL(in_the_next_round, for (int j = 0; j < n; ++j) { SMLEASE_YIELD; x[i + j] += 1; })
+}  // namespace yield
+
+namespace outside {
+__global__ void writes_before(SMLEASE_KERNEL_ARGS, int* x) { atomicAdd(x, 1); SMLEASE_BEGIN x[blockIdx.x] = 0; SMLEASE_END }
+__global__ void reads_before(SMLEASE_KERNEL_ARGS, int* x) { const int first = *x; SMLEASE_BEGIN x[blockIdx.x + 1] = first; SMLEASE_END }
+__global__ void returns_before(SMLEASE_KERNEL_ARGS, int* x) { if (x == nullptr) return; SMLEASE_BEGIN x[blockIdx.x] = 0; SMLEASE_END }
+__global__ void writes_after(SMLEASE_KERNEL_ARGS, int* x) { SMLEASE_BEGIN x[blockIdx.x] = 0; SMLEASE_END *x += 1; }
+}  // namespace outside
+
+namespace tensor_map {
+__global__ void parameter(SMLEASE_KERNEL_ARGS, const __grid_constant__ Map m) { SMLEASE_BEGIN prefetch_tile(&m); SMLEASE_END }
+}  // namespace tensor_map
+
+namespace no_begin {
+__global__ void writes(SMLEASE_KERNEL_ARGS, int* x) { *x = 1; }
+}  // namespace no_begin
+// clang-format on
