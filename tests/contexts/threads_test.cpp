@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <future>
 #include <optional>
 
@@ -137,6 +138,27 @@ TEST_P(AWaitingTask, GetsACoreBackFromAHypervisor) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Threads, AWaitingTask, ::testing::Bool());
+
+// Two contexts swap their halves of the machine, through a time with no cores, while their tasks wait for each other.
+TEST_F(Threads, TasksThatWaitNeverShareACoreWithAnotherContexts) {
+  const std::array contexts{runtime_.context({.cpus = 2}), runtime_.context({.cpus = 2})};
+  std::array<std::array<std::atomic<int>, 2>, 4> users{};
+  const std::function<void(int, int)> work = [&](int side, int depth) {
+    for (int round = 0; round < 2; ++round) {
+      if (depth > 0) contexts[side].submit({.whole_lease = depth == 3}, call(), [&] { work(side, depth - 1); }).wait();
+      for (const int core : held_to.value()) ++users[core][side];
+      std::this_thread::yield();
+      for (const int core : held_to.value()) EXPECT_EQ(users[core][1 - side], 0) << "core " << core;
+      for (const int core : held_to.value()) --users[core][side];
+    }
+  };
+  for (const int side : {0, 1, 0, 1}) contexts[side].submit(call(), [&, side] { work(side, 5); });
+  for (int first = 0; !runtime_.wait_for(1ms); first = 1 - first) {
+    contexts[first].resize({.cpus = 0});
+    runtime_.resize(
+        {{contexts[first], {.cpus = CpuSet::range(0, 2)}}, {contexts[1 - first], {.cpus = CpuSet::range(2, 4)}}});
+  }
+}
 
 TEST_F(Threads, ABorrowersTaskThatHasWaitedGoesOnOnlyWhenTheLenderIsIdle) {
   const Context lender = runtime_.context({.cpus = 1, .lends = true});
