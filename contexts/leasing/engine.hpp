@@ -72,7 +72,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] ContextStats stats(const ContextState& context) const;
   [[nodiscard]] std::vector<LeaseEvent> history() const;
   [[nodiscard]] bool is_drained() const;
-  [[nodiscard]] Survey survey();
+
+  /// Tasks of a device worker that does not answer in time count as running.
+  [[nodiscard]] Survey survey(Clock::duration patience = std::chrono::milliseconds(10));
 
   /// Of a context, or of all.
   [[nodiscard]] Backlog backlog(const ContextState* context, std::size_t most);

@@ -102,7 +102,7 @@ std::vector<LeaseEvent> Engine::history() const {
   return events;
 }
 
-Survey Engine::survey() {
+Survey Engine::survey(Clock::duration patience) {
   std::vector<std::shared_ptr<TaskFlow>> flows;
   std::vector<std::shared_ptr<Inquiry>> inquiries;
   for (const std::scoped_lock lock(mutex_); const auto& [id, context] : contexts_) {
@@ -112,14 +112,16 @@ Survey Engine::survey() {
     }
   }
   Survey survey(*arena_, store_, flows);
+  for (const auto& inquiry : inquiries) inquiry->ask();
+  const auto deadline = Clock::now() + patience;
   for (const auto& flow : flows) survey.locate(flow->scheduler().locate());
-  for (const auto& inquiry : inquiries) survey.locate(inquiry->ask());
+  for (const auto& inquiry : inquiries) survey.locate(inquiry->await_answer(deadline));
   for (const CoreWorker& core : cores_) survey.locate(core.locate());
   return survey;
 }
 
 Backlog Engine::backlog(const ContextState* context, std::size_t most) {
-  const Survey all = survey();
+  const Survey all = survey(std::chrono::milliseconds(100));
   return all.list(context != nullptr ? all.and_before(all.find({.sink = context->flow.get()})) : all.all(), most);
 }
 

@@ -9,14 +9,12 @@ namespace smlease::detail {
 
 Survey::Survey(TaskArena& arena, Store& store, std::vector<std::shared_ptr<TaskFlow>> flows)
     : flows_(std::move(flows)) {
-  const auto start = Clock::now();
   std::vector<Edge> edges;
   std::vector<Edge> rivals;
   add_tasks(arena, store.exclusions(), edges, rivals);
   add_turns(store, edges);
   connect(edges, {.state = TaskState::behind_task, .cause = "waits for"});
   connect(rivals, {.state = TaskState::commuting, .cause = "waits for its commuting turn after"});
-  cost_ = Clock::now() - start;
 }
 
 void Survey::add(Node& node, TaskFlow* flow, const Sink* sink, const Whereabouts& where, std::vector<Edge>& edges) {

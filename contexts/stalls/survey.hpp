@@ -33,7 +33,6 @@ class Survey {
   void locate(std::span<const Whereabouts> tasks);
 
   [[nodiscard]] const Vertex& operator[](std::size_t index) const { return vertices_[index]; }
-  [[nodiscard]] Clock::duration cost() const { return cost_; }
   [[nodiscard]] Indices all() const;
   [[nodiscard]] Indices find(const Awaited& awaited) const;
 
@@ -64,7 +63,6 @@ class Survey {
   std::vector<std::shared_ptr<TaskFlow>> flows_;
   std::vector<Vertex> vertices_;
   std::unordered_map<const Node*, std::size_t> indices_;
-  Clock::duration cost_{};
 };
 
 }  // namespace smlease::detail

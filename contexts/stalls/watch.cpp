@@ -67,10 +67,11 @@ Clock::duration Watch::operator()(const Wait& wait) {
   const bool first = rest_ == 0s;
   const Seconds wanted = urgent ? 2 * rest_ : patience_ / 3;
   rest_ = std::chrono::duration_cast<Clock::duration>(std::clamp<Seconds>(wanted, kShortestRest, kLongestRest));
-  if ((!urgent && (first || said_)) || Clock::now() < next_survey_->load()) return rest_;
+  const auto start = Clock::now();
+  if ((!urgent && (first || said_)) || start < next_survey_->load()) return rest_;
 
   const Survey survey = engine->survey();
-  *next_survey_ = Clock::now() + std::min(kRestForEachSurvey * survey.cost(), kLongestRest / 2);
+  *next_survey_ = Clock::now() + std::min(kRestForEachSurvey * (Clock::now() - start), kLongestRest / 2);
   const Survey::Indices in_the_way = survey.and_before(survey.find(wait.awaited));
   refuse_own_hold(survey, wait, in_the_way, holds);
   if (in_task) refuse_cycle(survey, wait, in_the_way);
@@ -111,8 +112,9 @@ void Watch::report_stall(const Survey& survey, const Wait& wait, const Survey::I
   if (survey.is_moving(rivals)) stuck.clear();
 
   const auto now = Clock::now();
-  if (std::exchange(stuck_, stuck) != stuck || stuck.empty()) stuck_since_ = now;
-  if (stuck.empty() || now - stuck_since_ + rest_ < patience_) return;
+  const bool moved = std::exchange(stuck_, stuck) != stuck || stuck.empty();
+  if (moved) stuck_since_ = now;
+  if (moved || now - stuck_since_ + rest_ < patience_) return;
   said_ = true;
   fmt::print(stderr, "smlease: {} {} is making no progress. {}\n", wait.action, wait.subject,
              survey.list(in_the_way, Backlog::kUsualLength).to_string());

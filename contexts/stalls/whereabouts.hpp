@@ -24,12 +24,12 @@ struct Whereabouts {
 /// Asks a polling thread for the tasks that only it may look at. Until then that costs it a load.
 class Inquiry {
  public:
-  /// Empty if no answer comes soon, as from a thread that is inside a long body.
-  [[nodiscard]] std::vector<Whereabouts> ask() {
-    constexpr std::chrono::milliseconds kPatience{100};
+  void ask() { asked_ = true; }
+
+  /// Empty if none has come by then, as from a thread that is inside a long body.
+  [[nodiscard]] std::vector<Whereabouts> await_answer(Clock::time_point deadline) {
     std::unique_lock lock(mutex_);
-    asked_ = true;
-    return answered_.wait_for(lock, kPatience, [this] { return !asked_; }) ? answer_ : std::vector<Whereabouts>();
+    return answered_.wait_until(lock, deadline, [this] { return !asked_; }) ? answer_ : std::vector<Whereabouts>();
   }
 
   [[nodiscard]] bool asked() const { return asked_.load(std::memory_order_relaxed); }

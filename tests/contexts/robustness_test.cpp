@@ -241,7 +241,8 @@ TEST_F(Robustness, APolicyThatCallsTheRuntimeGetsAnError) {
       [&] { context.resize({.cpus = 2}); },           [&] { static_cast<void>(runtime_.context({})); },
       [&] { static_cast<void>(runtime_.backlog()); }, [&] { static_cast<void>(try_acquire(read(token))); }};
   for (const Action& action : actions) {
-    context = runtime_.context({.cpus = 1, .policy = [&](const auto&) { return std::make_unique<Meddler>(action); }});
+    context =
+        runtime_.context({.cpus = 1, .policy = [action](const auto&) { return std::make_unique<Meddler>(action); }});
     EXPECT_TRUE(context.submit(call(), [] {}).wait_for(kPatience));
     EXPECT_THAT(message_of<TaskError>([&] { context.wait(); }), HasSubstr("cannot call the runtime"));
   }

@@ -4,7 +4,6 @@
 #include <gmock/gmock.h>
 
 #include <array>
-#include <future>
 #include <optional>
 
 namespace smlease::testing {
@@ -25,9 +24,10 @@ class Threads : public ::testing::Test {
     return context.run([](CudaTask&) { return held_to.value(); });
   }
   [[nodiscard]] CpuSet errands_thread() const {
-    std::promise<CpuSet> cpus;
-    acquire(read(runtime_.token()), [&](auto) { cpus.set_value(held_to.value()); });
-    return cpus.get_future().get();
+    CpuSet cpus;
+    acquire(read(runtime_.token()), [&](auto) { cpus = held_to.value(); });
+    runtime_.wait();
+    return cpus;
   }
 
   std::atomic<int> pins_ = 0;
