@@ -104,6 +104,12 @@ void set_field(Node& scenario, std::string_view path, Node value) {
   put(map, path, std::move(value));
 }
 
+void reserve_field(Node scenario, std::string_view path) {
+  std::string_view key = path;
+  const Node& map = holder_of(scenario, key, {.place = scenario.place});
+  if (const Node* field = map.find(key)) field->fail(fmt::format("this study sets {} itself", text::quote(path)));
+}
+
 void apply_override(Node& scenario, const std::string& assignment) {
   const Node option{.place = "--set " + assignment.substr(0, kLongestPlace)};
   const std::size_t equals = assignment.find('=');

@@ -11,6 +11,9 @@ namespace smlease::experiments {
 /// value of nothing removes the field.
 void set_field(Node& scenario, std::string_view path, Node value);
 
+/// Fails if the field is there, as the caller is going to replace it.
+void reserve_field(Node scenario, std::string_view path);
+
 /// Whether setting the field at `outer` replaces the one at `inner`: it is the same, or holds it.
 [[nodiscard]] bool covers(std::string_view outer, std::string_view inner);
 

@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kPartsPerWorker = 8;
 
 Devices choose_devices(const Tenant& tenant, const Machine& machine) {
+  if (machine.cores.empty()) tenant.refuse("its data are prepared on a core, and the runtime was given none");
   const Devices present{.cpu = true, .cuda = !machine.gpus.empty(), .opencl = !machine.opencl.empty()};
   const Devices& coded = tenant.workload->devices;
   Devices chosen = tenant.devices;

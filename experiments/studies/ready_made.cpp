@@ -49,6 +49,7 @@ Node workload_argument(const std::string& argument) {
 }
 
 void add_sweep(Node& scenario, const std::string& path, std::vector<Node> values) {
+  reserve_field(scenario, path);
   if (scenario.find("sweep") == nullptr)
     set_field(scenario, "sweep", {.kind = Node::Kind::map, .place = scenario.place});
   Node& sweep = *scenario.find("sweep");

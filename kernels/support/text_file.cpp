@@ -23,6 +23,7 @@ std::string read_file(const std::string& path, std::size_t most_bytes) {
   const auto require_room = [&](std::size_t size) {
     if (size > most_bytes) refuse(fmt::format("is larger than the limit of {} MiB", most_bytes >> 20U));
   };
+  if (path.find('\0') != std::string::npos) refuse("is not the name of a file");
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   struct stat status{};
   require_read(file && fstat(fileno(file.get()), &status) == 0);

@@ -109,6 +109,7 @@ def test_a_tenant_can_use_opencl_and_files_beside_its_scenario(smlease, tmp_path
         (("run", "s.yaml", "--out", "s.yaml"), "cannot make the folder"),
         (("check", "s.yaml", "--set", "sharing=[grean]"), "did you mean 'green'?"),
         (("scale", "gemm:m"), "such as gemm:n=2048"),
+        (("pairs", "gemm", "--set", "a.workload.n=5"), "this study sets 'a.workload' itself"),
         (("pairs", "gemm", "axpi"), "did you mean 'axpy'?"),
         (("tune", "s.yaml", "--goal", "batch.thruput"), "did you mean 'throughput'?"),
         (("tune", "s.yaml", "--require", "serve.p99_us"), "expected a bound"),

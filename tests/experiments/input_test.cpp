@@ -93,6 +93,7 @@ TEST(Scenario, NamesTheLineAndTheCauseOfAFault) {
       {"load: 0.2", "load: 0.2, rate: 5", "s.yaml:7: poisson arrivals need either 'rate' or 'load', not both"},
       {"kind: poisson, ", "", "s.yaml:7: 'load' does not apply to arrivals of the kind 'closed'"},
       {"poisson, load: 0.2", "trace, file: /nowhere.csv", "s.yaml:7: /nowhere.csv: cannot read it"},
+      {"poisson, load: 0.2", R"(trace, file: "a\0b")", "a\\x00b: is not the name of a file"},
       {"sms: 120", "sms: 0.75", "s.yaml:8: 'sms' must be a whole number of 0 or more, a share"},
       {"sms: 120", "sms: 101%", "s.yaml:8: 'sms' must be"},
       {"lends: true", "lends: maybe", "s.yaml:8: 'lends' must be true or false"},

@@ -95,6 +95,11 @@ TEST(Plan, AHypervisorsMinimaMustFitTheLeases) {
               HasSubstr("s.yaml:5: the tenants' minima come to 8 more SMs of GPU 0 than they lease"));
 }
 
+TEST(Plan, RefusesAMachineWithoutCores) {
+  EXPECT_THAT(testing::complaint([] { return plan_of("shared", {}, machine_with(0, false)); }),
+              HasSubstr("given none"));
+}
+
 TEST(Plan, RefusesWhatTheMachineDoesNotHave) {
   const std::pair<std::string, std::string> cases[] = {
       {"serve.lease.sms=121", "s.yaml:12: the leases come to 133 SMs, and there are 132"},

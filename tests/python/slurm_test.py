@@ -37,6 +37,14 @@ def test_each_point_has_the_gpu_to_itself_and_a_killed_one_is_tried_again(sweep)
     assert "3 of 3 points were measured earlier" in sweep.run("--set", "name=$(touch oops)", *SLURM)
 
 
+def test_a_folders_name_stays_text_in_the_jobs_script(sweep):
+    folder = Path("""it's "$(touch oops)" #; `touch oops`""")
+    sweep.run("--out", folder, "--set", "seed=1", *SLURM)
+    assert (folder / "results.json").exists()
+    assert len(list(folder.glob("slurm/*.out"))) == 1
+    assert not list(Path().rglob("oops"))
+
+
 def test_a_point_that_cannot_run_fails_alone(sweep):
     Path("s.yaml").write_text(Path("s.yaml").read_text().replace("seed: [1, 2, 3]", "cpus: [100000, 1]"))
     assert "point 0 failed" in sweep.run("--out", "out", "--retries", "0", *SLURM, status=1)

@@ -16,6 +16,15 @@ from smlease.results import Results
 _FIGURES = ["frontier", "latency", "timeline", "scale", "pairs", *(f"sweep-{n + 1}" for n in range(MOST_PANELS))]
 
 
+def _write_whole(path: Path, contents: bytes) -> Path:
+    draft = path.with_name(path.name + ".part")
+    try:
+        draft.write_bytes(contents)
+        return draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def write_report(folder: str | Path) -> Path:
     """Returns the path of the page."""
     results = Results(folder)
@@ -28,11 +37,10 @@ def write_report(folder: str | Path) -> Path:
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has fonts for the page's figures.
         for exhibit in exhibits(results):
-            figure, svg = exhibit.draw(), io.BytesIO()
-            figure.savefig(figures / f"{exhibit.name}.pdf")
+            figure, pdf, svg = exhibit.draw(), io.BytesIO(), io.BytesIO()
+            figure.savefig(pdf, format="pdf")
+            _write_whole(figures / f"{exhibit.name}.pdf", pdf.getvalue())
             figure.savefig(svg, format="svg")
             drawn.append((exhibit, svg.getvalue()))
 
-    draft = results.folder / "report.html.part"
-    draft.write_text(page(results, drawn), encoding="utf-8")
-    return draft.replace(results.folder / "report.html")
+    return _write_whole(results.folder / "report.html", page(results, drawn).encode())
