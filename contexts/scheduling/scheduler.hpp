@@ -4,7 +4,7 @@
 #include <smlease/contexts/scheduling/doorbell.hpp>
 #include <smlease/contexts/scheduling/shortcuts.hpp>
 #include <smlease/contexts/scheduling/stealing.hpp>
-#include <smlease/contexts/stalls/whereabouts.hpp>
+#include <smlease/contexts/tasks/whereabouts.hpp>
 
 #include <array>
 #include <atomic>

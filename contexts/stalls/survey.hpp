@@ -1,7 +1,7 @@
 #pragma once
 
-#include <smlease/contexts/stalls/whereabouts.hpp>
 #include <smlease/contexts/tasks/task_flow.hpp>
+#include <smlease/contexts/tasks/whereabouts.hpp>
 
 #include <cstddef>
 #include <memory>

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <smlease/contexts/context_options.hpp>
-#include <smlease/contexts/cores/core_role.hpp>
 #include <smlease/contexts/monitoring/monitor.hpp>
 #include <smlease/contexts/scheduling/scheduler.hpp>
+#include <smlease/contexts/tasks/core_role.hpp>
 #include <smlease/contexts/tasks/intake.hpp>
 #include <smlease/interfaces/store.hpp>
 

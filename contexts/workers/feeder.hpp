@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/contexts/stalls/whereabouts.hpp>
+#include <smlease/contexts/tasks/whereabouts.hpp>
 #include <smlease/contexts/workers/launcher.hpp>
 
 #include <cstddef>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <smlease/contexts/stalls/whereabouts.hpp>
 #include <smlease/contexts/tasks/task_record.hpp>
+#include <smlease/contexts/tasks/whereabouts.hpp>
 
 #include <atomic>
 #include <exception>

@@ -1,4 +1,4 @@
-#include <smlease/contexts/cores/core_role.hpp>
+#include <smlease/contexts/tasks/core_role.hpp>
 
 #include <smlease/common/error.hpp>
 #include <smlease/contexts/tasks/task_flow.hpp>
