@@ -29,7 +29,7 @@ Runtime Runtime::on(Hardware hardware, const RuntimeOptions& options) {
   return {Started{detail::Engine::start(std::move(hardware), options)}, options};
 }
 
-Runtime::Runtime(Started started, const RuntimeOptions& /*options*/)
+Runtime::Runtime(const Started& started, const RuntimeOptions& /*options*/)
     : Registry({started.engine, &started.engine->store()}),
       engine_(started.engine.get(), [kept = started.engine](detail::Engine* engine) mutable {
         engine->aftermath().await_at_exit(std::exchange(kept, nullptr));

@@ -78,7 +78,7 @@ class Runtime : public Registry {
   struct Started {
     std::shared_ptr<detail::Engine> engine;
   };
-  Runtime(Started started, const RuntimeOptions& options);
+  Runtime(const Started& started, const RuntimeOptions& options);
 
   [[nodiscard]] detail::Engine& engine() const;
 

@@ -55,7 +55,7 @@ def clang_flags(file: Path, command: list[str]) -> list[str]:
         return [*flags, "-xc++"]
     toolkit = Path(command[0]).resolve().parent.parent
     cuda = ["-xcuda", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_90"]
-    return [*flags, *cuda, "-isystem", str(toolkit / "include" / "cccl")]
+    return [*flags, *cuda, "-DSMLEASE_GUARDED", "-isystem", str(toolkit / "include" / "cccl")]
 
 
 def main() -> int:
