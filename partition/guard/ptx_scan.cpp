@@ -126,6 +126,8 @@ detail::Objections objections_to(const PtxModule& module, std::string_view kerne
   for (const std::string_view name : reached) {
     const PtxFunction& function = module.functions.at(name);
     if (!function.is_defined) objections.emplace(objection_to_undefined(name), name);
+    // CUDA's own wrapper is a call only in a debug build, where its barrier's number would never count as a constant.
+    if (name.ends_with("14__barrier_syncEj")) continue;
     for (std::size_t i = 0; i < function.tokens.size(); ++i) objections.emplace(objection_to(function.tokens, i), name);
   }
   objections.erase("");

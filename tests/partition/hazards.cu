@@ -49,6 +49,7 @@ KERNEL(block_votes, if (!__syncthreads_or(i < n)) return; x[i] = called_sum(x[i]
 KERNEL(same_argument_in_all_threads, x[i] = sum_if(n > 3, x[i]))
 KERNEL(traps, if (x[i] < 0) __trap(); x[i] = block_sum(x[i]))
 KERNEL(ragged_loop_then_barrier, int sum = 0; for (int j = t; j < n; j += blockDim.x) sum += x[j]; x[i] = block_sum(sum))
+KERNEL(block_group, x[i] = 0; cooperative_groups::this_thread_block().sync(); x[i ^ 1] += 1)
 KERNEL(named_barrier, if (t >= 64) return; asm volatile("bar.sync 2, 64;"); x[i] = 1)
 KERNEL(warp_returns, if (i / 32 >= n) return; x[i] = warp_sum(x[i]))
 KERNEL(warp_returns_by_warp_size, if (i / warpSize >= n) return; x[i] = warp_sum(x[i]))
