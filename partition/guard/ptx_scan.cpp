@@ -1,6 +1,7 @@
 #include <smlease/partition/guard/flow_scan.hpp>
 #include <smlease/partition/guard/ptx_module.hpp>
 #include <smlease/partition/guard/ptx_scan.hpp>
+#include <smlease/partition/protocol.hpp>
 
 #include <cxxabi.h>
 
@@ -117,10 +118,18 @@ bool is_marked(const PtxFunction& function) {
   return std::ranges::find(function.tokens, "smlease_marked", &PtxToken::text) != function.tokens.end();
 }
 
+/// The name alone may have the type in a template's arguments.
+bool has_marked_arguments(std::string_view name, const PtxFunction& kernel) {
+  const auto is_first = [](const PtxToken& token) { return token.text.ends_with("_param_0"); };
+  const auto first = static_cast<std::size_t>(std::ranges::find_if(kernel.tokens, is_first) - kernel.tokens.begin());
+  return name.find("7smlease6detail7Attempt") != std::string_view::npos &&
+         text_at(kernel.tokens, first + 2) == std::to_string(sizeof(detail::Attempt));
+}
+
 detail::Objections objections_to(const PtxModule& module, std::string_view kernel, const Names& reached) {
   if (std::ranges::none_of(reached, [&](std::string_view name) { return is_marked(module.functions.at(name)); })) {
-    const bool has_marked_arguments = kernel.find("7smlease6detail7Attempt") != std::string_view::npos;
-    return has_marked_arguments ? detail::Objections{{kLacksBegin, kernel}} : detail::Objections{};
+    return has_marked_arguments(kernel, module.functions.at(kernel)) ? detail::Objections{{kLacksBegin, kernel}}
+                                                                     : detail::Objections{};
   }
   detail::Objections objections = detail::scan_flow(module, kernel);
   for (const std::string_view name : reached) {

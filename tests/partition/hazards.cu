@@ -71,6 +71,9 @@ __global__ void declares_outside(SMLEASE_KERNEL_ARGS, int n, int* x) {
   x[threadIdx.x] = staged[threadIdx.x ^ 1];
   SMLEASE_END
 }
+
+template <class Kernel> __global__ void names_a_marked_kernel(int* x) { *x = sizeof(Kernel); }
+template __global__ void names_a_marked_kernel<decltype(&declares_outside)>(int*);
 }  // namespace accepted
 
 namespace barrier {
