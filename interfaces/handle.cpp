@@ -65,11 +65,11 @@ void take_over_home(const Data& data) {
   Store& store = data.store();
   const Layout& layout = data.layout();
   if (layout.home_memory != MemoryId::host && !layout.settled) store.memory(layout.home_memory).device().synchronize();
-  auto other = store.homes().claim(data);
-  if (!other) return;
+  if (!store.homes().claim(data).has_value()) return;
   // A task may have dropped the last copy of the other, which then goes a moment later.
   if (detail::may_wait()) static_cast<void>(store.chores().drain(detail::Clock::now() + 1s));
-  if (!(other = store.homes().claim(data))) return;
+  const auto other = store.homes().claim(data);
+  if (!other) return;
   throw UsageError(fmt::format(
       "{} overlaps {}, and not both are read-only: let the first go, or split one handle over all of the memory",
       data.name(), *other));

@@ -255,6 +255,7 @@ TEST_P(AFailureAtEachCall, GivesTheErrorOrTheRightResultAndLeavesNothing) {
 
 std::vector<std::string> swept_names() {
   std::vector<std::string> names;
+  names.reserve(kSweptPrograms.size());
   for (const auto& [name, program] : kSweptPrograms) names.push_back(name);
   return names;
 }

@@ -51,10 +51,10 @@ TEST_F(HomeMemory, OfStridedArraysIsRefusedExactlyWhenAnElementIsShared) {
       const Registry::Sizes extents{1 + random() % 3, 1 + random() % 3, 1 + random() % 3};
       const Registry::Sizes strides{1 + random() % 2, 6 + 3 * (random() % 2), 27 + 9 * (random() % 2)};
       const std::size_t first = random() % 100;
-      std::vector<std::size_t> elements;
-      for (std::size_t k = 0; k < extents[0] * extents[1] * extents[2]; ++k) {
-        elements.push_back(first + k % extents[0] * strides[0] + k / extents[0] % extents[1] * strides[1] +
-                           k / extents[0] / extents[1] * strides[2]);
+      std::vector<std::size_t> elements(extents[0] * extents[1] * extents[2]);
+      for (std::size_t k = 0; k < elements.size(); ++k) {
+        elements[k] = first + k % extents[0] * strides[0] + k / extents[0] % extents[1] * strides[1] +
+                      k / extents[0] / extents[1] * strides[2];
       }
       const auto make = [&] { handles.push_back(runtime_.array(&memory[first], extents, strides)); };
       if (std::ranges::any_of(elements, [&](std::size_t element) { return taken.contains(element); })) {
