@@ -22,6 +22,7 @@ class Stalls : public ::testing::Test {
  protected:
   [[nodiscard]] static std::vector<TaskState> states(const Backlog& backlog) {
     std::vector<TaskState> found;
+    found.reserve(backlog.tasks.size());
     for (const UnfinishedTask& task : backlog.tasks) found.push_back(task.state);
     return found;
   }
