@@ -13,7 +13,7 @@
 namespace smlease::experiments {
 namespace {
 
-constexpr const char* kScenario =
+constexpr const char* kPairsScenario =
     "{name: pairs, seconds: 0.3, repeats: 3, sharing: [shared, fixed], tenants: [{name: a}, {name: b}]}";
 
 /// Slowdowns for each mode, by the victim's and then the neighbour's position among the workloads.
@@ -41,7 +41,7 @@ std::string format_matrices(const Matrices& matrices, const std::vector<std::str
 StudyResult run_pairs(Runner& runner, const Catalog& catalog, std::vector<std::string> workloads,
                       const std::vector<std::string>& overrides, const StudyOptions& options) {
   if (workloads.empty()) workloads = {"gemm", "spmv", "arithmetic", "bandwidth", "l2"};
-  Node document = parse_document(kScenario, "smlease pairs");
+  Node document = parse_document(kPairsScenario, "smlease pairs");
   for (const std::string& assignment : overrides) apply_override(document, assignment);
   std::vector<Node> values;
   values.reserve(workloads.size());

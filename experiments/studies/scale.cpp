@@ -15,7 +15,7 @@
 namespace smlease::experiments {
 namespace {
 
-constexpr const char* kScenario = "{name: scale, seconds: 0.2, repeats: 3, sharing: fixed, tenants: [{name: a}]}";
+constexpr const char* kScaleScenario = "{name: scale, seconds: 0.2, repeats: 3, sharing: fixed, tenants: [{name: a}]}";
 constexpr double kKneeShare = 0.9;
 constexpr int kSteps = 12;
 
@@ -45,7 +45,7 @@ std::size_t knee_of(std::span<const double> throughputs) {
 StudyResult run_scale(Runner& runner, const Catalog& catalog, const std::string& workload,
                       const std::vector<std::string>& overrides, const StudyOptions& options) {
   const Machine& machine = runner.machine();
-  Node document = parse_document(kScenario, "smlease scale");
+  Node document = parse_document(kScaleScenario, "smlease scale");
   set_field(document, "a.workload", workload_argument(workload));
   for (const std::string& assignment : overrides) apply_override(document, assignment);
 

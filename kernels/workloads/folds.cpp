@@ -9,7 +9,7 @@
 namespace smlease::kernels {
 namespace {
 
-constexpr std::size_t kGranule = 1U << 14U;
+constexpr std::size_t kFoldGranule = 1U << 14U;
 constexpr std::size_t kOpenClItemsEach = 64;
 constexpr double kMostElements = 1 << 28;  // Beyond it, sums in fp32 would no longer be exact.
 
@@ -50,7 +50,7 @@ std::unique_ptr<Workload> make_fold(const Bench& bench, const Codelet<Call, Cons
   std::vector<Vector<float>> inputs;
   std::vector<Part> outputs;
   std::vector<double> reference;
-  for (const Part& part : cut(bench.options.arguments.count("n"), bench.options.parts, kGranule)) {
+  for (const Part& part : cut(bench.options.arguments.count("n"), bench.options.parts, kFoldGranule)) {
     const Noise noise{.seed = inputs.size()};
     inputs.push_back(bench.noise(part.size, noise));
     outputs.push_back({reference.size(), results});

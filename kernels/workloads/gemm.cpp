@@ -12,11 +12,11 @@ namespace smlease::kernels {
 namespace {
 
 constexpr Noise kLeft{.seed = 0};
-constexpr std::size_t kGranule = 16;
+constexpr std::size_t kGemmGranule = 16;
 constexpr std::size_t kOpenClTile = 64;
 constexpr std::size_t kOpenClSide = 16;
 constexpr double kMostSide = 1 << 22;
-constexpr double kRoundingsAllowed = 16;
+constexpr double kGemmRoundings = 16;
 
 struct Product {
   GemmShape shape{};
@@ -62,7 +62,7 @@ class Gemm final : public Workload {
       : codelet_(codelet), precision_(precision), calls_(bench.options.arguments.count("calls")) {
     const auto [m, n, k] = shape_of(bench.options.arguments);
     a_ = bench.noise<T>(m * k, kLeft);
-    for (const Part& part : cut(n, bench.options.parts, kGranule)) {
+    for (const Part& part : cut(n, bench.options.parts, kGemmGranule)) {
       const Noise right{.seed = 1 + panels_.size()};
       panels_.push_back({{m, part.size, k},
                          bench.noise<T>(part.size * k, right),
@@ -90,7 +90,7 @@ class Gemm final : public Workload {
     for (const Panel& panel : panels_) {
       const double element = std::sqrt(panel.shape.k) / 3;
       if (auto found =
-              freivalds_fault(panel.c, panel.checksums, level, element, kRoundingsAllowed * rounding_of(precision_)))
+              freivalds_fault(panel.c, panel.checksums, level, element, kGemmRoundings * rounding_of(precision_)))
         return found;
     }
     return std::nullopt;

@@ -11,8 +11,8 @@ namespace {
 // The weights repeat, at a prime so that no two columns line up. The reference then reads them from a table in the
 // cache, and takes a tenth of a second for a gibibyte of them.
 constexpr Noise kWeights{.seed = 0, .period = 131'071};
-constexpr std::size_t kGranule = 8;
-constexpr double kRoundingsAllowed = 6;
+constexpr std::size_t kMlpGranule = 8;
+constexpr double kLayerRoundings = 6;
 constexpr std::uint64_t kScales = 61;
 
 struct Pass {
@@ -73,7 +73,7 @@ class Mlp final : public Workload {
         weights_(bench.noise<T>(pass_.layers * pass_.width * pass_.width, kWeights)) {
     std::vector<float> table(kWeights.period + pass_.width);
     for (std::size_t i = 0; i < table.size(); ++i) table[i] = kWeights(i);
-    for (const Part& part : cut(bench.options.arguments.count("rows"), bench.options.parts, kGranule)) {
+    for (const Part& part : cut(bench.options.arguments.count("rows"), bench.options.parts, kMlpGranule)) {
       const Noise input{.seed = 1 + slices_.size()};
       const std::size_t size = pass_.width * part.size;
       slices_.push_back({bench.noise<T>(size, input), bench.zeros<T>(size), bench.zeros<T>(size),
@@ -94,7 +94,7 @@ class Mlp final : public Workload {
   }
 
   std::optional<std::string> fault() override {
-    const double tolerance = kRoundingsAllowed * rounding_of(pass_.precision) * std::sqrt(pass_.layers);
+    const double tolerance = kLayerRoundings * rounding_of(pass_.precision) * std::sqrt(pass_.layers);
     for (const Slice& slice : slices_) {
       if (auto found = freivalds_fault(slice.y, slice.checksums, pass_.scale, 1 / std::sqrt(3), tolerance))
         return found;

@@ -13,7 +13,7 @@ using Indices = VectorView<const std::uint32_t>;
 
 constexpr Noise kVector{.seed = 1};
 constexpr Noise kValues{.seed = 2};
-constexpr std::size_t kGranule = 256;
+constexpr std::size_t kSpmvGranule = 256;
 constexpr double kRounding = 1e-4;
 
 void spmv_cpu(CpuTask& /*task*/, Call call, Indices starts, Indices columns, ConstFloats values, ConstFloats x,
@@ -105,7 +105,7 @@ std::unique_ptr<Workload> make_spmv(Runtime& runtime, Context& setup, const Work
                     x = bench.noise(rows.width, kVector)](Context& context, const Call& call, const Vector<float>& y) {
     return context.submit(spmv, call, read(starts), read(columns), read(values), read(x), read_write(y));
   };
-  return make_accumulator(bench, {cut(reference.size(), options.parts, kGranule), add,
+  return make_accumulator(bench, {cut(reference.size(), options.parts, kSpmvGranule), add,
                                   [reference = std::move(reference)](std::size_t i) { return reference[i]; }});
 }
 

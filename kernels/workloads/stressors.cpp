@@ -8,7 +8,7 @@
 namespace smlease::kernels {
 namespace {
 
-constexpr Noise kInput{.seed = 1};
+constexpr Noise kStressorInput{.seed = 1};
 constexpr double kRoundMicroseconds = 0.17;  // On an H100, with four blocks on an SM.
 constexpr double kChainRounding = 2e-4;
 
@@ -41,14 +41,14 @@ std::unique_ptr<Workload> make_arithmetic(Runtime& runtime, Context& setup, cons
                       options.arguments.text("yields") == "true"};
   const auto arithmetic =
       codelet_for(options.devices, "arithmetic", arithmetic_cpu, arithmetic_cuda, arithmetic_opencl);
-  const auto add = [arithmetic, effort, x = bench.noise(n, kInput)](Context& context, const Call& call,
-                                                                    const Vector<float>& y) {
+  const auto add = [arithmetic, effort, x = bench.noise(n, kStressorInput)](Context& context, const Call& call,
+                                                                            const Vector<float>& y) {
     return context.submit(arithmetic, call, effort, read(x), read_write(y));
   };
   // The rounds sum to a geometric series.
   const auto expected = [left = std::pow(double{Chains::kDecay}, effort.rounds)](std::size_t i) {
     const double starts = left * Chains::kCount * (Chains::kCount - 1) / 2;
-    const double inputs = Chains::kCount * kInput(i) * (1 - left) / (1 - Chains::kDecay);
+    const double inputs = Chains::kCount * kStressorInput(i) * (1 - left) / (1 - Chains::kDecay);
     return Expected{starts + inputs, kChainRounding * (starts + std::abs(inputs))};
   };
   return make_accumulator(bench, {cut(n, options.parts, kThreads), add, expected});
@@ -74,11 +74,11 @@ WorkloadType gather_type(const std::string& name, std::string help, Parameter si
     const Bench bench{runtime, setup, options};
     const std::size_t n = (options.arguments.count("mebibytes") << 20U) / sizeof(float);
     const auto codelet = codelet_for(options.devices, name, gather_cpu, gather_cuda, gather_opencl);
-    const auto add = [codelet, reads, x = bench.noise(n, kInput)](Context& context, const Call& call,
-                                                                  const Vector<float>& y) {
+    const auto add = [codelet, reads, x = bench.noise(n, kStressorInput)](Context& context, const Call& call,
+                                                                          const Vector<float>& y) {
       return context.submit(codelet, call, reads, read(x), read_write(y));
     };
-    const auto expected = [=](std::size_t i) { return Expected{gather(kInput, n, reads, i)}; };
+    const auto expected = [=](std::size_t i) { return Expected{gather(kStressorInput, n, reads, i)}; };
     return make_accumulator(bench, {cut(n / reads * passes, options.parts, kThreads), add, expected});
   };
   return {.name = name,

@@ -1,4 +1,5 @@
 #include "drivers/contract.hpp"
+#include "support/mutation.hpp"
 
 #include <smlease/common/error.hpp>
 #include <smlease/drivers/cpu/quota.hpp>
@@ -125,6 +126,15 @@ TEST_F(CpuQuota, MemoryIsLimitedInTheSameWay) {
   EXPECT_EQ(memory_quota(root_), std::size_t{8} << 30U);
   write("/sys/fs/cgroup/memory/old/memory.limit_in_bytes", "1048576");
   EXPECT_EQ(memory_quota(root_), 1U << 20U);
+}
+
+TEST_F(CpuQuota, DamagedFilesGiveNoQuotaOrOneThatLeavesACore) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 100; ++trial) {
+    write("/proc/self/cgroup", mutated("4:cpu,cpuacct:/a\n0::/a/b", random));
+    write("/sys/fs/cgroup/cpu.max", mutated("250000 100000", random));
+    ASSERT_GE(cpu_quota(root_).value_or(1), 1);
+  }
 }
 
 TEST_F(CpuQuota, NoLimitOrNoFilesMeanNoQuota) {

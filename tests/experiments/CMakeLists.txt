@@ -15,9 +15,12 @@ if(NOT SMLEASE_TEST_PYTHON)
   message(WARNING "No python3 has matplotlib, pandas and pytest, so the command and the report go untested")
   return()
 endif()
+if(SMLEASE_SANITIZE)
+  set(selection -m "not slow")
+endif()
 foreach(name command report)
-  add_test(NAME ${name}_test COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${name}_test.py
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  add_test(NAME ${name}_test COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${selection}
+           ${name}_test.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name}_test PROPERTIES TIMEOUT 600 ENVIRONMENT
     "SMLEASE=$<TARGET_FILE:smlease_command>;SMLEASE_PYTHON=${SMLEASE_TEST_PYTHON};PYTHONPATH=${PROJECT_SOURCE_DIR}/python")
 endforeach()

@@ -56,6 +56,7 @@ def test_a_run_gives_a_table_and_figures_that_follow_from_the_raw_requests(smlea
     assert list(summary.throughput_ci95) == pytest.approx(list(12.7062 * repeats.sem()))
 
 
+@pytest.mark.slow
 def test_with_no_arguments_it_runs_the_built_in_experiment(smlease, tmp_path):
     smlease(*QUICK, "--no-report")
     smlease(*QUICK, "--no-report")
@@ -66,6 +67,7 @@ def test_with_no_arguments_it_runs_the_built_in_experiment(smlease, tmp_path):
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", sorted(SCENARIOS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_small_forms_of_the_published_scenarios_run(smlease, tmp_path, scenario):
     smlease("run", scenario, "--out", "out", "--no-report", *QUICK, "--set", "sharing=[shared, elastic]")

@@ -10,14 +10,18 @@ repeats: 2
 sharing: [shared, green, fixed, elastic]
 tenants:
   - name: serve
-    workload: {kind: mlp, layers: 2, width: 64, rows: 16}
+    workload: {kind: mlp, layers: 2, width: 32, rows: 16}
     arrivals: {kind: poisson, rate: 200}
     deadline_us: 2000
     lease: {lends: true}
   - name: batch
-    workload: {kind: gemm, n: 100}
+    workload: {kind: gemm, n: 40}
     lease: {borrows: true}
 """
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs workloads at their default sizes, which sanitizers take minutes for")
 
 
 @pytest.fixture

@@ -132,17 +132,17 @@ def test_the_frontier_keeps_what_nothing_beats():
 
 
 def test_scale_marks_a_knee(smlease, tmp_path):
-    assert "<- knee" in smlease("scale", "gemm:n=128", *QUICK, "--cpus", 2)
+    assert "<- knee" in smlease("scale", "gemm:n=32", *QUICK, "--cpus", 2)
     assert [row["cpus_granted"]["mean"] for row in Results(tmp_path / "out").record["summary"]] == [1, 2]
     assert page_of(tmp_path / "out").sections() == ["scale"]
 
 
 def test_pairs_runs_each_pair_once_and_fills_the_matrix(smlease, tmp_path):
-    output = smlease("pairs", "gemm:n=64", "axpy", *QUICK)
+    output = smlease("pairs", "gemm:n=32", "axpy:n=999", *QUICK)
     results = Results(tmp_path / "out")
     assert len(results.points) == 3
     _, matrix = slowdown_matrix(results, "fixed")
-    assert re.search(rf"axpy +{matrix[1, 0]:.2f} +{matrix[1, 1]:.2f}\n", output)
+    assert re.search(rf"axpy:n=999 +{matrix[1, 0]:.2f} +{matrix[1, 1]:.2f}\n", output)
     assert page_of(tmp_path / "out").sections() == ["pairs"]
 
 

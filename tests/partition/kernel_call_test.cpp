@@ -7,6 +7,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "support/mutation.hpp"
+
 namespace smlease {
 namespace {
 
@@ -72,6 +74,14 @@ constexpr std::string_view kPtx = R"(
 TEST(PtxScan, FollowsCallsFromMarkedKernelsOnly) {
   EXPECT_THAT(check_marked_kernels(kPtx),
               ElementsAre(::testing::MatchesRegex("marked kernel leaky reads blockIdx .*see inner\\(\\)\\)")));
+}
+
+TEST(PtxScan, EndsOnDamagedText) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 500; ++trial) {
+    const std::string damaged = testing::mutated(std::string(kPtx), random);
+    ASSERT_THAT(check_marked_kernels(damaged), ::testing::Each(::testing::StartsWith("marked kernel "))) << damaged;
+  }
 }
 
 TEST(PtxScan, PassesNoMarkedKernelWhoseTextIsCutShort) {
