@@ -213,6 +213,21 @@ class Soaker {
   std::atomic<std::size_t> checks_ = 0;
 };
 
+// A driver pools a library handle and a workspace for each queue that has been in use at once, some 100 MiB with
+// cuBLAS. Chance reaches that peak too late for any warm-up, so this has as many in use as the soak's 8 contexts can
+// have.
+void fill_library_pools(const Runtime& runtime, const SoakOptions& options) {
+  constexpr int kMostQueues = 8 * 4;
+  CheckedValues values(runtime, options.unit);
+  std::vector<Context> contexts(kMostQueues);
+  for (Context& context : contexts) {
+    context = runtime.context({.sms = runtime.machine().gpus[0].groups.front(), .shares = true});
+    values.update(context, options.library, CheckedValues::kWhole);
+    context.wait();
+  }
+  EXPECT_TRUE(values.are_right());
+}
+
 void expect_flat(const SoakSample& warm, const SoakSample& later, const SoakOptions& options) {
   const std::int64_t for_records = kBytesPerRecord * (later.records - warm.records);
   EXPECT_LE(later.resident - warm.resident - for_records, options.resident_slack);
@@ -229,6 +244,7 @@ void soak(const Runtime& runtime, const SoakOptions& options) {
   const auto length = seconds != nullptr ? std::chrono::duration<double>(std::stod(seconds)) : options.length;
   const auto mib = [](std::int64_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
 
+  fill_library_pools(runtime, options);
   Soaker soaker(runtime, options);
   std::vector<SoakSample> samples;
   std::printf("seconds  resident MiB  heap MiB  device MiB  threads  files  records\n");
