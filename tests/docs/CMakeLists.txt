@@ -1,4 +1,4 @@
 if(SMLEASE_TEST_PYTHON)
-  add_test(NAME manual_test COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider manual_test.py
+  add_test(NAME docs_test COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endif()
