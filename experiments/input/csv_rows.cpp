@@ -42,7 +42,7 @@ std::string_view whole_row(std::string_view line, text::Lines& lines) {
     }
     const auto more = quotes == Quotes::open ? ahead.next() : std::nullopt;
     if (!more) break;
-    row = {row.data(), more->data() + more->size()};
+    row = std::string_view(row.begin(), more->end());
     if (row.size() > text::Lines::kLongest) break;
   }
   return line;
