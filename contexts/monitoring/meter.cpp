@@ -12,8 +12,6 @@ constexpr double kMemory = 0.8;
 constexpr double kForgotten = 1e-3;
 constexpr double kRecentWeight = 0.01;
 
-double to_seconds(std::chrono::duration<double> time) { return time.count(); }
-
 }  // namespace
 
 void Meter::submitted(const TaskSort& sort) {

@@ -13,8 +13,6 @@ TaskSort sort_of(const TaskRecord& task, std::size_t bytes) {
   return {task.codelet->name_hash, Timings::size_class(bytes), task.codelet->kinds};
 }
 
-double to_seconds(std::chrono::duration<double> time) { return time.count(); }
-
 }  // namespace
 
 Monitor::Monitor(const Observers& observers, const std::string& context)

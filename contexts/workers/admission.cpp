@@ -11,14 +11,14 @@ using namespace std::chrono_literals;
 // All in seconds of device time. Queued work hides the host's latency, but delays a resize of library kernels and
 // tasks of a higher priority, so pipelines are only as deep as they need to be.
 constexpr double kUnmeasured = 1e-3;
-constexpr double kShortest = 1e-6;
+constexpr double kLeastExpected = 1e-6;
 constexpr double kWorthAnotherPipeline = 50e-6;
 constexpr double kBacklog = 100e-6;
 constexpr double kChainBacklog = 500e-6;
 constexpr std::size_t kDeepest = 128;
 
 // One pipeline runs tasks of this length as fast as the host can launch them.
-constexpr double kTiny = 8e-6;
+constexpr double kLaunchBound = 8e-6;
 
 // A lender that has been idle this long may be waiting for the borrower's results.
 constexpr auto kDormant = 100ms;
@@ -63,7 +63,7 @@ std::optional<Admission::Ticket> Admission::admit(const TaskRecord& task, Pipeli
   const SmSet* const library_sms = choose_library_sms(what, habit);
   if (library_sms == nullptr) return std::nullopt;
   const int sms = (habit == Habit::library ? *library_sms : sms_).size();
-  const double expected = std::max(kShortest, timings_.expect(what, sms).value_or(kUnmeasured));
+  const double expected = std::max(kLeastExpected, timings_.expect(what, sms).value_or(kUnmeasured));
   Pipeline* const pipeline = behind != nullptr ? behind : choose_pipeline(task, habit, expected);
   if (pipeline == nullptr) return std::nullopt;
   return Ticket{pipeline, library_sms, expected};
@@ -100,7 +100,7 @@ Pipeline* Admission::choose_pipeline(const TaskRecord& task, Habit habit, double
   if (task.priority > 0 && pipelines_.back().empty()) return &pipelines_.back();
 
   Pipeline& first = pipelines_.front();
-  const bool all_tiny = expected < kTiny && first.backlog() <= kTiny * static_cast<double>(first.size());
+  const bool all_tiny = expected < kLaunchBound && first.backlog() <= kLaunchBound * static_cast<double>(first.size());
   if (all_tiny && task.priority <= 0 && takes(first, kChainBacklog)) return &first;
 
   Pipeline* best = nullptr;

@@ -11,6 +11,8 @@ using Clock = std::chrono::steady_clock;
 inline constexpr Clock::time_point kNever = Clock::time_point::max();
 inline constexpr std::size_t kCacheLine = 64;
 
+[[nodiscard]] inline double to_seconds(std::chrono::duration<double> time) { return time.count(); }
+
 inline void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();

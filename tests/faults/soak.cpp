@@ -244,6 +244,8 @@ void soak(const Runtime& runtime, const SoakOptions& options) {
   const auto length = seconds != nullptr ? std::chrono::duration<double>(std::stod(seconds)) : options.length;
   const auto mib = [](std::int64_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
 
+  // Left to itself, malloc keeps megabytes of freed memory in each thread's arena, out of reach of `malloc_trim`.
+  mallopt(M_TRIM_THRESHOLD, 128 << 10);
   fill_library_pools(runtime, options);
   Soaker soaker(runtime, options);
   std::vector<SoakSample> samples;
