@@ -12,10 +12,12 @@ namespace {
 constexpr std::string_view kSkipsBarrier =
     "lets some threads finish while others go on to a barrier in another function, such as a helper's __syncthreads() "
     "or a CUB block primitive, which would wait for them for ever. Let all threads run on to it, or decide for the "
-    "whole block, as with __syncthreads_or";
+    "whole block, as with __syncthreads_or. A loop around it must count from the same value in all threads: add "
+    "threadIdx inside";
 constexpr std::string_view kSkipsWarpCall =
-    "lets some lanes finish while others go on to a *_sync call whose mask names all lanes, which would wait for them. "
-    "Take the mask from __ballot_sync before they part, or decide for the whole warp, as with __any_sync";
+    "lets some lanes finish while others go on to a named barrier or a *_sync call whose mask names all lanes, which "
+    "would wait for them. Take the mask from __ballot_sync before they part, or decide for the whole warp: put "
+    "__any_sync(~0U, ...) around the condition of the branch or loop, and test it again inside";
 constexpr std::string_view kYieldsAfterWrite =
     "can reach SMLEASE_YIELD after writing to global memory, which a dropped block would do twice: yield only before "
     "the first write";
@@ -29,7 +31,7 @@ constexpr std::string_view kCopiesTensorMap =
 /// What an instruction, or anything in a function, can do.
 using Effects = unsigned;
 constexpr Effects kBlockBarrier = 1;  // Not one of the body's own, which threads that have finished answer.
-constexpr Effects kWarpBarrier = 2;
+constexpr Effects kWarpBarrier = 2;   // Waits for all lanes of its warp that have not exited.
 constexpr Effects kGlobalWrite = 4;
 constexpr Effects kYield = 8;
 constexpr Effects kMemory = 16;  // Any use of global or shared memory.
@@ -111,11 +113,12 @@ class FunctionScan {
     }
     if (instruction.is_any({"bar", "barrier"})) {
       const bool counts_threads = operands.size() > (instruction.has(".red") ? 3 : 1);
-      return counts_threads ? kMemory : kBlockBarrier;
+      return counts_threads ? kMemory | kWarpBarrier : kBlockBarrier;
     }
     const auto is_local = [&](const PtxOperand& operand) { return values_.of(operand).space == Space::local; };
     if (instruction.has(".tensor") && std::ranges::any_of(operands, is_local)) object(kCopiesTensorMap);
 
+    if (instruction.is_any({"sust", "sured", "multimem.st", "multimem.red"})) return kMemory | kGlobalWrite;
     const Space space = values_.space_of(instruction);
     const bool writes = instruction.is_any({"st", "atom", "red", "wmma.store"}) || instruction.has(".global.shared");
     if (space == Space::global && writes) return kMemory | kGlobalWrite;
@@ -180,6 +183,8 @@ const Summary& Scanner::summary_of(std::string_view name, const std::vector<PtxV
   if (!is_new || function == module_.functions.end()) return place->second;
   if (function->second.is_defined) {
     place->second = FunctionScan(*this, name, function->second, arguments).summary();
+  } else if (name == "malloc" || name == "free") {
+    place->second.effects = kMemory | kGlobalWrite;
   } else if (name != "__assertfail") {
     place->second.effects = kMemory;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <iterator>
 #include <map>
 #include <span>
 #include <string>
@@ -139,20 +140,10 @@ class Parser {
   std::map<int, std::pair<int, Tokens>> tables_;
 };
 
-void add_to_reads(PtxInstruction& instruction, int name, int written) {
-  const auto add = [&](PtxOperand& read) {
-    if (std::ranges::count(read.names, name) > 0) read.names.push_back(written);
-  };
-  add(instruction.predicate);
-  std::ranges::for_each(std::span(instruction.operands).subspan(instruction.has_result() ? 1 : 0), add);
-}
-
 /// The instructions that can reach the end, each after all that a search backwards from the end found through it.
 std::vector<int> backward_postorder(const PtxCode& code) {
-  std::vector<std::vector<int>> unvisited(code.instructions.size());
-  for (int i = 0; i < code.end(); ++i) {
-    for (const int next : code.instructions[i].next) unvisited[next].push_back(i);
-  }
+  std::vector<std::vector<int>> unvisited;
+  std::ranges::transform(code.instructions, std::back_inserter(unvisited), &PtxInstruction::previous);
   std::vector<int> order;
   std::vector<bool> seen(code.instructions.size());
   for (std::vector path{code.end()}; !path.empty();) {
@@ -179,6 +170,9 @@ bool PtxInstruction::has_result() const {
 
 PtxCode::PtxCode(const PtxFunction& function) {
   Parser(*this).parse(function.tokens);
+  for (int i = 0; i < end(); ++i) {
+    for (const int next : instructions[i].next) instructions[next].previous.push_back(i);
+  }
   tell_writes_apart();
   find_meetings();
 }
@@ -191,12 +185,12 @@ std::vector<int> PtxCode::find(std::string_view opcode) const {
   return found;
 }
 
-std::vector<int> PtxCode::reach(std::vector<int> starts, const Test& stops) const {
+std::vector<int> PtxCode::reach(std::vector<int> starts, const Test& stops, Edges edges) const {
   std::vector<bool> seen(instructions.size());
   for (const int start : starts) seen[start] = true;
   for (std::size_t i = 0; i < starts.size(); ++i) {
     if (stops && stops(starts[i])) continue;
-    for (const int next : instructions[starts[i]].next) {
+    for (const int next : instructions[starts[i]].*edges) {
       if (!seen[next]) starts.push_back(next);
       seen[next] = true;
     }
@@ -206,21 +200,32 @@ std::vector<int> PtxCode::reach(std::vector<int> starts, const Test& stops) cons
 
 void PtxCode::tell_writes_apart() {
   declared_ = names.size();
-  std::map<int, std::vector<int>> writes;
+  std::map<int, std::map<int, int>> writes;  // For each register and instruction that writes it, the new name.
   for (int i = 0; i < end(); ++i) {
-    for (const int name : instructions[i].results()) writes[name].push_back(i);
+    for (const int name : instructions[i].results()) writes[name][i] = name;
   }
-  for (const auto& [name, writers] : writes) {
-    if (writers.size() < 2 || !names[name].starts_with('%')) continue;
-    const auto overwrites = [&, &writers = writers](int i) {
-      return instructions[i].predicate.names.empty() && std::ranges::binary_search(writers, i);
-    };
-    for (const int writer : writers) {
-      const auto written = static_cast<int>(names.size());
+  std::erase_if(writes, [&](const auto& entry) { return entry.second.size() < 2 || names[entry.first][0] != '%'; });
+  for (auto& [name, writers] : writes) {
+    for (auto& [writer, written] : writers) {
+      written = static_cast<int>(names.size());
       names.push_back(names[name]);
       std::ranges::replace(instructions[writer].operands[0].names, name, written);
-      for (const int i : reach(instructions[writer].next, overwrites)) add_to_reads(instructions[i], name, written);
     }
+  }
+  // Searching back from a read stays where the register is live, and onward from a write would not.
+  const auto add_writes = [&](const PtxInstruction& reader, PtxOperand& read) {
+    for (const int name : std::vector(read.names)) {
+      if (!writes.contains(name)) continue;
+      const std::map<int, int>& writers = writes[name];
+      const auto overwrites = [&](int i) { return writers.contains(i) && instructions[i].predicate.names.empty(); };
+      for (const int i : reach(reader.previous, overwrites, &PtxInstruction::previous)) {
+        if (writers.contains(i)) read.names.push_back(writers.at(i));
+      }
+    }
+  };
+  for (PtxInstruction& reader : instructions) {
+    add_writes(reader, reader.predicate);
+    for (PtxOperand& read : std::span(reader.operands).subspan(reader.has_result() ? 1 : 0)) add_writes(reader, read);
   }
 }
 

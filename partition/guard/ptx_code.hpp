@@ -40,12 +40,14 @@ struct PtxInstruction {
   PtxOperand predicate{};
   std::vector<PtxOperand> operands{};
   std::vector<int> next{};
+  std::vector<int> previous{};
 };
 
 /// A function as a graph of instructions. Both a return and the end of a marked kernel's body lead to `end()`.
 class PtxCode {
  public:
   using Test = std::function<bool(int instruction)>;
+  using Edges = std::vector<int> PtxInstruction::*;
 
   explicit PtxCode(const PtxFunction& function);
 
@@ -53,7 +55,8 @@ class PtxCode {
   [[nodiscard]] std::vector<int> find(std::string_view opcode) const;
 
   /// What can be reached from `starts`, counting them, without going on from an instruction at which it `stops`.
-  [[nodiscard]] std::vector<int> reach(std::vector<int> starts, const Test& stops = {}) const;
+  [[nodiscard]] std::vector<int> reach(std::vector<int> starts, const Test& stops = {},
+                                       Edges edges = &PtxInstruction::next) const;
 
   /// The first instruction that all ways from `instruction` to the end pass. Empty if there is no way, as at a trap.
   [[nodiscard]] std::optional<int> meeting_after(int instruction) const { return meetings_[instruction]; }

@@ -30,6 +30,8 @@ constexpr std::string_view kLaunchesChild = "launches a child kernel, which woul
 constexpr std::string_view kExits = "uses the instruction exit, which would end later virtual blocks too: use return";
 constexpr std::string_view kUsesBarrier =
     "may use named barrier 1, which SMLEASE_BEGIN takes: give named barriers constant numbers from 2 up";
+constexpr std::string_view kRelinquishes =
+    "gives up the right to allocate tensor memory, which later virtual blocks need: leave out relinquish_alloc_permit";
 constexpr std::string_view kLacksBegin = "has SMLEASE_KERNEL_ARGS but no SMLEASE_BEGIN";
 constexpr std::string_view kCallsUnseen =
     "calls a function that is compiled separately, so its use of blockIdx cannot be checked: define it in this file";
@@ -51,6 +53,7 @@ std::string_view objection_to(Tokens tokens, std::size_t index) {
     return kUsesClusters;
   }
   if (text == "exit" && token.in_inline_asm) return kExits;
+  if (text.starts_with("tcgen05.relinquish_alloc_permit")) return kRelinquishes;
   if (starts_with_any(text, {"bar.", "barrier."}) && !text.starts_with("bar.warp") && !token.is_ours) {
     const bool has_result = text.find(".red.") != std::string_view::npos;
     const std::string_view number = text_at(tokens, index + (has_result ? 3 : 1));

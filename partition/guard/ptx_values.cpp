@@ -10,6 +10,14 @@ namespace {
 
 constexpr int kWarp = 32;
 constexpr int kLaneBits = 5;
+/// How many definitions are followed back from an operand. They can form a cycle.
+constexpr int kDeepest = 8;
+
+bool is_copy(const PtxInstruction& instruction) {
+  return instruction.is_any({"mov", "cvt"}) && instruction.operands.size() == 2;
+}
+
+bool ends_a_warp(long long index) { return (index & (kWarp - 1)) == kWarp - 1; }
 
 PtxValue join(PtxValue a, PtxValue b) { return {std::max(a.spread, b.spread), std::max(a.space, b.space)}; }
 
@@ -17,6 +25,7 @@ PtxValue initial_value(std::string_view name, std::span<const PtxValue> argument
   if (name == "%tid.x" || name == "%laneid") return {Spread::index};
   if (name == "%tid.y" || name == "%tid.z" || name == "%warpid") return {Spread::warps};
   if (name.starts_with("%lanemask")) return {Spread::lanes};
+  if (name.starts_with("__cudart_")) return {.space = Space::table};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (name.ends_with("_param_" + std::to_string(i))) return arguments[i];
   }
@@ -66,21 +75,6 @@ PtxValue PtxValues::returned() const {
   return value;
 }
 
-std::optional<long long> PtxValues::constant(const PtxOperand& operand) const {
-  const PtxInstruction* const definition = only_definition(operand);
-  return definition != nullptr ? constant_set_by(*definition) : operand.constant;
-}
-
-// The compiler copies a constant that it has just loaded, but makes no longer chains.
-std::optional<long long> PtxValues::constant_set_by(const PtxInstruction& instruction) const {
-  const auto is_copy = [](const PtxInstruction* mov) {
-    return mov != nullptr && mov->is("mov") && mov->operands.size() == 2;
-  };
-  if (!is_copy(&instruction)) return std::nullopt;
-  const PtxInstruction* const source = only_definition(instruction.operands[1]);
-  return (is_copy(source) ? *source : instruction).operands[1].constant;
-}
-
 Spread PtxValues::spread_of_branch(int instruction) const {
   const PtxInstruction& branch = code_.instructions[instruction];
   if (branch.next.size() < 2) return Spread::none;
@@ -91,7 +85,9 @@ Spread PtxValues::spread_of_branch(int instruction) const {
 Space PtxValues::space_of(const PtxInstruction& instruction) const {
   const auto address = std::ranges::find_if(instruction.operands, &PtxOperand::is_address);
   if (address == instruction.operands.end() || instruction.has(".param") || instruction.has(".const")) return {};
-  return named_space(instruction) != Space::unknown ? named_space(instruction) : of(*address).space;
+  const Space pointed_at = of(*address).space;
+  const Space named = named_space(instruction);
+  return named == Space::unknown || pointed_at == Space::table ? pointed_at : named;
 }
 
 const PtxInstruction* PtxValues::only_definition(const PtxOperand& operand) const {
@@ -100,12 +96,41 @@ const PtxInstruction* PtxValues::only_definition(const PtxOperand& operand) cons
   return definitions_[*std::ranges::find_if(operand.names, is_written)];
 }
 
-bool PtxValues::is_whole_warps(const PtxOperand& operand) const {
+/// What `operand` is a copy of, or else itself.
+const PtxOperand& PtxValues::origin(const PtxOperand& operand) const {
+  const PtxOperand* source = &operand;
+  for (int depth = 0; depth < kDeepest; ++depth) {
+    const PtxInstruction* const definition = only_definition(*source);
+    if (definition == nullptr || !is_copy(*definition)) break;
+    source = &definition->operands[1];
+  }
+  return *source;
+}
+
+bool PtxValues::is_copy_of(const PtxOperand& operand, std::string_view name) const {
+  const std::vector<int>& names = origin(operand).names;
+  return names.size() == 1 && code_.names[names[0]] == name;
+}
+
+/// Whether `operand` is a multiple of 32, which `blockDim.x` is taken to be.
+bool PtxValues::is_whole_warps(const PtxOperand& operand, int depth) const {
   if (const auto value = constant(operand)) return *value % kWarp == 0;
-  const PtxInstruction* const definition = only_definition(operand);
-  if (definition == nullptr || definition->operands.size() != 3) return false;
-  const long long factor = constant(definition->operands[2]).value_or(1);
-  return definition->is("shl") ? factor >= kLaneBits : definition->is_any({"mul", "and"}) && factor % kWarp == 0;
+  if (is_copy_of(operand, "%ntid.x")) return true;
+  const PtxInstruction* const definition = only_definition(origin(operand));
+  if (definition == nullptr || definition->operands.size() < 3 || depth == kDeepest) return false;
+  const auto is_whole = [&](std::size_t i) { return is_whole_warps(definition->operands[i], depth + 1); };
+  if (definition->is("shl")) return constant(definition->operands[2]) >= kLaneBits || is_whole(1);
+  if (definition->is_any({"mul.lo", "mul.wide", "and"})) return is_whole(1) || is_whole(2);
+  if (definition->is("mad.lo")) return definition->operands.size() == 4 && (is_whole(1) || is_whole(2)) && is_whole(3);
+  return definition->is_any({"add", "sub", "min", "max", "selp"}) && is_whole(1) && is_whole(2);
+}
+
+/// Whether the result is the same throughout a block although an operand is an index, as with `i - threadIdx.x`.
+bool PtxValues::drops_thread_index(const PtxInstruction& instruction) const {
+  const std::vector<PtxOperand>& operands = instruction.operands;
+  if (operands.size() != 3 || of(operands[1]).spread != Spread::index) return false;
+  return (instruction.is("sub") && is_copy_of(operands[2], "%tid.x")) ||
+         (instruction.is("div") && is_copy_of(operands[2], "%ntid.x"));
 }
 
 /// Whether the result is the same throughout a warp although an operand is an index, as with `threadIdx.x / 32`.
@@ -117,28 +142,34 @@ bool PtxValues::drops_lane_bits(const PtxInstruction& instruction) const {
   if (instruction.is_any({"shr", "bfe"})) return number.value_or(kLaneBits) >= kLaneBits;
   if (instruction.is("div")) return number.value_or(kWarp) % kWarp == 0;
   if (instruction.is("and")) return is_whole_warps(right);
-  if (instruction.is("or")) return number && (*number & (kWarp - 1)) == kWarp - 1;
+  if (instruction.is("or")) return number && ends_a_warp(*number);
   if (instruction.is("sub")) return of(left).spread == of(right).spread;
   if (instruction.is_any({"setp.lt", "setp.ge"})) return is_whole_warps(right);
-  if (instruction.is_any({"setp.le", "setp.gt"})) return number ? *number % kWarp == kWarp - 1 : is_whole_warps(left);
+  if (instruction.is_any({"setp.le", "setp.gt"})) return number ? ends_a_warp(*number) : is_whole_warps(left);
   return instruction.is("mul.hi");
+}
+
+Spread PtxValues::spread_of_result(const PtxInstruction& instruction, Spread inputs) const {
+  if (instruction.is_any({"bar", "barrier"})) return Spread::none;
+  if (instruction.is_any({"atom", "elect"})) return Spread::lanes;
+  if (instruction.is_any({"shfl", "redux"}) && inputs >= Spread::lanes) return Spread::summed;
+  if (instruction.is_any({"shfl", "redux", "vote"})) return std::min(inputs, Spread::warps);
+
+  const auto is_index = [this](const PtxOperand& operand) { return of(operand).spread == Spread::index; };
+  const bool compares_index = instruction.is("setp") && std::ranges::any_of(instruction.operands, is_index);
+  if (inputs != Spread::index && !(inputs == Spread::summed && compares_index)) return inputs;
+  if (drops_thread_index(instruction)) return Spread::none;
+  if (drops_lane_bits(instruction)) return Spread::warps;
+  return instruction.is_any({"ld", "setp"}) && !instruction.has(".param") ? Spread::lanes : Spread::index;
 }
 
 PtxValue PtxValues::result_of(const PtxInstruction& instruction) const {
   PtxValue value = of(instruction.predicate);
   for (const PtxOperand& operand : std::span(instruction.operands).subspan(1)) value = join(value, of(operand));
-
-  if (instruction.is_any({"bar", "barrier"})) return {};
-  if (instruction.is_any({"atom", "elect"})) return {Spread::lanes};
-  if (instruction.is_any({"shfl", "redux"}) && value.spread >= Spread::lanes) return {Spread::summed};
-  if (instruction.is_any({"shfl", "redux", "vote"})) return {std::min(value.spread, Spread::warps)};
-  if (value.spread == Spread::index && drops_lane_bits(instruction)) value.spread = Spread::warps;
-  if (value.spread == Spread::index && instruction.is_any({"ld", "setp"}) && !instruction.has(".param")) {
-    value.spread = Spread::lanes;
-  }
+  value.spread = spread_of_result(instruction, value.spread);
 
   if (instruction.is("cvta")) {
-    value.space = named_space(instruction);
+    if (value.space != Space::table) value.space = named_space(instruction);
   } else if (instruction.is("ld.global") || (instruction.is("ld.param") && is_kernel_)) {
     value.space = instruction.has("64") ? Space::global : Space::unknown;
   } else if (!instruction.is_any({"mov", "add", "mad", "or", "selp", "ld.param", "st.param"})) {
@@ -170,7 +201,7 @@ bool PtxValues::raise_chosen_by(int branch) {
 
   bool changed = false;
   for (const int i : between) {
-    if (!constant_set_by(code_.instructions[i])) continue;
+    if (!is_copy(code_.instructions[i]) || !constant(code_.instructions[i].operands[1])) continue;
     for (const int name : code_.instructions[i].results()) {
       if (code_.is_one_of_several_writes(name) && overwritten.contains(code_.names[name])) {
         changed |= raise({&name, 1}, {spread_of_branch(branch)});

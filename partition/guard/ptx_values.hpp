@@ -19,8 +19,8 @@ enum class Spread : std::uint8_t {
   summed  ///< Lanes have exchanged it, and may all have the same sum by now.
 };
 
-/// Where a generic pointer points.
-enum class Space : std::uint8_t { unknown, global, shared, local };
+/// Where a pointer points. A `table` is one of the constant ones that CUDA's `sin` and its like keep in global memory.
+enum class Space : std::uint8_t { unknown, global, shared, local, table };
 
 struct PtxValue {
   Spread spread = Spread::none;
@@ -42,7 +42,7 @@ class PtxValues {
   [[nodiscard]] PtxValue returned() const;
 
   /// The operand's value, if it is a constant or a register that only ever holds one.
-  [[nodiscard]] std::optional<long long> constant(const PtxOperand& operand) const;
+  [[nodiscard]] std::optional<long long> constant(const PtxOperand& operand) const { return origin(operand).constant; }
 
   /// Between which threads the instruction's successor differs.
   [[nodiscard]] Spread spread_of_branch(int instruction) const;
@@ -52,9 +52,12 @@ class PtxValues {
 
  private:
   [[nodiscard]] const PtxInstruction* only_definition(const PtxOperand& operand) const;
-  [[nodiscard]] std::optional<long long> constant_set_by(const PtxInstruction& instruction) const;
-  [[nodiscard]] bool is_whole_warps(const PtxOperand& operand) const;
+  [[nodiscard]] const PtxOperand& origin(const PtxOperand& operand) const;
+  [[nodiscard]] bool is_copy_of(const PtxOperand& operand, std::string_view name) const;
+  [[nodiscard]] bool is_whole_warps(const PtxOperand& operand, int depth = 0) const;
+  [[nodiscard]] bool drops_thread_index(const PtxInstruction& instruction) const;
   [[nodiscard]] bool drops_lane_bits(const PtxInstruction& instruction) const;
+  [[nodiscard]] Spread spread_of_result(const PtxInstruction& instruction, Spread inputs) const;
   [[nodiscard]] PtxValue result_of(const PtxInstruction& instruction) const;
   bool raise(std::span<const int> names, PtxValue value);
   bool raise_chosen_by(int branch);

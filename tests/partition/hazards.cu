@@ -42,6 +42,7 @@ __device__ __forceinline__ void prefetch_tile(const void* map) {
 // clang-format off
 namespace accepted {
 KERNEL(block_returns, if (blockIdx.x >= n || x[blockIdx.x] == 0) return; x[i] = block_sum(x[i]))
+KERNEL(block_returns_by_index, if (i - t >= n || i / blockDim.x > 9) return; x[i] = block_sum(x[i]))
 KERNEL(returns_after_barrier, const int sum = block_sum(i < n ? x[i] : 0); if (t != 0) return; x[blockIdx.x] = sum)
 KERNEL(returns_before_own_barrier, if (i >= n) return; __syncthreads(); x[i] = 1)
 KERNEL(loops_until_the_block_agrees, while (block_sum(x[i]) > n) x[i] /= 2)
@@ -56,6 +57,10 @@ KERNEL(warp_returns_by_warp_size, if (i / warpSize >= n) return; x[i] = warp_sum
 KERNEL(warp_returns_by_row, if (threadIdx.y >= n) return; x[i] = warp_sum(x[i]))
 KERNEL(warp_returns_by_multiple, if (i >= 32 * n) return; x[i] = warp_sum(x[i]))
 KERNEL(first_warp, if (t < 32) x[i] = warp_sum(x[i]))
+KERNEL(last_warp, if (t >= blockDim.x - 32) x[i] = warp_sum(x[i]))
+KERNEL(rounds_up_to_warps, if (static_cast<size_t>(i) >= (n + 31) / 32 * 32) return; x[i] = warp_sum(x[i]))
+KERNEL(lanes_loop_alike, _Pragma("unroll 4") for (int j = t % 32; j < 128; j += 32) x[j] = warp_sum(x[j]))
+KERNEL(loops_while_any_lane_does, for (int j = i; __any_sync(~0U, j < n); j += 999) x[t] += warp_sum(j < n ? x[j] : 0))
 KERNEL(loops_until_the_warp_agrees, while (warp_sum(x[i]) > n) x[i] /= 2)
 KERNEL(own_mask, const unsigned mask = __ballot_sync(~0U, i < n); if (i >= n) return; x[i] = __shfl_sync(mask, i, 0))
 KERNEL(yields_then_writes, __shared__ int s[256]; for (int j = 0; j < n; ++j) { s[t] += x[j]; SMLEASE_YIELD; } x[i] = s[t ^ 1])
@@ -64,9 +69,9 @@ KERNEL(map_in_global_memory, prefetch_tile(x))
 
 __global__ void declares_outside(SMLEASE_KERNEL_ARGS, int n, int* x) {
   __shared__ int staged[256];
-  const int twice = 2 * n;
+  const float sine = sinf(n);
   SMLEASE_BEGIN
-  staged[threadIdx.x] = twice;
+  staged[threadIdx.x] = 9 * sine;
   __syncthreads();
   x[threadIdx.x] = staged[threadIdx.x ^ 1];
   SMLEASE_END
@@ -91,6 +96,8 @@ namespace mask {
 KERNEL(returns, if (i >= n) return; x[i] = __ballot_sync(~0U, x[i] > 0))
 KERNEL(half_returns, if (i / 16 >= n) return; x[i] = warp_sum(x[i]))
 KERNEL(returns_by_data, if (x[i] >> 8 == 0) return; __syncwarp(); x[i] = x[i ^ 1])
+KERNEL(returns_by_shared_length, if (t >= __shfl_sync(~0U, x[i], 0)) return; x[i] = warp_sum(x[i]))
+KERNEL(named_barrier, if (i >= n) return; asm volatile("bar.sync 2, 64;"); x[i] = 1)
 }  // namespace mask
 
 namespace yield {
@@ -98,6 +105,8 @@ KERNEL(after_store, x[i] += 1; SMLEASE_YIELD; x[i] += n)
 KERNEL(after_atomic, if (t == 0) atomicAdd(m.target, 1); SMLEASE_YIELD)
 KERNEL(after_call, store(x + i); SMLEASE_YIELD)
 KERNEL(after_loaded_pointer, m.rows[blockIdx.x][t] += 1; SMLEASE_YIELD)
+KERNEL(after_free, free(x); SMLEASE_YIELD)
+KERNEL(after_surface, surf1Dwrite(n, n, 4 * i); SMLEASE_YIELD)
 KERNEL(in_the_next_round, for (int j = 0; j < n; ++j) { SMLEASE_YIELD; x[i + j] += 1; })
 }  // namespace yield
 

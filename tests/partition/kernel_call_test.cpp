@@ -84,6 +84,12 @@ TEST(PtxScan, EndsOnDamagedText) {
   }
 }
 
+TEST(PtxScan, RefusesToGiveUpTensorMemoryForLaterBlocks) {
+  EXPECT_THAT(check_marked_kernels(".entry k() { .reg .pred smlease_marked; "
+                                   "tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned; }"),
+              ::testing::Contains(::testing::HasSubstr("leave out relinquish_alloc_permit")));
+}
+
 TEST(PtxScan, PassesNoMarkedKernelWhoseTextIsCutShort) {
   const std::size_t marked = kPtx.find("smlease_marked;") + std::strlen("smlease_marked");
   const std::size_t closed = kPtx.find('}', marked) + 1;
