@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
+#include <string_view>
 #include <system_error>
 #include <vector>
 
@@ -18,7 +19,7 @@ using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
 
 Bitmap make_bitmap() { return {hwloc_bitmap_alloc(), hwloc_bitmap_free}; }
 
-void check(int status, const std::string& action) {
+void check(int status, std::string_view action) {
   if (status == 0) return;
   throw ResourceError(fmt::format("cannot {}: {}", action, std::generic_category().message(errno)));
 }

@@ -91,7 +91,13 @@ class CommandQueue final : public OpenClQueue {
       check_opencl(queue_.flush(), "flush a queue");
       flushed_ = marked_;
     }
-    for (; reached_ < marked_ && has_ended(commands_.front()); commands_.pop_front()) ++reached_;
+    cl::Event last;
+    for (; reached_ < marked_ && has_ended(commands_.front()); ++reached_) {
+      last = std::move(commands_.front());
+      commands_.pop_front();
+    }
+    // This returns at once. Only a wait makes the commands' results visible to the host and to other queues.
+    if (last() != nullptr) check_opencl(last.wait(), "wait for a command");
     return reached_;
   }
 
@@ -125,7 +131,8 @@ class CommandQueue final : public OpenClQueue {
   OpenClKernel& find_kernel(const OpenClProgram& program, std::string_view name) {
     Kernels& kernels = kernels_[program];
     if (const auto found = kernels.find(name); found != kernels.end()) return found->second;
-    return kernels.try_emplace(std::string(name), environment_->built(program), std::string(name)).first->second;
+    OpenClKernel kernel(environment_->built(program), environment_->device(), std::string(name));
+    return kernels.emplace(name, std::move(kernel)).first->second;
   }
 
   OpenClEnvironment* environment_;

@@ -1,5 +1,6 @@
 #include <smlease/drivers/opencl/kernel.hpp>
 
+#include <algorithm>
 #include <utility>
 
 namespace smlease::detail {
@@ -33,7 +34,8 @@ bool fits(const WorkSize& local, const WorkSize& global) {
 
 }  // namespace
 
-OpenClKernel::OpenClKernel(const cl::Program& program, std::string name) : name_(std::move(name)) {
+OpenClKernel::OpenClKernel(const cl::Program& program, cl::Device device, std::string name)
+    : name_(std::move(name)), device_(std::move(device)) {
   cl_int status = CL_SUCCESS;
   kernel_ = cl::Kernel(program, name_.c_str(), &status);
   if (status == CL_INVALID_KERNEL_NAME) {
@@ -46,6 +48,7 @@ OpenClKernel::OpenClKernel(const cl::Program& program, std::string name) : name_
     parameters_.push_back(kind_of(kernel_.getArgInfo<CL_KERNEL_ARG_ADDRESS_QUALIFIER>(i, &status)));
     check_opencl(status, "describe a kernel's parameter");
   }
+  check_local_memory();
 }
 
 void OpenClKernel::set_arguments(std::span<const OpenClArgument> arguments) {
@@ -54,6 +57,7 @@ void OpenClKernel::set_arguments(std::span<const OpenClArgument> arguments) {
                                  parameters_.size(), arguments.size()));
   }
   for (cl_uint i = 0; i < arguments.size(); ++i) set_argument(i, arguments[i]);
+  if (std::ranges::count(parameters_, Kind::local) > 0) check_local_memory();
 }
 
 void OpenClKernel::set_argument(cl_uint index, const OpenClArgument& argument) {
@@ -67,6 +71,15 @@ void OpenClKernel::set_argument(cl_uint index, const OpenClArgument& argument) {
                                   : kernel_.setArg(index, argument.bytes, argument.data);
   if (status == CL_INVALID_ARG_SIZE) refuse(index, fmt::format("cannot take {} bytes", argument.bytes));
   check_opencl(status, "set a kernel's argument");
+}
+
+// A driver need not refuse such a launch, and PoCL aborts.
+void OpenClKernel::check_local_memory() const {
+  const cl_ulong needed = kernel_.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device_);
+  const cl_ulong limit = device_.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>();
+  if (needed <= limit) return;
+  throw UsageError(fmt::format("the OpenCL kernel '{}' needs {} bytes of local memory, but the device has {}", name_,
+                               needed, limit));
 }
 
 void OpenClKernel::refuse(cl_uint index, std::string_view cause) const {
@@ -84,10 +97,10 @@ cl::Event OpenClKernel::enqueue(const cl::CommandQueue& queue, const OpenClLaunc
                                    local.dimensions == 0 ? nullptr : local.sizes.data(), 0, nullptr, &event())
           : CL_INVALID_WORK_GROUP_SIZE;
   if (status == CL_INVALID_WORK_GROUP_SIZE || status == CL_INVALID_WORK_ITEM_SIZE) {
-    const auto limit = kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(queue.getInfo<CL_QUEUE_DEVICE>());
+    const auto limit = kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_);
     throw UsageError(fmt::format(
         "the OpenCL kernel '{}' cannot run with the global size {} and the local size {}: a local size must "
-        "divide the global one and hold at most {} work-items",
+        "divide the global one, hold at most {} work-items, and equal any reqd_work_group_size of the kernel",
         name_, to_string(global), to_string(local), limit));
   }
   check_opencl(status, "launch a kernel");

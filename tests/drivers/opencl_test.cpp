@@ -99,6 +99,8 @@ TEST_F(OpenCl, MisuseIsRefusedWithItsCauseAndRunsNothing) {
   EXPECT_THAT(launching("add", {.global = 2}, Address{values_.base, 8}, 1), refused("values", "offset"));
   EXPECT_THAT(launching("add", {.global = 4, .local = 3}, values_, 1), refused("global size 4", "local size 3"));
   EXPECT_THAT(launching("add", {}, values_, 1), refused("'add'", "global size none"));
+  EXPECT_THAT(launching("reverse", {.global = 4}, values_, LocalMemory{1U << 30U}),
+              refused("'reverse'", "local memory"));
   EXPECT_EQ(values(), (Ints{1, 2, 3, 4}));
 }
 
@@ -114,6 +116,21 @@ TEST_F(OpenCl, AMarkCoversCommandsOnTheNativeQueue) {
   finish(*queue_);
   clReleaseEvent(gate);
   EXPECT_EQ(sink, (Ints{1, 2, 3, 4}));
+}
+
+TEST_F(OpenCl, AFailedCommandIsAnErrorAtEachLookAndTheQueueStillEnds) {
+  cl_event gate = clCreateUserEvent(queue().native_context(), nullptr);
+  cl_event barrier = nullptr;  // PoCL 3.1 aborts if a command fails whose event nobody holds.
+  ASSERT_EQ(clEnqueueBarrierWithWaitList(queue().native(), 1, &gate, &barrier), CL_SUCCESS);
+  queue().launch(program_, "add", {.global = 4}, values_, 1);
+  const Mark mark = queue_->mark();
+  EXPECT_LT(queue_->reached(), mark);
+  clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES);
+  EXPECT_THAT([&] { finish(*queue_); }, ThrowsMessage<DeviceError>(HasSubstr("OpenCL failed to")));
+  EXPECT_THROW((void)queue_->reached(), DeviceError);
+  queue_.reset();
+  clReleaseEvent(barrier);
+  clReleaseEvent(gate);
 }
 
 }  // namespace
