@@ -4,6 +4,7 @@
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
+#include <cuda/barrier>
 
 namespace shapes::SMLEASE_VARIANT {
 namespace {
@@ -147,6 +148,22 @@ __global__ void cub_primitives(SMLEASE_KERNEL_ARGS, const unsigned* in, unsigned
   SMLEASE_END
 }
 
+/// Each block sets up its barrier where the one before left its own, in either phase.
+__global__ void asynchronous_copies(SMLEASE_KERNEL_ARGS, const unsigned* in, unsigned* out) {
+  SMLEASE_BEGIN
+  using Barrier = cuda::barrier<cuda::thread_scope_block>;
+  __shared__ unsigned staged[128];
+  __shared__ alignas(Barrier) char place[sizeof(Barrier)];
+  auto& copied = *reinterpret_cast<Barrier*>(place);
+  if (threadIdx.x == 0) init(&copied, blockDim.x);
+  __syncthreads();
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  cuda::memcpy_async(staged + threadIdx.x, in + i, sizeof(unsigned), copied);
+  for (unsigned phase = 0; phase <= blockIdx.x % 2; ++phase) copied.arrive_and_wait();
+  out[i] += staged[127 - threadIdx.x];
+  SMLEASE_END
+}
+
 /// Warps stay split for thousands of barriers: some lanes have returned, and one keeps waiting for memory.
 __global__ void split_warps(SMLEASE_KERNEL_ARGS, int rounds, const volatile unsigned* in, unsigned* out) {
   SMLEASE_BEGIN
@@ -221,6 +238,7 @@ std::vector<Case> cases(const unsigned* in, unsigned* out) {
       {"votes after returns", bind(votes_after_returns, {.grid = 1500, .block = 80}, in, out)},
       {"shuffles", bind(shuffles, {.grid = 2000, .block = 128}, in, out)},
       {"CUB", bind(cub_primitives, {.grid = 2000, .block = 128}, in, out)},
+      {"asynchronous copies", bind(asynchronous_copies, {.grid = 2000, .block = 128}, in, out)},
       {"split warps", bind(split_warps, {.grid = 60, .block = 96}, 2000, in, out)},
       {"barriers alone", bind(mirror_in_place, {.grid = 2000, .block = 128}, in, out)},
       {"lopsided", bind(lopsided, {.grid = 20'000, .block = 64}, in, out)},

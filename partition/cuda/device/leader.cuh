@@ -23,7 +23,7 @@ SMLEASE_DEVICE const U64* lease_word(const Attempt& attempt, U32 sm) {
 /// In the leader, loads the epoch of this SM's lease word as a hint. The thread does not wait for the load until it
 /// uses the value; the predicate keeps the compiler from copying it, which would be a use.
 SMLEASE_DEVICE void peek_epoch(const Attempt& attempt, U32& epoch) {
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.cg.u32 %0, [%1 + 4]; }"
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.relaxed.gpu.global.u32 %0, [%1 + 4]; }"
                : "+r"(epoch)
                : "l"(lease_word(attempt, sm_id())), "r"(static_cast<U32>(is_leader())));
 }
@@ -116,8 +116,8 @@ class Leader {
     return leased && sm == sm_id();  // Preemption may move a block.
   }
 
-  /// The guard. It waits only while all that is left of the launch before is in the hands of running workers, so never
-  /// for the host or for a block without a place. Mostly that launch's last worker is just about to report.
+  /// Waits only while all that is left of the launch before is in the hands of running workers, so never for the host
+  /// or for a block without a place. Mostly that launch's last worker is just about to report.
   [[nodiscard]] SMLEASE_DEVICE bool has_turn(U64 finished) {
     for (U32 looks = 0; finished + 2 == attempt_.sequence; ++looks) {
       if (looks >= kQuickLooks) {
