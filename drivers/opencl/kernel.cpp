@@ -1,6 +1,5 @@
 #include <smlease/drivers/opencl/kernel.hpp>
 
-#include <algorithm>
 #include <utility>
 
 namespace smlease::detail {
@@ -34,8 +33,8 @@ bool fits(const WorkSize& local, const WorkSize& global) {
 
 }  // namespace
 
-OpenClKernel::OpenClKernel(const cl::Program& program, cl::Device device, std::string name)
-    : name_(std::move(name)), device_(std::move(device)) {
+OpenClKernel::OpenClKernel(const cl::Program& program, const cl::Device& device, std::string name)
+    : name_(std::move(name)), most_local_bytes_(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()) {
   cl_int status = CL_SUCCESS;
   kernel_ = cl::Kernel(program, name_.c_str(), &status);
   if (status == CL_INVALID_KERNEL_NAME) {
@@ -48,7 +47,7 @@ OpenClKernel::OpenClKernel(const cl::Program& program, cl::Device device, std::s
     parameters_.push_back(kind_of(kernel_.getArgInfo<CL_KERNEL_ARG_ADDRESS_QUALIFIER>(i, &status)));
     check_opencl(status, "describe a kernel's parameter");
   }
-  check_local_memory();
+  own_local_bytes_ = kernel_.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device);
 }
 
 void OpenClKernel::set_arguments(std::span<const OpenClArgument> arguments) {
@@ -57,7 +56,7 @@ void OpenClKernel::set_arguments(std::span<const OpenClArgument> arguments) {
                                  parameters_.size(), arguments.size()));
   }
   for (cl_uint i = 0; i < arguments.size(); ++i) set_argument(i, arguments[i]);
-  if (std::ranges::count(parameters_, Kind::local) > 0) check_local_memory();
+  check_local_memory(arguments);
 }
 
 void OpenClKernel::set_argument(cl_uint index, const OpenClArgument& argument) {
@@ -74,12 +73,14 @@ void OpenClKernel::set_argument(cl_uint index, const OpenClArgument& argument) {
 }
 
 // A driver need not refuse such a launch, and PoCL aborts.
-void OpenClKernel::check_local_memory() const {
-  const cl_ulong needed = kernel_.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device_);
-  const cl_ulong limit = device_.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>();
-  if (needed <= limit) return;
-  throw UsageError(fmt::format("the OpenCL kernel '{}' needs {} bytes of local memory, but the device has {}", name_,
-                               needed, limit));
+void OpenClKernel::check_local_memory(std::span<const OpenClArgument> arguments) const {
+  auto needed = static_cast<double>(own_local_bytes_);  // An integer sum could wrap.
+  for (const OpenClArgument& argument : arguments) {
+    if (argument.kind == Kind::local) needed += static_cast<double>(argument.bytes);
+  }
+  if (needed <= static_cast<double>(most_local_bytes_)) return;
+  throw UsageError(fmt::format("the OpenCL kernel '{}' needs {:.0f} bytes of local memory, but the device has {}",
+                               name_, needed, most_local_bytes_));
 }
 
 void OpenClKernel::refuse(cl_uint index, std::string_view cause) const {
@@ -97,7 +98,7 @@ cl::Event OpenClKernel::enqueue(const cl::CommandQueue& queue, const OpenClLaunc
                                    local.dimensions == 0 ? nullptr : local.sizes.data(), 0, nullptr, &event())
           : CL_INVALID_WORK_GROUP_SIZE;
   if (status == CL_INVALID_WORK_GROUP_SIZE || status == CL_INVALID_WORK_ITEM_SIZE) {
-    const auto limit = kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_);
+    const auto limit = kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(queue.getInfo<CL_QUEUE_DEVICE>());
     throw UsageError(fmt::format(
         "the OpenCL kernel '{}' cannot run with the global size {} and the local size {}: a local size must "
         "divide the global one, hold at most {} work-items, and equal any reqd_work_group_size of the kernel",
