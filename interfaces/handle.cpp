@@ -35,18 +35,23 @@ void destroy(Data* data) {
   delete data;
 }
 
+// False if this thread cannot wait, or if the handle's tasks include or follow the one that has dropped it.
+bool await_last_turn(const Data& data, Turn& turn) try {
+  if (!detail::may_wait() || is_used_by_this_thread(&data)) return false;
+  data.store().await(turn, {.action = "the end of", .subject = data.name(), .ending = true});
+  return true;
+} catch (const detail::Deadlock&) {
+  return false;
+}
+
 // Tasks point to their data without counting references, so the data goes in a turn of its own, after them all.
 void retire(const std::shared_ptr<Store>& store, Data* data, std::exception_ptr* loss) {
-  const Access everything{data, Mode::read_write};
-  const auto later = [&]() -> detail::Step {
-    return [store, owned = std::shared_ptr<Data>(data, destroy)] { return brought_home(*owned); };
-  };
-  if (!detail::may_wait() || is_used_by_this_thread(data)) return store->queue_chore(everything, later());
-  Turn& turn = store->queue_up(everything);
-  try {
-    store->await(turn, {.action = "the end of", .subject = data->name(), .ending = true});
-  } catch (const detail::Deadlock&) {
-    return store->hand_over(turn, later());  // Its tasks follow the one that has dropped it.
+  if (store->origin().is_inherited()) return;
+  Turn& turn = store->queue_up({data, Mode::read_write});
+  if (!await_last_turn(*data, turn)) {
+    store->homes().note_end(*data, turn.ref());
+    store->hand_over(turn, [store, owned = std::shared_ptr<Data>(data, destroy)] { return brought_home(*owned); });
+    return;
   }
   if (!brought_home(*data, loss)) detail::poll_until(detail::kNever, [=] { return brought_home(*data, loss); });
   destroy(data);
@@ -61,18 +66,18 @@ struct Retirement {
 };
 
 void take_over_home(const Data& data) {
-  using namespace std::chrono_literals;
   Store& store = data.store();
   const Layout& layout = data.layout();
   if (layout.home_memory != MemoryId::host && !layout.settled) store.memory(layout.home_memory).device().synchronize();
-  if (!store.homes().claim(data).has_value()) return;
-  // A task may have dropped the last copy of the other, which then goes a moment later.
-  if (detail::may_wait()) static_cast<void>(store.chores().drain(detail::Clock::now() + 1s));
-  const auto other = store.homes().claim(data);
-  if (!other) return;
-  throw UsageError(fmt::format(
-      "{} overlaps {}, and not both are read-only: let the first go, or split one handle over all of the memory",
-      data.name(), *other));
+  while (const auto other = store.homes().claim(data)) {
+    if (other->end.node == nullptr || !detail::may_wait()) {
+      throw UsageError(fmt::format(
+          "{} overlaps {}, and not both are read-only: let the first go, or split one handle over all of the memory",
+          data.name(), other->name));
+    }
+    store.stalls().wait({"a wait for the memory of", other->name, {other->end}}, detail::kNever,
+                        [&](auto time) { return detail::poll_until(time, [&] { return other->end.finished(); }); });
+  }
 }
 
 }  // namespace

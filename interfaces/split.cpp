@@ -120,7 +120,8 @@ std::vector<std::shared_ptr<Data>> make_parts(const Handle& whole, const Grid& g
   }
 
   const std::shared_ptr<Division> shared(split.release(), [keep = whole.data()](Division* last) mutable {
-    std::exchange(keep, nullptr)->store().planner().retire(std::unique_ptr<Division>(last));
+    const std::shared_ptr<Data> kept = std::exchange(keep, nullptr);
+    if (!kept->store().origin().is_inherited()) kept->store().planner().retire(std::unique_ptr<Division>(last));
   });
   std::vector<std::shared_ptr<Data>> parts;
   parts.reserve(grid.size());

@@ -6,6 +6,7 @@
 #include <smlease/interfaces/order/errands.hpp>
 #include <smlease/interfaces/order/holds.hpp>
 #include <smlease/interfaces/order/node_pool.hpp>
+#include <smlease/interfaces/order/origin.hpp>
 #include <smlease/interfaces/order/planner.hpp>
 #include <smlease/interfaces/order/sharing.hpp>
 #include <smlease/interfaces/order/stalls.hpp>
@@ -48,6 +49,8 @@ class Store final : public Memories, Sink {
   [[nodiscard]] Stalls& stalls() { return stalls_; }
   [[nodiscard]] NodePool<Turn>& turns() { return turns_; }
 
+  [[nodiscard]] const Origin& origin() const { return origin_; }
+
   /// A number that tells a handle without a name from the others.
   [[nodiscard]] std::uint64_t next_serial() { return ++serial_; }
 
@@ -83,6 +86,7 @@ class Store final : public Memories, Sink {
   void ready(Node& node) override;
   [[nodiscard]] bool advance(Turn& turn);
 
+  Origin origin_;
   Holds holds_;
   Chores chores_;
   Exclusions exclusions_;

@@ -6,17 +6,26 @@
 
 namespace smlease::detail {
 
-std::optional<std::string> Homes::claim(const Contents& handle) {
+std::optional<Homes::Obstacle> Homes::claim(const Contents& handle) {
   const std::vector<Home> homes = homes_of(handle);
   if (homes.empty()) return std::nullopt;
   const std::scoped_lock lock(mutex_);
   for (const Home& home : homes) {
     const Contents* other = find(writable_, home.bytes);
     if (other == nullptr && home.writable) other = find(constant_, home.bytes);
-    if (other != nullptr) return remove(handle, homes), other->name();
+    if (other != nullptr) {
+      remove(handle, homes);
+      return Obstacle{other->name(), ends_.contains(other) ? ends_[other] : NodeRef()};
+    }
     shelf_for(home).emplace(std::pair(home.bytes.first(), &handle), home.bytes);
   }
   return std::nullopt;
+}
+
+void Homes::note_end(const Contents& handle, const NodeRef& end) {
+  if (homes_of(handle).empty()) return;
+  const std::scoped_lock lock(mutex_);
+  ends_.emplace(&handle, end);
 }
 
 void Homes::release(const Contents& handle) {
@@ -24,6 +33,7 @@ void Homes::release(const Contents& handle) {
   if (homes.empty()) return;
   const std::scoped_lock lock(mutex_);
   remove(handle, homes);
+  ends_.erase(&handle);
 }
 
 std::vector<Homes::Home> Homes::homes_of(const Contents& handle) {

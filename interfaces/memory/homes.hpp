@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/interfaces/memory/lattice.hpp>
+#include <smlease/interfaces/order/node.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -19,8 +20,16 @@ class Contents;
 /// two may share a byte only if neither can change it. Thread-safe.
 class Homes {
  public:
-  /// Enters the handle, or else names one that is in its way.
-  [[nodiscard]] std::optional<std::string> claim(const Contents& handle);
+  struct Obstacle {
+    std::string name;
+    NodeRef end;  ///< The turn in which it goes, if its last copy has gone.
+  };
+
+  /// Enters the handle, or else finds one that is in its way.
+  [[nodiscard]] std::optional<Obstacle> claim(const Contents& handle);
+
+  /// It is going to be released before `end` finishes.
+  void note_end(const Contents& handle, const NodeRef& end);
   void release(const Contents& handle);
 
  private:
@@ -39,6 +48,7 @@ class Homes {
   std::mutex mutex_;
   Shelves writable_;
   Shelves constant_;
+  std::map<const Contents*, NodeRef> ends_;
 };
 
 }  // namespace smlease::detail

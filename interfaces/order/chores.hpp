@@ -22,24 +22,25 @@ class Chores {
   }
 
   [[nodiscard]] std::uint64_t finished() const { return ended_; }
+  [[nodiscard]] bool drained() const {
+    const std::uint64_t ended = ended_;  // First, or one could count as ended and not as begun.
+    return ended == begun_;
+  }
   [[nodiscard]] bool drain(Clock::time_point deadline) {
-    return quiet_.wait_until(deadline, [this] {
-      const std::uint64_t ended = ended_;  // First, or one could count as ended and not as begun.
-      return ended == begun_;
-    });
+    return quiet_.wait_until(deadline, [this] { return drained(); });
   }
 
   void note(std::shared_ptr<const Failure> failure) {
     const std::scoped_lock lock(mutex_);
-    if (!first_failure_) first_failure_ = std::move(failure);
+    if (!first_failure_ || first_failure_->reported) first_failure_.swap(failure);
   }
 
-  /// Throws the first error since the last call, if there was one.
+  /// Throws the first error since the last call, unless another wait has thrown it.
   void rethrow() {
     std::unique_lock lock(mutex_);
     const auto failure = std::exchange(first_failure_, nullptr);
     lock.unlock();
-    if (failure) failure->rethrow();
+    if (failure && !failure->reported) failure->rethrow();
   }
 
  private:

@@ -18,12 +18,13 @@ Vigil::~Vigil() { current_vigil = outer_; }
 bool Stalls::wait(const Wait& wait, Clock::time_point deadline,
                   const std::function<bool(Clock::time_point)>& wait_until) const {
   if (wait_until({})) return true;
+  if (origin_.is_inherited()) throw UsageError("a child of fork cannot wait on its parent's runtime: make a new one");
   if (deadline != kNever && Clock::now() >= deadline) return false;
   std::optional<Vigil> own;
   if (deadline == kNever) own.emplace();
   Vigil* const vigil = inspect_ ? current_vigil : nullptr;
 
-  Pause pause(vigil != nullptr ? wait.awaited : Awaited());
+  Pause pause(vigil != nullptr ? Awaited{wait.awaited.node, wait.awaited.sink, wait.ending} : Awaited());
   bool met = false;
   for (;;) {
     const Clock::time_point look = vigil != nullptr ? vigil->next_look_ : kNever;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <smlease/common/error.hpp>
+#include <smlease/interfaces/order/origin.hpp>
 #include <smlease/interfaces/order/waiting.hpp>
 
+#include <cstddef>
 #include <functional>
 #include <string_view>
 #include <thread>
@@ -23,6 +25,7 @@ struct Wait {
   Awaited awaited{};
   bool ending = false;     ///< A destructor may be making it. It throws only `Deadlock`, and only in a task.
   bool may_refuse = true;  ///< If not, it is left to the other waits in a cycle to throw.
+  std::size_t spare = 0;   ///< It ends when no more than so many of the awaited are left.
   std::thread::id thread = std::this_thread::get_id();  ///< On whose behalf.
 };
 
@@ -56,6 +59,7 @@ class Stalls {
             const std::function<bool(Clock::time_point)>& wait_until) const;
 
  private:
+  Origin origin_;
   Inspector inspect_;
 };
 

@@ -17,6 +17,7 @@ namespace smlease::detail {
 struct Awaited {
   NodeRef node{};
   const Sink* sink = nullptr;
+  bool by_an_end = false;  ///< That of a handle or context, which is put off if it would never come.
 
   explicit operator bool() const { return node.node != nullptr || sink != nullptr; }
 };

@@ -67,7 +67,11 @@ PyHandle make_handle(const PyRuntime& runtime, nb::handle source, const std::str
   layout.read_only = !writable;
   layout.owner = share(array);
   const Registry registry = registry_for(*runtime.runtime, array, source);
-  return {own(registry.handle<Handle>(std::move(layout), name)), {array.dtype(), nb::borrow(source)}, contiguous};
+  Handle handle = [&] {
+    const Unlocked unlocked;  // It may wait for the tasks of an earlier handle over this memory.
+    return registry.handle<Handle>(std::move(layout), name);
+  }();
+  return {own(std::move(handle)), {array.dtype(), nb::borrow(source)}, contiguous};
 }
 
 void close(PyHandle& self) {
