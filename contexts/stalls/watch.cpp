@@ -32,11 +32,14 @@ Survey::Indices in_both(Survey::Indices a, Survey::Indices b) {
 
 void refuse_own_hold(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way,
                      const HeldTurns& holds) {
-  for (const auto& [turn, handle] : holds) {
-    if (std::ranges::none_of(in_the_way, [&, own = turn](std::size_t i) { return survey[i].ref == own; })) continue;
-    throw Deadlock(fmt::format("{} {} would never end: the same thread has acquired {}, and must release it first",
-                               wait.action, wait.subject, handle));
+  Survey::Indices own;
+  std::string_view handle;
+  for (const auto& [turn, name] : holds) {
+    for (const std::size_t i : in_both(survey.find({turn}), in_the_way)) own.push_back(i), handle = name;
   }
+  if (own.empty() || in_both(survey.find(wait.awaited), survey.and_after(own)).size() <= wait.spare) return;
+  throw Deadlock(fmt::format("{} {} would never end: the same thread has acquired {}, and must release it first",
+                             wait.action, wait.subject, handle));
 }
 
 // Nobody is going to give them a lease any more.
@@ -68,10 +71,12 @@ Clock::duration Watch::operator()(const Wait& wait) {
   const Seconds wanted = urgent ? 2 * rest_ : patience_ / 3;
   rest_ = std::chrono::duration_cast<Clock::duration>(std::clamp<Seconds>(wanted, kShortestRest, kLongestRest));
   const auto start = Clock::now();
-  if ((!urgent && (first || said_)) || start < next_survey_->load()) return rest_;
+  if (!urgent && (first || said_)) return rest_;
+  // Other waits may depend on an end's look. The rest come back out of step, or one could always be second.
+  if (start < common_->next_survey.load() && !(in_task && wait.ending)) return rest_ / 3;
 
   const Survey survey = engine->survey();
-  *next_survey_ = Clock::now() + std::min(kRestForEachSurvey * (Clock::now() - start), kLongestRest / 2);
+  common_->next_survey = Clock::now() + std::min(kRestForEachSurvey * (Clock::now() - start), kLongestRest / 2);
   const Survey::Indices in_the_way = survey.and_before(survey.find(wait.awaited));
   refuse_own_hold(survey, wait, in_the_way, holds);
   if (in_task) refuse_cycle(survey, wait, in_the_way);
@@ -80,16 +85,24 @@ Clock::duration Watch::operator()(const Wait& wait) {
   return rest_;
 }
 
-// Of the waits in a cycle, one for a task that has not even begun is at fault, so the others let it go first.
+// One wait in a cycle has to give way. An end does so at once, since it can be put off. Without one, a wait for a task
+// that has not even begun is at fault, so the others let it go first.
 void Watch::refuse_cycle(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way) {
   constexpr int kLooksOfGrace = 3;
   TaskRecord* const task = own_core()->task();
   if (task == nullptr) return;
   const Survey::Indices own = survey.find({task->ref()});
-  const Survey::Indices dependants = in_both(survey.find(wait.awaited), survey.and_after(own));
+  const Survey::Indices behind = survey.and_after(own);
+  const Survey::Indices dependants = in_both(survey.find(wait.awaited), behind);
   if (dependants.empty()) return;
-  const auto at_fault = [&](std::size_t i) { return i == own.front() || survey[i].where.state != TaskState::waiting; };
-  if (std::ranges::none_of(dependants, at_fault) && ++looks_in_cycle_ < kLooksOfGrace) return;
+  if (!wait.ending) {
+    const auto is_an_end = [&](std::size_t i) { return survey[i].where.awaited.by_an_end; };
+    const auto at_fault = [&](std::size_t i) {
+      return i == own.front() || survey[i].where.state != TaskState::waiting;
+    };
+    if (std::ranges::any_of(in_both(in_the_way, behind), is_an_end)) return;
+    if (std::ranges::none_of(dependants, at_fault) && ++looks_in_cycle_ < kLooksOfGrace) return;
+  }
   throw Deadlock(fmt::format("{} {} in task '{}' would never end, since that has to wait for this very task. {}",
                              wait.action, wait.subject, task->codelet->name,
                              survey.list(in_the_way, Backlog::kUsualLength).to_string()));
@@ -99,23 +112,27 @@ void Watch::report_stall(const Survey& survey, const Wait& wait, const Survey::I
   // Any work may be what keeps a ready task from a worker or from memory, but a lender's work need never end.
   Survey::Indices rivals = in_the_way;
   std::set<const TaskFlow*> borrowers;
-  std::vector<NodeRef> stuck;
+  std::uint64_t stuck = 0;
+  std::uint64_t causes = 0;
   bool queued = false;
   for (const std::size_t i : in_the_way) {
     const TaskState state = survey[i].where.state;
     queued |= state == TaskState::ready || state == TaskState::awaiting_memory;
     if (state == TaskState::awaiting_loan) borrowers.insert(survey[i].flow);
-    if (state < TaskState::commuting) stuck.push_back(survey[i].ref);
+    const std::uint64_t key = Receipts::key(survey[i].ref.node, survey[i].ref.generation);
+    if (state < TaskState::commuting) stuck += key;
+    if (state < TaskState::waiting) causes += key;
   }
   std::ranges::copy_if(survey.all(), std::back_inserter(rivals),
                        [&](std::size_t i) { return queued || borrowers.contains(survey[i].flow); });
-  if (survey.is_moving(rivals)) stuck.clear();
+  if (survey.is_moving(rivals)) stuck = 0;
 
   const auto now = Clock::now();
-  const bool moved = std::exchange(stuck_, stuck) != stuck || stuck.empty();
+  const bool moved = std::exchange(stuck_, stuck) != stuck || stuck == 0;
   if (moved) stuck_since_ = now;
   if (moved || now - stuck_since_ + rest_ < patience_) return;
   said_ = true;
+  if (causes != 0 && common_->last_said.exchange(causes) == causes) return;
   fmt::print(stderr, "smlease: {} {} is making no progress. {}\n", wait.action, wait.subject,
              survey.list(in_the_way, Backlog::kUsualLength).to_string());
 }

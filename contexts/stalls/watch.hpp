@@ -4,8 +4,8 @@
 #include <smlease/interfaces/order/stalls.hpp>
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
-#include <vector>
 
 namespace smlease::detail {
 
@@ -21,17 +21,22 @@ class Watch {
   Clock::duration operator()(const Wait& wait);
 
  private:
+  /// However many threads wait, surveys take a small share of the time, and one cause is reported once.
+  struct Common {
+    std::atomic<Clock::time_point> next_survey;
+    std::atomic<std::uint64_t> last_said = 0;
+  };
+
   void refuse_cycle(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way);
   void report_stall(const Survey& survey, const Wait& wait, const Survey::Indices& in_the_way);
 
   std::weak_ptr<Engine> engine_;
   std::chrono::duration<double> patience_;
-  /// Common to all copies: surveys take a small share of the time, however many threads wait.
-  std::shared_ptr<std::atomic<Clock::time_point>> next_survey_ = std::make_shared<std::atomic<Clock::time_point>>();
+  std::shared_ptr<Common> common_ = std::make_shared<Common>();
 
   Clock::duration rest_{};
   int looks_in_cycle_ = 0;
-  std::vector<NodeRef> stuck_;
+  std::uint64_t stuck_ = 0;  // The sum of the keys of the tasks that hold it up.
   Clock::time_point stuck_since_;
   bool said_ = false;
 };

@@ -107,7 +107,11 @@ void TaskFlow::validate_closely(const Submission& submission) const {
 void TaskFlow::hold_back() const {
   constexpr std::uint64_t kFarAhead = 1U << 16U;
   if (window_) {
-    store_.stalls().wait({"a submission to the full window of", title_, {.sink = this}}, kNever, [this](auto deadline) {
+    const Wait wait{.action = "a submission to the full window of",
+                    .subject = title_,
+                    .awaited = {.sink = this},
+                    .spare = *window_ - 1};
+    store_.stalls().wait(wait, kNever, [this](auto deadline) {
       return poll_until(deadline, [this] { return unfinished() < *window_; });
     });
     return;

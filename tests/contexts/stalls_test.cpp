@@ -3,8 +3,10 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cstdio>
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -229,6 +231,81 @@ TEST_F(Stalls, ATaskMayDropTheLastCopiesOfAContextAndAHandleWhoseTasksFollowIt) 
   EXPECT_TRUE(eventually([&] { return closed.load(); }));
   runtime_.wait();
   EXPECT_EQ(result, 7);
+}
+
+TEST_F(Stalls, ATaskMayDropTheLastCopyOfAContextWhoseTaskWaitsForIt) {
+  const Context context = runtime_.context({.cpus = 1});
+  Context other = runtime_.context({.cpus = 1});
+  const Task dropper = context.submit(call(), [&] { gate_.pass(), other = {}; });
+  const Task waiter = other.submit(call(), [dropper] { dropper.wait(); });
+  static_cast<void>(settled(other, {TaskState::running, TaskState::waiting}));
+  gate_.open();
+  EXPECT_NO_THROW(waiter.wait());
+  runtime_.wait();
+}
+
+TEST_F(Stalls, AFullWindowIsRefusedOnlyIfAllOfItIsBehindTheThreadsOwnAcquire) {
+  const Context context = runtime_.context({.cpus = 1, .window = 2});
+  const auto held = acquire(read(x_));
+  const Action submit_writer = [&] { context.submit(affine(), 1L, 1L, read_write(x_)); };
+  submit_writer();
+  context.submit(call(), [] { std::this_thread::sleep_for(5 * kMoment); });
+  EXPECT_NO_THROW(submit_writer());
+  EXPECT_THAT(message_of<UsageError>(submit_writer), HasSubstr("would never end"));
+}
+
+TEST_F(Stalls, AViewThatWasMovedToAnotherThreadIsWaitedFor) {
+  const Context context = runtime_.context({.cpus = 1});
+  const std::jthread other([held = acquire(read(x_))] { std::this_thread::sleep_for(4 * kMoment); });
+  EXPECT_NO_THROW(context.submit(affine(), 1L, 1L, read_write(x_)).wait());
+}
+
+TEST_F(Stalls, WaitsThatHaveOneCauseSayItOnceBetweenThem) {
+  const Context empty = runtime_.context({});
+  const Context context = runtime_.context({.cpus = 1});
+  const Task parked = empty.submit(call(), [] {});
+  const auto wait = [&] { context.run([&] { context.run([&] { parked.wait(); }); }); };
+  const std::string said = said_by(wait, [&] { empty.resize({.cpus = 1}); });
+  EXPECT_THAT(said, HasSubstr("is parked"));
+  EXPECT_EQ(said.find("no progress"), said.rfind("no progress")) << said;
+}
+
+TEST_F(Stalls, ABacklogAndWatchedWaitsDisturbNoChurn) {
+  const Context parent = runtime_.context({.cpus = 2, .sms = 32, .lends = true});
+  const std::jthread asker([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::yield()) {
+      const Backlog backlog = runtime_.backlog();
+      EXPECT_LE(backlog.tasks.size(), std::min(backlog.unfinished, Backlog::kUsualLength));
+    }
+  });
+  constexpr int kRounds = 5;
+  constexpr int kSteps = 16;
+  const auto churn = [&](unsigned seed, long& sum) {
+    std::mt19937 random(seed);
+    for (int round = 0; round < kRounds; ++round, runtime_.wait()) {
+      const Context context =
+          random() % 2 == 0 ? parent.context({.cpus = 1, .sms = 8}) : runtime_.context({.sms = 8, .borrows = true});
+      const auto own = runtime_.variable(sum);
+      const Action add = [=, this] { context.submit(affine(), 1L, 1L, commute(x_)); };
+      const Action add_own = [=] { parent.submit(affine(), 1L, 1L, read_write(own)); };
+      const std::vector<Action> steps{[&] { parent.submit(call(), [=] { parent.submit(call(), add).wait(); }); },
+                                      [&] { parent.submit({.whole_lease = true}, call(), add); },
+                                      [&] { parent.submit({.on_done = [=](const auto&) { add(); }}, call(), [] {}); },
+                                      [&] { acquire(read(x_), [=](auto) { add(); }); },
+                                      [&] { static_cast<void>(acquire(read(x_))), add(); },
+                                      [&] { context.resize({.sms = 0}), add(), context.resize({.sms = 8}); }};
+      for (int step = 0; step < kSteps; ++step) steps[random() % steps.size()]();
+      // That task may have the last copies of the context and of the handle.
+      parent.submit(call(), [context, add_own] { add_own(); });
+    }
+  };
+  std::array<long, 2> sums{};
+  {
+    const std::jthread other([&] { churn(1, sums[1]); });
+    churn(0, sums[0]);
+  }
+  EXPECT_THAT(sums, ElementsAre(kRounds, kRounds));
+  EXPECT_EQ(*acquire(read(x_)), 2 * kRounds * kSteps);
 }
 
 }  // namespace
