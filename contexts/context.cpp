@@ -39,6 +39,7 @@ struct Context::Open {
 
   // A task may drop the last copy of its own context, or of one whose tasks follow it, and cannot wait for itself.
   static void release(const Open* open) {
+    if (open->engine->store().origin().is_inherited()) return;
     try {
       const detail::CoreRole* const core = detail::own_core();
       const bool elsewhere = core != nullptr && core->task() != nullptr && core->running != open->state->flow.get();
@@ -54,7 +55,7 @@ struct Context::Open {
   }
 
   static void release_later(const Open* open) {
-    open->engine->aftermath().start([open] {
+    open->engine->aftermath()->start([open] {
       detail::Berth::Guest(open->engine->berth()).settle();
       release(open);
     });

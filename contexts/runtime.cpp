@@ -32,9 +32,10 @@ Runtime Runtime::on(Hardware hardware, const RuntimeOptions& options) {
 Runtime::Runtime(const Started& started, const RuntimeOptions& /*options*/)
     : Registry({started.engine, &started.engine->store()}),
       engine_(started.engine.get(), [kept = started.engine](detail::Engine* engine) mutable {
-        engine->aftermath().await_at_exit(std::exchange(kept, nullptr));
+        detail::drain_at_exit(*engine);
+        kept = nullptr;
       }) {
-  detail::leave_gpus_at_exit(started.engine);
+  detail::leave_gpus_at_exit(*engine_);
 }
 
 detail::Engine& Runtime::engine() const {
@@ -57,11 +58,12 @@ Supervision Runtime::supervise(const SupervisionOptions& options) const {
   std::vector<std::shared_ptr<detail::ContextState>> states;
   states.reserve(options.contexts.size());
   for (const Supervised& member : options.contexts) states.push_back(member.context.shared_state());
-  const auto release = [&aftermath = engine().aftermath()](const detail::Supervisor* supervisor) {
+  const auto release = [&engine = engine()](const detail::Supervisor* supervisor) {
+    if (engine.store().origin().is_inherited()) return;
     // Its own hypervisor may drop the last copy.
     const auto end = [supervisor] { delete supervisor; };
     const detail::ThreadRole* const role = detail::ThreadRole::current();
-    role == nullptr || role->may_call() ? end() : aftermath.start(end);
+    role == nullptr || role->may_call() ? end() : engine.aftermath()->start(end);
   };
   return Supervision({new detail::Supervisor(engine().shared_from_this(), options, states), release});
 }
@@ -69,21 +71,9 @@ Supervision Runtime::supervise(const SupervisionOptions& options) const {
 void Runtime::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
 
 bool Runtime::wait_for(std::chrono::duration<double> timeout) const {
-  const auto deadline = detail::deadline_after(timeout);
-  detail::Store& store = engine().store();
-  detail::Chores& chores = store.chores();
-  // Tasks may submit to a context that has been waited for already, so go round until nothing new has come.
-  for (std::optional<std::uint64_t> before;;) {
-    if (!store.await_chores(deadline)) return false;
-    std::uint64_t seen = chores.finished();
-    for (const auto& context : engine().contexts()) {
-      if (!context->flow->drain(deadline)) return false;
-      seen += context->flow->finished();
-    }
-    if (std::exchange(before, seen) == seen) break;
-  }
+  if (!engine().drain(detail::deadline_after(timeout))) return false;
   for (const auto& context : engine().contexts()) context->flow->rethrow();
-  chores.rethrow();
+  engine().store().chores().rethrow();
   return true;
 }
 

@@ -59,7 +59,7 @@ class Runtime : public Registry {
   [[nodiscard]] Supervision supervise(const SupervisionOptions& options) const;
 
   /// Waits until no context has a task left, and throws the first `TaskError` that no wait on its context has thrown.
-  /// It also covers callbacks on handles, and contents that are on their way home or could not get there.
+  /// It also covers callbacks on handles, and the ends of handles and contexts whose last copy a task has dropped.
   void wait() const;
 
   /// The same, but returns false when the time is up.

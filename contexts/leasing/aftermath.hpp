@@ -1,30 +1,30 @@
 #pragma once
 
+#include <smlease/interfaces/order/chores.hpp>
+
 #include <atomic>
 #include <functional>
 #include <memory>
 
 namespace smlease::detail {
 
-class Engine;
-
-/// What goes on after a `Runtime` variable has gone, and must not be cut off by the end of the program: the tasks of
-/// contexts that only those tasks hold, and the ends of things whose last copy went on a thread that cannot wait.
+/// The ends of contexts, supervisors and the engine itself, where the last copy went on a thread that cannot wait for
+/// them. It outlives its engine. Thread-safe.
 class Aftermath : public std::enable_shared_from_this<Aftermath> {
  public:
   /// Does `job` on a thread of its own.
   void start(std::function<void()> job);
+  [[nodiscard]] Chores& jobs() { return jobs_; }
+
+  /// Whether the caller is inside a job, as a context's `on_close` may be, and so cannot wait for the jobs.
+  [[nodiscard]] static bool is_caller();
 
   /// The engine's destructor has returned.
   void note_end() { ended_ = true; }
-
-  /// Has the program wait at its exit, until the engine has ended or none of its work can go on.
-  void await_at_exit(std::weak_ptr<Engine> engine);
+  [[nodiscard]] bool has_ended() const { return ended_; }
 
  private:
-  void await(const std::weak_ptr<Engine>& engine) const;
-
-  std::atomic<int> jobs_ = 0;
+  Chores jobs_;
   std::atomic<bool> ended_ = false;
 };
 

@@ -3,29 +3,36 @@
 #include <smlease/common/error.hpp>
 #include <smlease/contexts/leasing/engine.hpp>
 
+#include <cxxabi.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 namespace smlease::detail {
 namespace {
 
-/// Waits for the tasks that contexts with SMs have now, unless only a later destructor could let those go on.
-void finish_tasks_so_far(Engine& engine) {
-  constexpr std::chrono::milliseconds kStillness{100};
-  for (const auto& context : engine.contexts()) {
-    if (engine.lease(*context).gpus.empty()) continue;
-    const std::uint64_t submitted = context->flow->submitted();
-    while (!poll_until(Clock::now() + kStillness, [&] { return context->flow->finished() >= submitted; })) {
-      // A survey is not of one instant, and may miss work that is changing hands.
-      if (!poll_until(Clock::now() + kStillness, [&] { return engine.survey().can_go_on(); })) break;
-    }
+/// As in `Stalls::wait`, but false once the work stands still: only a later destructor could let it go on.
+bool await_while_moving(Engine& engine, const std::function<bool(Clock::time_point)>& wait_until) {
+  constexpr std::chrono::milliseconds kStillness{100};  // A survey may miss work that is changing hands.
+  const auto can_go_on = [&] {
+    return engine.survey().can_go_on() || (!engine.aftermath()->jobs().drained() && engine.is_drained());
+  };
+  while (!wait_until(Clock::now() + kStillness)) {
+    if (!poll_until(Clock::now() + kStillness, can_go_on)) return wait_until({});
   }
+  return true;
 }
 
 void leave_gpus(Engine& engine) try {
-  finish_tasks_so_far(engine);
+  for (const auto& context : engine.contexts()) {
+    if (engine.lease(*context).gpus.empty()) continue;
+    const auto has_caught_up = [&flow = *context->flow, due = context->flow->submitted()] {
+      return flow.finished() >= due;
+    };
+    await_while_moving(engine, [&](auto time) { return poll_until(time, has_caught_up); });
+  }
   for (int gpu = 0; std::cmp_less(gpu, engine.machine().gpus.size()); ++gpu) {
     DeviceMemory& memory = engine.store().memory(engine.memory_of(DeviceKind::cuda, gpu));
     poll_until(kNever, [&] { return memory.evacuate(); });
@@ -34,55 +41,56 @@ void leave_gpus(Engine& engine) try {
   fmt::print(stderr, "smlease: contents could not be taken off the GPU at exit: {}\n", error.what());
 }
 
-/// The one thing that the runtimes of a process share, as they share its exit.
-class ExitList {
+void drain_or_name_the_rest(Engine& engine) {
+  if (await_while_moving(engine, [&](auto time) { return engine.drain(time); })) return;
+  const Backlog backlog = engine.backlog(nullptr, Backlog::kUsualLength);
+  if (backlog.unfinished == 0) return;
+  fmt::print(stderr, "smlease: the program is ending with tasks that cannot run. {}\n", backlog.to_string());
+}
+
+/// One exit handler, which keeps nothing of the engine alive.
+class ExitDuty {
  public:
-  [[nodiscard]] static ExitList& get() {
-    static auto& list = *new ExitList;  // Destructors of statics may still make runtimes.
-    return list;
+  using Action = void (*)(Engine&);
+
+  static void add(Engine& engine, Action action) {
+    on_exit([](int /*status*/, void* duty) { discharge(duty); }, new ExitDuty(engine, action));
   }
 
-  void add(const std::shared_ptr<Engine>& engine) {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(engines_, [](const auto& other) { return other.expired(); });
-    engines_.push_back(engine);
-  }
-
-  /// A child of `fork` has none of the engines' threads, and a task that exits cannot wait for itself.
-  void run() {
-    if (getpid() != process_ || ThreadRole::current() != nullptr) return;
-    std::unique_lock lock(mutex_);
-    const auto engines = engines_;
-    lock.unlock();
-    for (const auto& engine : engines) {
-      if (const auto alive = engine.lock()) leave_gpus(*alive);
-    }
+  /// For the end of the calling thread. Unlike a `thread_local` object, this may be done any number of times.
+  static void add_to_thread(Engine& engine, Action action) {
+    void* const in_this_library = reinterpret_cast<void*>(&discharge);
+    abi::__cxa_thread_atexit(discharge, new ExitDuty(engine, action), in_this_library);
   }
 
  private:
-  const pid_t process_ = getpid();
-  std::mutex mutex_;
-  std::vector<std::weak_ptr<Engine>> engines_;
-};
+  ExitDuty(Engine& engine, Action action)
+      : engine_(engine.weak_from_this()), aftermath_(engine.aftermath()), action_(action) {}
 
-struct ExitTrigger {
-  ExitTrigger() = default;
-  ExitTrigger(const ExitTrigger&) = delete;
-  ExitTrigger& operator=(const ExitTrigger&) = delete;
-  ~ExitTrigger() { ExitList::get().run(); }
+  static void discharge(void* argument) {
+    const std::unique_ptr<ExitDuty> duty(static_cast<ExitDuty*>(argument));
+    // A task, callback or hook that calls `exit` would wait for itself.
+    if (duty->origin_.is_inherited() || ThreadRole::current() != nullptr || Aftermath::is_caller()) return;
+    if (const auto engine = duty->engine_.lock()) duty->action_(*engine);
+    if (duty->engine_.expired()) poll_until(kNever, [&] { return duty->aftermath_->has_ended(); });
+  }
+
+  Origin origin_;
+  std::weak_ptr<Engine> engine_;
+  std::shared_ptr<Aftermath> aftermath_;
+  Action action_;
 };
 
 }  // namespace
 
-void leave_gpus_at_exit(const std::shared_ptr<Engine>& engine) {
-  if (engine->machine().gpus.empty()) return;
-  ExitList::get().add(engine);
-  static const ExitTrigger before_the_driver_ends;
+void leave_gpus_at_exit(Engine& engine) {
+  if (engine.machine().gpus.empty()) return;
+  ExitDuty::add(engine, leave_gpus);
   // A runtime made before `main` can be older than the program's kernels, which are then unloaded first. The main
-  // thread's own variables go before any static.
-  if (gettid() == getpid()) {
-    thread_local const ExitTrigger before_kernels_are_unloaded;
-  }
+  // thread's own handlers come before all others.
+  if (gettid() == getpid()) ExitDuty::add_to_thread(engine, leave_gpus);
 }
+
+void drain_at_exit(Engine& engine) { ExitDuty::add(engine, drain_or_name_the_rest); }
 
 }  // namespace smlease::detail

@@ -1,14 +1,19 @@
 #pragma once
 
-#include <memory>
-
 namespace smlease::detail {
 
 class Engine;
 
-/// CUDA's exit handlers run before the destructors of statics that are older than its start, so their contexts and
-/// handles would find the GPU gone. If `engine` still lives when the process exits, this gets in ahead of those
-/// handlers: it lets the tasks so far finish, and moves all contents off the GPUs.
-void leave_gpus_at_exit(const std::shared_ptr<Engine>& engine);
+// What the program's exit does for an engine that is still there. Exit handlers and the destructors of statics run in
+// the reverse of the order in which they came about, so it matters when each of these is called.
+
+/// For when the drivers have started. CUDA's handlers run before the destructors of statics that are older than that,
+/// whose contexts and handles would find the GPU gone. This gets in ahead of them: it lets the tasks so far finish, and
+/// moves all contents off the GPUs.
+void leave_gpus_at_exit(Engine& engine);
+
+/// For when the last `Runtime` variable goes, after which nobody can wait on it. The exit then waits for all work that
+/// can go on, such as that of contexts which only their own tasks hold, and names the tasks that cannot.
+void drain_at_exit(Engine& engine);
 
 }  // namespace smlease::detail

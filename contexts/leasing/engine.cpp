@@ -16,6 +16,7 @@ namespace smlease::detail {
 std::shared_ptr<Engine> Engine::start(Hardware hardware, const RuntimeOptions& options) {
   if (!(options.patience.count() >= 0)) throw UsageError("patience is a time of 0 or more");
   const auto release = [](Engine* engine) {
+    if (engine->store_.origin().is_inherited()) return;
     const std::shared_ptr<Aftermath> aftermath = engine->aftermath_;
     const auto end = [engine, aftermath] {
       delete engine;
@@ -113,6 +114,22 @@ void Engine::set_heir(ContextState& context, const ContextState& heir) {
   require_open(heir);
   if (&heir == &context) throw UsageError(fmt::format("context '{}' cannot be its own heir", context.options.name));
   context.heir = heir.id;
+}
+
+// Any of the work may make more where it has been waited for already, so this goes round until nothing has finished.
+bool Engine::drain(Clock::time_point deadline) {
+  for (std::vector<std::uint64_t> before;;) {
+    if (!store_.await_chores(deadline)) return false;
+    std::vector finished{store_.chores().finished()};
+    for (const auto& context : contexts()) {
+      if (!context->flow->drain(deadline)) return false;
+      finished.push_back(context->flow->finished());
+    }
+    if (!Aftermath::is_caller() && !aftermath_->jobs().drain(deadline)) return false;
+    finished.push_back(aftermath_->jobs().finished());
+    if (finished == before) return true;
+    before = std::move(finished);
+  }
 }
 
 // The hooks run outside any lock, since they may throw, or close contexts themselves.

@@ -48,7 +48,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
   [[nodiscard]] Store& store() { return store_; }
   [[nodiscard]] const Timings& timings() const { return timings_; }
-  [[nodiscard]] Aftermath& aftermath() const { return *aftermath_; }
+  [[nodiscard]] const std::shared_ptr<Aftermath>& aftermath() const { return aftermath_; }
 
   /// For the threads that belong to no context.
   [[nodiscard]] const Berth& berth() const { return berth_; }
@@ -66,6 +66,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   /// Closes the nested contexts, drains the context and returns its lease. Later calls do nothing.
   void close(ContextState& context);
+
+  /// Waits until no task, chore or job of the aftermath is left, without regard to errors.
+  [[nodiscard]] bool drain(Clock::time_point deadline);
 
   [[nodiscard]] std::vector<std::shared_ptr<ContextState>> contexts() const;
   [[nodiscard]] Lease lease(const ContextState& context) const;

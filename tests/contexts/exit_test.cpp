@@ -2,6 +2,7 @@
 #include "support/tasks.hpp"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -85,6 +86,37 @@ TEST_F(ExitDeathTest, ContentsLeaveAGpuBeforeItsDriverShutsDown) {
     for (int i = 0; i < 100; ++i) objects.context.submit(affine(), 1L, 1L, read_write(objects.handle));
   };
   EXPECT_EXIT((program(), std::exit(0)), ::testing::ExitedWithCode(0), "^the value is 100$");
+}
+
+TEST_F(ExitDeathTest, AHookOfAContextThatATaskDroppedMayEndTheProgram) {
+  const auto program = [] {
+    static Gate gate;
+    {
+      const Context context = fake_runtime().context({.cpus = 1, .on_close = [] { std::exit(7); }});
+      context.submit(call(), [context] { gate.pass(); });
+    }
+    gate.open();
+    std::this_thread::sleep_for(kPatience);
+    std::_Exit(1);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(7), "");
+}
+
+// This style of death test is a plain fork, so the child has the objects and none of their threads.
+TEST_F(ExitDeathTest, AChildOfAForkLetsGoOfWhatItHasInherited) {
+  GTEST_FLAG_SET(death_test_style, "fast");
+  long value = 0;
+  Gate gate;
+  std::optional runtime = fake_runtime({.gpus = 1});
+  Context context = runtime->context({.cpus = 1, .sms = 8});
+  Supervision supervision = runtime->supervise({.contexts = {{context}}});
+  Variable<long> x = runtime->variable(value);
+  context.submit({.after = {context.submit(call(), [&] { gate.pass(); })}}, affine(), 1L, 7L, read_write(x));
+  const auto let_go = [&] { supervision = {}, x = {}, context = {}, runtime.reset(); };
+  EXPECT_EXIT((alarm(10), let_go(), std::_Exit(0)), ::testing::ExitedWithCode(0), "");
+  gate.open();
+  let_go();
+  EXPECT_EQ(value, 7);
 }
 
 }  // namespace

@@ -112,6 +112,61 @@ TEST_F(Robustness, AContextThatATaskMadeIsDrainedWhenItGoes) {
   runtime_.wait();
 }
 
+TEST_F(Robustness, AWaitOnTheRuntimeCoversTheEndOfAContextThatATaskDropped) {
+  std::atomic<bool> closed = false;
+  Gate gate;
+  {
+    const auto hook = [&] { runtime_.wait(), std::this_thread::sleep_for(kMoment), closed = true; };
+    const Context parent = runtime_.context({.cpus = all});
+    const Context context = parent.context({.cpus = 1, .on_close = hook});
+    context.submit(call(), [&, context] { gate.pass(); });
+  }
+  gate.open();
+  runtime_.wait();
+  EXPECT_TRUE(closed);
+  EXPECT_EQ(runtime_.context({.cpus = all}).lease().cpus.size(), 4);
+}
+
+TEST_F(Robustness, AClosedContextsErrorIsThrownOnceAndHidesNoOther) {
+  const Context context = runtime_.context({.cpus = 1});
+  context.submit(call(), give_up);
+  context.close();
+  EXPECT_THROW(context.wait(), TaskError);
+  runtime_.context({.cpus = 1}).submit(call(), [] { throw std::runtime_error("out of wine"); });
+  EXPECT_THAT(message_of<TaskError>([&] { runtime_.wait(); }), HasSubstr("out of wine"));
+  EXPECT_NO_THROW(runtime_.wait());
+}
+
+TEST_F(Robustness, MemoryPassesToANewHandleWhenTheOneThatATaskDroppedHasEnded) {
+  const Context context = runtime_.context({.cpus = 1});
+  const Context empty = runtime_.context({});
+  long value = 0;
+  auto first = runtime_.variable(value);
+  const Task parked = empty.submit(affine(), 1L, 7L, read_write(first));
+  context.submit(call(), [last = std::move(first)] {}).wait();
+  const std::jthread rescuer([&] {
+    std::this_thread::sleep_for(kMoment);
+    empty.resize({.cpus = 1});
+  });
+  EXPECT_EQ(*acquire(read(runtime_.variable(value))), 7);
+}
+
+TEST_F(Robustness, ATaskCannotTakeOverTheMemoryOfAHandleThatItUses) {
+  const Context context = runtime_.context({.cpus = 1});
+  long value = 0;
+  auto first = runtime_.variable(value);
+  Gate gate;
+  const Codelet replace{"replace", on_cpu([&](CpuTask&, VariableView<long>) {
+                          gate.pass();
+                          first = {};
+                          first = runtime_.variable(value);
+                        })};
+  const Task task = context.submit(replace, read_write(first));
+  gate.open();
+  EXPECT_THAT(error_of(task), HasSubstr("would never end"));
+  EXPECT_THROW(runtime_.wait(), TaskError);
+}
+
 TEST_F(Robustness, AContextNestedWhileItsParentClosesIsClosedToo) {
   const Context parent = runtime_.context({.cpus = 2});
   std::atomic<bool> closing = false;
