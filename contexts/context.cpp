@@ -45,7 +45,7 @@ struct Context::Open {
       const bool elsewhere = core != nullptr && core->task() != nullptr && core->running != open->state->flow.get();
       if (detail::ThreadRole::current() != nullptr && !elsewhere) return release_later(open);
       const detail::Pause pause;
-      open->engine->close(*open->state);
+      open->engine->close(*open->state, detail::Closer::destructor);
     } catch (const detail::Deadlock&) {
       return release_later(open);
     } catch (const std::exception& error) {
@@ -145,7 +145,7 @@ void Context::set_heir(const Context& heir) const { engine().set_heir(state(), h
 void Context::close() const {
   static_cast<void>(state().flow->drain(detail::Clock::now()));  // Throws if a task is closing its own context.
   detail::Pause pause;
-  engine().close(state());
+  engine().close(state(), detail::Closer::caller);
   pause.resume();
 }
 

@@ -38,7 +38,7 @@ void destroy(Data* data) {
 // False if this thread cannot wait, or if the handle's tasks include or follow the one that has dropped it.
 bool await_last_turn(const Data& data, Turn& turn) try {
   if (!detail::may_wait() || is_used_by_this_thread(&data)) return false;
-  data.store().await(turn, {.action = "the end of", .subject = data.name(), .ending = true});
+  data.store().await(turn, {.action = "the end of", .subject = data.name(), .ending = true, .thread = {}});
   return true;
 } catch (const detail::Deadlock&) {
   return false;

@@ -133,13 +133,13 @@ bool Engine::drain(Clock::time_point deadline) {
 }
 
 // The hooks run outside any lock, since they may throw, or close contexts themselves.
-void Engine::close(ContextState& context) {
+void Engine::close(ContextState& context, Closer closer) {
   if (own_core() != nullptr) require_outside(context);
-  close_nested(context);
-  context.flow->close();
+  close_nested(context, closer);
+  context.flow->close(closer);
   if (const auto blocks = find_stream_blocks(context)) blocks->shut();
   if (const std::scoped_lock lock(mutex_); !context.dismissed) context.dismissed = true;
-  close_nested(context);  // Its tasks, or other threads, may have made more.
+  close_nested(context, closer);  // Its tasks, or other threads, may have made more.
   bool first = false;
   std::call_once(context.closed, [&] {
     dismiss(context);
@@ -148,9 +148,9 @@ void Engine::close(ContextState& context) {
   if (first && context.options.on_close) context.options.on_close();
 }
 
-void Engine::close_nested(const ContextState& context) {
+void Engine::close_nested(const ContextState& context, Closer closer) {
   for (const auto& other : contexts()) {
-    if (other->parent.get() == &context) close(*other);
+    if (other->parent.get() == &context) close(*other, closer);
   }
 }
 

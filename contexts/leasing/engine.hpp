@@ -65,7 +65,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void promise(ContextState& context, DeviceKind kind);
 
   /// Closes the nested contexts, drains the context and returns its lease. Later calls do nothing.
-  void close(ContextState& context);
+  void close(ContextState& context, Closer closer);
 
   /// Waits until no task, chore or job of the aftermath is left, without regard to errors.
   [[nodiscard]] bool drain(Clock::time_point deadline);
@@ -115,7 +115,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void update_accepted_kinds(ContextState& context) const;
   [[nodiscard]] std::shared_ptr<StreamBlocks> find_stream_blocks(const ContextState& context) const;
   void require_outside(const ContextState& context) const;
-  void close_nested(const ContextState& context);
+  void close_nested(const ContextState& context, Closer closer);
   void dismiss(ContextState& context);
 
   const Hardware hardware_;

@@ -65,7 +65,7 @@ Clock::duration Watch::operator()(const Wait& wait) {
   if (!engine) return kLongestRest;
   const bool unwinding = wait.ending && std::uncaught_exceptions() > 0;
   const bool in_task = wait.may_refuse && own_core() != nullptr;
-  const HeldTurns holds = wait.may_refuse && !wait.ending ? engine->store().holds().of(wait.thread) : HeldTurns();
+  const HeldTurns holds = wait.may_refuse ? engine->store().holds().of(wait.thread) : HeldTurns();
   const bool urgent = unwinding || in_task || !holds.empty();
   const bool first = rest_ == 0s;
   const Seconds wanted = urgent ? 2 * rest_ : patience_ / 3;

@@ -20,6 +20,9 @@ namespace smlease::detail {
 
 using Outcome = std::shared_ptr<const Failure>;  ///< Null for success.
 
+/// Only a caller can be told that its own acquire is in the way.
+enum class Closer : bool { destructor, caller };
+
 /// The way of one context's tasks: submitted, linked to their predecessors, routed to the scheduler when they are
 /// ready, and finished by a worker. Thread-safe.
 ///
@@ -54,7 +57,7 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
 
   /// Drains, cancelling the tasks that no worker is left to run, and then refuses new ones. Any number of
   /// threads may be at it. If it throws, the context stays open.
-  void close();
+  void close(Closer closer);
 
   [[nodiscard]] std::uint64_t submitted() const;
   [[nodiscard]] std::uint64_t finished() const;

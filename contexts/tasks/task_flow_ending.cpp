@@ -89,12 +89,14 @@ void TaskFlow::count_closers(int change) {
   update_hopeless();
 }
 
-void TaskFlow::close() {
+void TaskFlow::close(Closer closer) {
+  Wait wait{.action = "the end of", .subject = title_, .awaited = {.sink = this}, .ending = true};
+  if (closer == Closer::destructor) wait.thread = {};
   count_closers(1);
   review();
   while (!closed_) {
     try {
-      static_cast<void>(drain({"the end of", title_, {.sink = this}, true}, kNever));
+      static_cast<void>(drain(wait, kNever));
     } catch (...) {
       count_closers(-1);
       throw;

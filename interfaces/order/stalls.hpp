@@ -23,10 +23,10 @@ struct Wait {
   std::string_view action;
   std::string_view subject;
   Awaited awaited{};
-  bool ending = false;     ///< A destructor may be making it. It throws only `Deadlock`, and only in a task.
-  bool may_refuse = true;  ///< If not, it is left to the other waits in a cycle to throw.
-  std::size_t spare = 0;   ///< It ends when no more than so many of the awaited are left.
-  std::thread::id thread = std::this_thread::get_id();  ///< On whose behalf.
+  bool ending = false;                                  ///< A destructor may be making it. It throws only `Deadlock`.
+  bool may_refuse = true;                               ///< If not, it is left to the other waits in a cycle to throw.
+  std::size_t spare = 0;                                ///< It ends when no more than so many of the awaited are left.
+  std::thread::id thread = std::this_thread::get_id();  ///< Whose acquires it refuses to wait for, if anyone's.
 };
 
 /// Looks why a wait takes so long, and says when to look again. Each wait has its own copy. It may throw `Deadlock`.

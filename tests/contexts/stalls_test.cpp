@@ -206,7 +206,8 @@ TEST_F(Stalls, AThreadThatWaitsBehindItsOwnAcquireGetsAnError) {
   const Context context = runtime_.context({.cpus = 1});
   const auto held = acquire(read(x_));
   const Task task = context.submit(affine(), 1L, 1L, read_write(x_));
-  for (const Action& wait : std::vector<Action>{[&] { task.wait(); }, [&] { runtime_.wait(); }}) {
+  for (const Action& wait :
+       std::vector<Action>{[&] { task.wait(); }, [&] { runtime_.wait(); }, [&] { context.close(); }}) {
     EXPECT_THAT(message_of<UsageError>(wait), HasSubstr("the same thread has acquired handle 'x'"));
   }
 }
