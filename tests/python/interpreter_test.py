@@ -30,7 +30,7 @@ def run(program):
         "runtime.wait()",
         "sl.acquire(sl.read(x)).__enter__()",
         "x.close()",
-        "del x; time.sleep(30)",
+        "del x; [time.sleep(0.01) for _ in range(3000)]",
         "context.submit(len, sl.read(x)); context.close()",
         "sl.run({'seconds': 1000, 'tenants': [{'name': 'a', 'workload': lambda: None}]}, quiet=True, opencl=0)",
     ],
