@@ -3,6 +3,7 @@ function(smlease_add_example name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "GPU" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
   add_test(NAME example.${name} COMMAND ${name})
   set_tests_properties(example.${name} PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77
                        ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)

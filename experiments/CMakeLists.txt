@@ -24,7 +24,7 @@ set_target_properties(smlease_command PROPERTIES OUTPUT_NAME smlease)
 target_link_libraries(smlease_command PRIVATE smlease_experiments CLI11::CLI11 fmt::fmt)
 
 # None of this code is inside what is timed, and optimising it further would double its build time.
-target_compile_options(smlease_experiments PRIVATE -Og)
+target_compile_options(smlease_experiments PRIVATE $<$<CONFIG:Release>:-Og>)
 target_compile_options(smlease_command PRIVATE -O0)
 
 # The command finds its Python modules relative to itself, here as after installing. In a wheel they are around it.

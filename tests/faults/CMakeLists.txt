@@ -1,6 +1,6 @@
 add_library(soak OBJECT soak.cpp)
 target_link_libraries(soak PUBLIC smlease smlease_fakes GTest::gtest)
-target_compile_options(soak PRIVATE -O1)
+target_compile_options(soak PRIVATE $<$<CONFIG:Release>:-O1>)
 
 smlease_add_test(faults_test SOURCES soak_test.cpp sweep.cpp sweep_test.cpp LIBRARIES soak)
 

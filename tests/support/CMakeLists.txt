@@ -1,4 +1,4 @@
 add_library(smlease_fakes STATIC fake_device.cpp)
 target_include_directories(smlease_fakes PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(smlease_fakes PUBLIC smlease)
-target_compile_options(smlease_fakes PRIVATE -O1)
+target_compile_options(smlease_fakes PRIVATE $<$<CONFIG:Release>:-O1>)
