@@ -7,7 +7,6 @@ if(SMLEASE_WITH_CUDA)
   add_subdirectory(marked_kernels)
 endif()
 
-option(SMLEASE_PEER_BENCHMARKS "Build the benchmarks beside other task runtimes" OFF)
 if(SMLEASE_PEER_BENCHMARKS)
   add_subdirectory(tasks)
 endif()

@@ -90,7 +90,9 @@ python_environment() {
 configure() {
   require_packages build
   try_packages optional
-  local options=("$@")
+  local options
+  read -ra options <<<"${SMLEASE_CMAKE_OPTIONS-}"
+  options+=("$@")
   if [[ ! -e $build/CMakeCache.txt ]]; then
     options+=(-G Ninja)
     if probe command:ccache; then options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache); fi
