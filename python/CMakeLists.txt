@@ -29,7 +29,9 @@ target_link_libraries(smlease_python PRIVATE smlease_experiments fmt::fmt)
 if(SMLEASE_WITH_CUDA)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include)
   target_compile_definitions(smlease_python PRIVATE SMLEASE_CUDA_INCLUDE="${cuda_include}")
-  target_link_libraries(smlease_python PRIVATE CUDA::nvrtc)
+  # NVRTC opens its built-ins by name, which fails unless they are loaded already or on the system's library path.
+  find_library(SMLEASE_NVRTC_BUILTINS nvrtc-builtins HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
+  target_link_libraries(smlease_python PRIVATE CUDA::nvrtc -Wl,--no-as-needed ${SMLEASE_NVRTC_BUILTINS} -Wl,--as-needed)
 endif()
 
 file(MAKE_DIRECTORY ${package}/native)
