@@ -47,6 +47,16 @@ cl_int enqueue_rows(cl_command_queue queue, const Copy& copy, cl_event* event) {
                                  copy.from_pitch, 0, copy.to_pitch, 0, 0, nullptr, event);
 }
 
+// NVIDIA's driver refuses a rectangle unless the buffer holds the whole pitch of its last row.
+bool last_row_is_cut_off(const Copy& copy) {
+  const auto ends_early = [&](const Address& address, std::size_t pitch) {
+    const cl::Buffer buffer(buffer_of(address), true);
+    return (address.offset / pitch + copy.rows) * pitch > buffer.getInfo<CL_MEM_SIZE>();
+  };
+  return (copy.direction != Direction::to_host && ends_early(copy.to, copy.to_pitch)) ||
+         (copy.direction != Direction::to_device && ends_early(copy.from, copy.from_pitch));
+}
+
 // A mark counts the commands before it. Each one's event is looked at, since a command may succeed after one that has
 // failed. A marker would be a command of its own, and cost as much.
 class CommandQueue final : public OpenClQueue {
@@ -61,11 +71,16 @@ class CommandQueue final : public OpenClQueue {
   ~CommandQueue() override { queue_.finish(); }
 
   void copy(const Copy& copy) override {
-    const Copy plain = simplified(copy);
+    Copy plain = simplified(copy);
     if (plain.width == 0) return;
-    cl::Event event;
-    check_opencl((plain.rows == 1 ? enqueue_run : enqueue_rows)(queue_(), plain, &event()), "queue a copy");
-    commands_.push_back(std::move(event));
+    if (plain.rows > 1 && last_row_is_cut_off(plain)) {
+      --plain.rows;
+      enqueue(plain);
+      plain.to.offset += plain.rows * plain.to_pitch;
+      plain.from.offset += plain.rows * plain.from_pitch;
+      plain.rows = 1;
+    }
+    enqueue(plain);
   }
 
   void launch_untyped(const OpenClProgram& program, std::string_view name, const OpenClLaunch& shape,
@@ -120,6 +135,12 @@ class CommandQueue final : public OpenClQueue {
 
  private:
   using Kernels = std::map<std::string, OpenClKernel, std::less<>>;
+
+  void enqueue(const Copy& copy) {
+    cl::Event event;
+    check_opencl((copy.rows == 1 ? enqueue_run : enqueue_rows)(queue_(), copy, &event()), "queue a copy");
+    commands_.push_back(std::move(event));
+  }
 
   static bool has_ended(const cl::Event& event) {
     cl_int progress = CL_QUEUED;
