@@ -106,7 +106,8 @@ void set_field(Node& scenario, std::string_view path, Node value) {
 
 void reserve_field(Node scenario, std::string_view path) {
   std::string_view key = path;
-  const Node& map = holder_of(scenario, key, {.place = scenario.place});
+  const Node origin{.place = scenario.place};
+  const Node& map = holder_of(scenario, key, origin);
   if (const Node* field = map.find(key)) field->fail(fmt::format("this study sets {} itself", text::quote(path)));
 }
 
