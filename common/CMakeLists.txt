@@ -1,4 +1,4 @@
-target_sources(smlease_partition PRIVATE error.cpp text.cpp)
+target_sources(smlease_partition PRIVATE atomic_file.cpp error.cpp process.cpp text.cpp)
 
 set(version_header ${PROJECT_BINARY_DIR}/include/smlease/version.hpp)
 file(CONFIGURE OUTPUT ${version_header} CONTENT "#pragma once\n\n#define SMLEASE_VERSION \"@PROJECT_VERSION@\"\n" @ONLY)

@@ -6,9 +6,9 @@ smlease_add_library(smlease_experiments experiments)
 target_sources(smlease_experiments PRIVATE catalog.cpp
   input/arrival_file.cpp input/csv_rows.cpp input/document.cpp input/heading.cpp input/overrides.cpp input/scenario.cpp
   input/tenant_reader.cpp input/time_column.cpp
-  results/atomic_file.cpp results/csv.cpp results/folder.cpp results/records.cpp results/rows.cpp results/table.cpp
-  run/client.cpp run/division.cpp run/fit.cpp run/metrics.cpp run/plan.cpp run/runner.cpp run/schedule.cpp
-  run/sensors.cpp run/stage.cpp run/timeline.cpp
+  results/csv.cpp results/folder.cpp results/records.cpp results/rows.cpp results/table.cpp
+  run/client.cpp run/allotment.cpp run/fit.cpp run/metrics.cpp run/placement.cpp run/runner.cpp run/schedule.cpp
+  run/sensors.cpp run/trial_run.cpp run/lease_history.cpp
   studies/compare.cpp studies/goal.cpp studies/pairs.cpp studies/progress.cpp studies/ready_made.cpp studies/scale.cpp
   studies/search.cpp studies/study.cpp studies/tune.cpp)
 target_link_libraries(smlease_experiments PUBLIC smlease_kernels

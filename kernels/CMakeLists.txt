@@ -11,7 +11,7 @@ endfunction()
 
 smlease_add_library(smlease_kernels kernels)
 target_sources(smlease_kernels PRIVATE parameters.cpp sm_probe.cpp workload.cpp
-  support/accumulator.cpp support/bench.cpp support/matrix_market.cpp support/products.cpp support/text_file.cpp
+  support/accumulator.cpp support/setup.cpp support/matrix_market.cpp support/products.cpp support/text_file.cpp
   workloads/cholesky.cpp workloads/folds.cpp workloads/gemm.cpp workloads/mlp.cpp workloads/spmv.cpp
   workloads/streaming.cpp workloads/stressors.cpp)
 target_link_libraries(smlease_kernels PUBLIC smlease PRIVATE smlease_cholesky Eigen3::Eigen)

@@ -2,7 +2,7 @@
 // data must start at a multiple of 16 bytes.
 #pragma once
 
-#include <smlease/kernels/support/formulas.hpp>
+#include <smlease/kernels/formulas.hpp>
 #include <smlease/smlease.hpp>
 
 namespace smlease::kernels {

@@ -1,5 +1,7 @@
 #include <smlease/contexts/hypervisors/latency.hpp>
 
+#include <smlease/common/quantile.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -78,12 +80,11 @@ int LatencyHypervisor::Search::grown(const Observation& context, int step) {
 
 int LatencyHypervisor::Search::shrunk(const Observation& context, int step) {
   if (ban_ > 0 && --ban_ == 0) too_small_ = -1;
-  const auto p99 = latencies_.end() - 1 - static_cast<std::ptrdiff_t>(latencies_.size() / 100);
-  std::ranges::nth_element(latencies_, p99);
+  const double p99 = quantile_in_place(latencies_, 0.99);
   // Queues make latency rise faster than the model says, so each move is a modest one.
   const int lowest = std::max({context.min, too_small_ + 1, size_ - std::max(step, size_ / 4), 1});
   int size = size_;
-  while (size - step >= lowest && *p99 * slowdown(context, size - step) < kHeadroom * *context.latency_target) {
+  while (size - step >= lowest && p99 * slowdown(context, size - step) < kHeadroom * *context.latency_target) {
     size -= step;
   }
   return size;

@@ -63,8 +63,8 @@ Supervisor::Supervisor(std::shared_ptr<Engine> engine, const SupervisionOptions&
   if (!(options.period >= 50us && options.period <= 1h)) throw UsageError("a period lies between 50 us and an hour");
   if (states.empty() || !factory_) throw UsageError("supervision needs a hypervisor and at least one context");
   for (const auto& state : states) members_.push_back({state, state->flow->finished()});
-  add_division(kCorePool, options);
-  for (std::size_t gpu = 0; gpu < engine_->machine().gpus.size(); ++gpu) add_division(kFirstGpuPool + gpu, options);
+  add_pool(kCorePool, options);
+  for (std::size_t gpu = 0; gpu < engine_->machine().gpus.size(); ++gpu) add_pool(kFirstGpuPool + gpu, options);
 
   for (std::size_t i = 0; i < states.size(); ++i) {
     Monitor& monitor = states[i]->flow->monitor();
@@ -73,8 +73,9 @@ Supervisor::Supervisor(std::shared_ptr<Engine> engine, const SupervisionOptions&
     require(free, states[i]->options.name, "it has a hypervisor already");
     static_cast<void>(monitor.meter().read());
   }
-  for (const Division& division : divisions_) {
-    for (const Party& party : division.parties) engine_->promise(*party.member->state, kind_of(division.pool));
+  for (const SupervisedPool& pool : pools_) {
+    for (const Participant& participant : pool.participants)
+      engine_->promise(*participant.member->state, kind_of(pool.index));
   }
   thread_ = std::thread(&Supervisor::serve, this, std::chrono::duration_cast<Clock::duration>(options.period));
 }
@@ -97,21 +98,21 @@ void Supervisor::release_meters(std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) members_[i].state->flow->monitor().set_metered(false);
 }
 
-void Supervisor::add_division(std::size_t pool, const SupervisionOptions& options) {
-  const bool cores = pool == kCorePool;
-  const int least = cores ? 1 : engine_->machine().gpus[gpu_of(pool)].groups.front().size();
-  Division division;
-  division.pool = pool;
+void Supervisor::add_pool(std::size_t index, const SupervisionOptions& options) {
+  const bool cores = index == kCorePool;
+  const int least = cores ? 1 : engine_->machine().gpus[gpu_of(index)].groups.front().size();
+  SupervisedPool pool;
+  pool.index = index;
   int minima = 0;
   for (std::size_t i = 0; i < members_.size(); ++i) {
     const Supervised& terms = options.contexts[i];
     const ContextState& state = *members_[i].state;
     const std::string& name = state.options.name;
-    const auto holding = engine_->holding(state, pool);
+    const auto holding = engine_->holding(state, index);
     require(holding.has_value(), name, "it is closed, or belongs to another runtime");
     const Units& held = holding->owned;
     static constexpr Limits kNone;
-    const Limits& limits = cores ? terms.cpus : gpu_of(pool) == state.options.gpu ? terms.sms : kNone;
+    const Limits& limits = cores ? terms.cpus : gpu_of(index) == state.options.gpu ? terms.sms : kNone;
     if (held.empty() && !limits.min && !limits.max) continue;
 
     const int max = limits.max.value_or(std::numeric_limits<int>::max());
@@ -119,18 +120,18 @@ void Supervisor::add_division(std::size_t pool, const SupervisionOptions& option
     require(min >= 0 && min <= max, name, "a minimum must lie between zero and the maximum");
     require(terms.weight > 0 && std::isfinite(terms.weight), name, "a weight must be positive");
     require(terms.latency_target.value_or(1s) > 0s, name, "a latency target must be positive");
-    require((held & division.units).empty(), name, "its lease overlaps that of another under the same hypervisor");
+    require((held & pool.units).empty(), name, "its lease overlaps that of another under the same hypervisor");
     Observation seen{.name = name, .min = min, .max = max, .weight = terms.weight};
     if (terms.latency_target) seen.latency_target = terms.latency_target->count();
-    division.parties.push_back({&members_[i], std::move(seen), held.empty() ? max : held.front()});
-    division.units = division.units | held;
+    pool.participants.push_back({&members_[i], std::move(seen), held.empty() ? max : held.front()});
+    pool.units = pool.units | held;
     minima += std::min(min, 1 << 20);
   }
-  if (minima > division.units.size()) {
+  if (minima > pool.units.size()) {
     throw UsageError(fmt::format("the minima add up to {} {}, but the supervised contexts hold {}", minima,
-                                 cores ? "cores" : "SMs", division.units.size()));
+                                 cores ? "cores" : "SMs", pool.units.size()));
   }
-  if (!division.units.empty()) divisions_.push_back(std::move(division));
+  if (!pool.units.empty()) pools_.push_back(std::move(pool));
 }
 
 void Supervisor::serve(Clock::duration period) {
@@ -147,7 +148,7 @@ void Supervisor::serve(Clock::duration period) {
         member.reading = member.state->flow->monitor().meter().read();
       }
       lock.unlock();
-      for (Division& division : divisions_) revise(division, seconds);
+      for (SupervisedPool& pool : pools_) revise(pool, seconds);
       lock.lock();
     }
   } catch (...) {
@@ -157,33 +158,33 @@ void Supervisor::serve(Clock::duration period) {
   release_meters(members_.size());
 }
 
-void Supervisor::revise(Division& division, double period) {
-  const bool cores = division.pool == kCorePool;
-  const DeviceKind kind = kind_of(division.pool);
+void Supervisor::revise(SupervisedPool& pool, double period) {
+  const bool cores = pool.index == kCorePool;
+  const DeviceKind kind = kind_of(pool.index);
   std::vector<Units> held;
   Units ours;
   Units reach;
-  for (auto party = division.parties.begin(); party != division.parties.end();) {
-    if (const auto holding = engine_->holding(*party->member->state, division.pool)) {
+  for (auto participant = pool.participants.begin(); participant != pool.participants.end();) {
+    if (const auto holding = engine_->holding(*participant->member->state, pool.index)) {
       ours = ours | held.emplace_back(holding->owned);
       reach = reach | holding->free;
-      ++party;
+      ++participant;
     } else {
-      party = division.parties.erase(party);
-      division.hypervisor.reset();
+      participant = pool.participants.erase(participant);
+      pool.hypervisor.reset();
     }
   }
-  if (division.parties.empty()) return;
+  if (pool.participants.empty()) return;
   // The application may have moved or resized a member, or given to others what was left over.
-  const Units left_over = (division.units & reach) - ours;
-  const Units units = ours | left_over.lowest(std::clamp(division.units.size() - ours.size(), 0, left_over.size()));
+  const Units left_over = (pool.units & reach) - ours;
+  const Units units = ours | left_over.lowest(std::clamp(pool.units.size() - ours.size(), 0, left_over.size()));
 
   Situation situation{.resource = cores ? Resource::cpus : Resource::sms, .period = period, .total = units.size()};
   Units group_starts;
   int minima = 0;
   for (std::size_t i = 0; i < held.size(); ++i) {
-    const Member& member = *division.parties[i].member;
-    Observation& seen = situation.contexts.emplace_back(division.parties[i].terms);
+    const Member& member = *pool.participants[i].member;
+    Observation& seen = situation.contexts.emplace_back(pool.participants[i].terms);
     seen.held = held[i].size();
     seen.max = std::min(seen.max, situation.total);
     seen.unfinished = unfinished_for(kind, *member.state->flow, member.reading);
@@ -195,34 +196,35 @@ void Supervisor::revise(Division& division, double period) {
       observe_cores(member, situation, seen);
       continue;
     }
-    observe_sms(member, gpu_of(division.pool), situation, seen);
+    observe_sms(member, gpu_of(pool.index), situation, seen);
     if (std::ranges::none_of(member.reading.devices, [](const auto& use) { return use.second.library; })) continue;
-    const auto& groups = engine_->machine().gpus[gpu_of(division.pool)].groups;
+    const auto& groups = engine_->machine().gpus[gpu_of(pool.index)].groups;
     for (const SmSet& group : groups) group_starts.insert(group.front());
     situation.step = groups.front().size();
   }
   if (minima > situation.total || situation.total == 0) return;
 
-  if (!division.hypervisor) division.hypervisor = passively(factory_);
-  if (!division.hypervisor) throw UsageError("a hypervisor's factory returned null");
+  if (!pool.hypervisor) pool.hypervisor = passively(factory_);
+  if (!pool.hypervisor) throw UsageError("a hypervisor's factory returned null");
   const auto outside = [](const Observation& seen) { return seen.held < seen.min || seen.held > seen.max; };
   const Split split = std::ranges::any_of(situation.contexts, outside)
                           ? cheapest_split(situation, [](std::size_t, int) { return 0.0; })
-                          : passively([&] { return division.hypervisor->decide(situation); });
+                          : passively([&] { return pool.hypervisor->decide(situation); });
   check(split, situation);
   if (split == held_split(situation)) return;
 
   // Leases keep their order along the pool, so that as few units as possible change hands.
   std::vector<std::size_t> order(held.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return division.parties[i].place; });
-  std::vector<Claim> claims;
-  claims.reserve(order.size());
-  for (const std::size_t i : order) claims.push_back({split[i], situation.contexts[i].min, situation.contexts[i].max});
-  const std::vector<Units> in_order = lay_out(units, claims, group_starts);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return pool.participants[i].place; });
+  std::vector<LeaseSize> sizes;
+  sizes.reserve(order.size());
+  for (const std::size_t i : order) sizes.push_back({split[i], situation.contexts[i].min, situation.contexts[i].max});
+  const Cuts cuts = group_starts.empty() ? Cuts::anywhere : Cuts::between_groups;
+  const std::vector<Units> in_order = lay_out(units, sizes, group_starts, cuts).value();
   std::vector<Units> leases(held.size());
   for (std::size_t i = 0; i < order.size(); ++i) leases[order[i]] = in_order[i];
-  if (leases != held) apply(division, leases);
+  if (leases != held) apply(pool, leases);
 }
 
 void Supervisor::observe_cores(const Member& member, const Situation& situation, Observation& seen) {
@@ -241,9 +243,9 @@ void Supervisor::observe_cores(const Member& member, const Situation& situation,
 void Supervisor::observe_sms(const Member& member, int gpu, const Situation& situation, Observation& seen) const {
   const MemoryId memory = engine_->memory_of(DeviceKind::cuda, gpu);
   const auto use = member.reading.devices.find(memory);
-  const double landed = use == member.reading.devices.end() ? 0 : use->second.seconds / situation.period;
+  const double measured = use == member.reading.devices.end() ? 0 : use->second.seconds / situation.period;
   const bool working = engine_->is_working(*member.state, memory);
-  seen.busy = working && landed == 0 ? 1 : std::min(1.0, landed);
+  seen.busy = working && measured == 0 ? 1 : std::min(1.0, measured);
   seen.waiting |= member.state->flow->scheduler().wants(DeviceKind::cuda) || (working && seen.busy > kSaturated);
 
   std::vector<double> seconds(situation.total + 1);
@@ -264,16 +266,16 @@ void Supervisor::observe_sms(const Member& member, int gpu, const Situation& sit
   seen.scaling_known = scaling_known;
 }
 
-void Supervisor::apply(const Division& division, const std::vector<Units>& leases) try {
+void Supervisor::apply(const SupervisedPool& pool, const std::vector<Units>& leases) try {
   std::vector<LeaseRequest> amounts(leases.size());
   std::vector<Engine::Request> requests;
   for (std::size_t i = 0; i < leases.size(); ++i) {
-    if (division.pool == kCorePool) {
+    if (pool.index == kCorePool) {
       amounts[i].cpus = to_cpus(leases[i], engine_->machine());
     } else {
-      amounts[i].gpus = {{gpu_of(division.pool), SmSet(leases[i])}};
+      amounts[i].gpus = {{gpu_of(pool.index), SmSet(leases[i])}};
     }
-    requests.push_back({division.parties[i].member->state.get(), &amounts[i]});
+    requests.push_back({pool.participants[i].member->state.get(), &amounts[i]});
   }
   static_cast<void>(engine_->resize(requests));
   ++changes_;

@@ -34,31 +34,31 @@ class Supervisor {
     double throughput = 0;
     Meter::Reading reading{};
   };
-  struct Party {
+  struct Participant {
     Member* member = nullptr;
     Observation terms;  // What does not change: the name, limits, weight and target.
     int place = 0;
   };
   /// One pool, and the members that divide it.
-  struct Division {
-    std::size_t pool = 0;
+  struct SupervisedPool {
+    std::size_t index = 0;
     Units units;
-    std::vector<Party> parties;
+    std::vector<Participant> participants;
     std::unique_ptr<Hypervisor> hypervisor;
   };
 
-  void add_division(std::size_t pool, const SupervisionOptions& options);
+  void add_pool(std::size_t index, const SupervisionOptions& options);
   void serve(Clock::duration period);
-  void revise(Division& division, double period);
+  void revise(SupervisedPool& pool, double period);
   static void observe_cores(const Member& member, const Situation& situation, Observation& seen);
   void observe_sms(const Member& member, int gpu, const Situation& situation, Observation& seen) const;
-  void apply(const Division& division, const std::vector<Units>& leases);
+  void apply(const SupervisedPool& pool, const std::vector<Units>& leases);
   void release_meters(std::size_t count);
 
   const std::shared_ptr<Engine> engine_;
   const HypervisorFactory factory_;
   std::vector<Member> members_;
-  std::vector<Division> divisions_;
+  std::vector<SupervisedPool> pools_;
   std::atomic<std::uint64_t> changes_ = 0;
   std::mutex mutex_;
   std::condition_variable stopped_;

@@ -1,5 +1,6 @@
 #include <smlease/contexts/models/model_files.hpp>
 
+#include <smlease/common/atomic_file.hpp>
 #include <smlease/common/error.hpp>
 #include <smlease/common/text.hpp>
 
@@ -11,7 +12,6 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
-#include <random>
 #include <sstream>
 #include <tuple>
 
@@ -134,14 +134,13 @@ void detail::merge_models(const std::string& folder, const std::vector<Model>& m
       merge(*old, model);
     }
   }
-  const fs::path draft = fmt::format("{}.{:08x}.tmp", path.string(), std::random_device()());
   std::error_code ignored;
   fs::create_directories(folder, ignored);
-  std::ofstream stream(draft);
-  stream << to_text(all) << '\n';
-  stream.close();
-  if (stream) fs::rename(draft, path, ignored);
-  fs::remove(draft, ignored);
+  try {
+    AtomicFile(path).write(to_text(all)).write("\n").commit_without_sync();
+  } catch (const Error&) {
+    // Models are a cache, and the next run learns them again.
+  }
 }
 
 std::string default_model_folder() {

@@ -1,5 +1,6 @@
 #include <smlease/contexts/models/timings.hpp>
 
+#include <smlease/common/quantile.hpp>
 #include <smlease/contexts/models/model_files.hpp>
 
 #include <algorithm>
@@ -47,10 +48,8 @@ void Timings::observe(const Case& what, int sms, double seconds) {
   samples.recent[samples.count++ % samples.recent.size()] = std::max(seconds, kShortest);
   if (samples.count < kFewest && what.memory != MemoryId::host) return;
 
-  auto sorted = samples.recent;
-  const auto count = static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(samples.count, sorted.size()));
-  std::nth_element(sorted.begin(), sorted.begin() + (count - 1) / 2, sorted.begin() + count);
-  samples.typical = sorted[(count - 1) / 2];
+  auto recent = samples.recent;
+  samples.typical = quantile_in_place(std::span(recent).first(std::min(samples.count, recent.size())), 0.5);
   if (std::abs(samples.typical - samples.fitted) > kDrift * samples.fitted) ++series.strays;
   if (samples.fitted == 0 || series.strays >= kMostStrays) series.curve.reset();
 }

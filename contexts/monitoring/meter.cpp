@@ -41,7 +41,7 @@ void Meter::ended_on_cores(int cores, bool whole_lease) {
   any_ended_ = true;
 }
 
-void Meter::landed(const TaskSort& sort, MemoryId memory, double seconds, bool library) {
+void Meter::ran_on_device(const TaskSort& sort, MemoryId memory, double seconds, bool library) {
   const std::scoped_lock lock(lock_);
   ++sorts_[sort].recent;
   DeviceUse& use = reading_.devices[memory];

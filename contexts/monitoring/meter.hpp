@@ -41,7 +41,7 @@ class Meter {
   void finished(const TaskSort& sort, Clock::duration latency);
   void began_on_cores(int cores, bool whole_lease);
   void ended_on_cores(int cores, bool whole_lease);
-  void landed(const TaskSort& sort, MemoryId memory, double seconds, bool library);
+  void ran_on_device(const TaskSort& sort, MemoryId memory, double seconds, bool library);
 
   /// Starts the next period.
   [[nodiscard]] Reading read();

@@ -58,16 +58,16 @@ void Monitor::submitted(const NodeRef& task, const CodeletState& codelet, std::s
   if (has(trace)) observers_.recorder->submitted(task, codelet, *context_, predecessors);
 }
 
-void Monitor::landed(TaskRecord& task, const Landing& landing) {
+void Monitor::ran_on_device(TaskRecord& task, const DeviceRun& run) {
   // Tasks side by side share the worker, so each is charged its part of the time.
-  const double seconds = to_seconds(landing.end - landing.begin) / landing.company;
+  const double seconds = to_seconds(run.end - run.begin) / run.company;
   const std::size_t bytes = task.bytes();
   // A time that spans a change of the lease says nothing about either size, and no two calls of `run` need be alike.
-  if (!landing.failed && landing.steady && !task.whole_lease()) {
-    observers_.timings.observe({*task.codelet, landing.worker.memory, bytes}, landing.worker.sms, seconds);
+  if (!run.failed && run.steady && !task.whole_lease()) {
+    observers_.timings.observe({*task.codelet, run.worker.memory, bytes}, run.worker.sms, seconds);
   }
-  if (has(trace)) observers_.recorder->ran({task.ref(), landing.worker, landing.begin, landing.end, landing.failed});
-  if (has(hypervisor)) meter_.landed(sort_of(task, bytes), landing.worker.memory, seconds, landing.library);
+  if (has(trace)) observers_.recorder->ran({task.ref(), run.worker, run.begin, run.end, run.failed});
+  if (has(hypervisor)) meter_.ran_on_device(sort_of(task, bytes), run.worker.memory, seconds, run.library);
 }
 
 void Monitor::finished(const TaskRecord& task) {

@@ -25,7 +25,7 @@ struct Observers {
 class Monitor {
  public:
   /// A task's time on a device, as the host saw it.
-  struct Landing {
+  struct DeviceRun {
     Worker worker;  ///< With the SMs that the task had.
     Clock::time_point begin;
     Clock::time_point end;
@@ -62,7 +62,7 @@ class Monitor {
   void submitting(TaskRecord& task);
   void submitted(const NodeRef& task, const CodeletState& codelet, std::span<const NodeRef> predecessors);
 
-  void landed(TaskRecord& task, const Landing& landing);
+  void ran_on_device(TaskRecord& task, const DeviceRun& run);
 
   /// For a task with extras.
   void finished(const TaskRecord& task);

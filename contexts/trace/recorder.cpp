@@ -1,5 +1,6 @@
 #include <smlease/contexts/trace/recorder.hpp>
 
+#include <smlease/common/atomic_file.hpp>
 #include <smlease/common/error.hpp>
 #include <smlease/contexts/scheduling/stealing.hpp>
 
@@ -8,9 +9,7 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <functional>
-#include <random>
 #include <utility>
 
 namespace smlease::detail {
@@ -22,15 +21,9 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t kMostTasks = 2'000'000;
 
 void replace_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {
-  const fs::path draft = fmt::format("{}.{:08x}.tmp", path.string(), std::random_device()());
-  std::ofstream stream(draft);
-  write(stream);
-  stream.close();
-  std::error_code error = stream ? std::error_code() : std::error_code(errno, std::generic_category());
-  if (stream) fs::rename(draft, path, error);
-  std::error_code ignored;
-  fs::remove(draft, ignored);
-  if (error) throw Error(fmt::format("cannot write '{}': {}", path.string(), error.message()));
+  AtomicFile file(path);
+  write(file.stream());
+  file.commit();
 }
 
 template <class Events>

@@ -160,15 +160,15 @@ void Launcher::land(Flight& flight, const Pipeline& pipeline) {
 void Launcher::report(const Flight& flight, const Pipeline& pipeline) const {
   int company = 1;
   for (const Pipeline& other : pipelines_) company += &other != &pipeline && !other.empty() ? 1 : 0;
-  Monitor::Landing landing{.worker = worker_,
-                           .begin = flight.began,
-                           .end = flight.ended,
-                           .company = company,
-                           .library = flight.library,
-                           .failed = flight.outcome != nullptr,
-                           .steady = flight.version == station_.version};
+  Monitor::DeviceRun landing{.worker = worker_,
+                             .begin = flight.began,
+                             .end = flight.ended,
+                             .company = company,
+                             .library = flight.library,
+                             .failed = flight.outcome != nullptr,
+                             .steady = flight.version == station_.version};
   landing.worker.sms = station_.lease != nullptr ? flight.sms : 0;
-  TaskFlow::of(*flight.task).monitor().landed(*flight.task, landing);
+  TaskFlow::of(*flight.task).monitor().ran_on_device(*flight.task, landing);
 }
 
 // Keeping to the grant

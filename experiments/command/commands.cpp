@@ -43,7 +43,7 @@ class TraceFolder {
 };
 
 /// Runs a study, and says what came of it.
-int conduct(const CommandLine& line, const std::function<StudyResult(Runner&, const StudyOptions&)>& study) {
+int run_study(const CommandLine& line, const std::function<StudyResult(Runner&, const StudyOptions&)>& study) {
   const auto trace = line.trace ? std::make_unique<TraceFolder>() : nullptr;
   StudyResult result;
   {
@@ -108,9 +108,10 @@ int run_command(const CommandLine& line) {
   const Catalog catalog = catalog_for(line);
   if (!line.file.empty()) {
     const Scenario scenario = read_scenario(line.file, catalog, line.overrides);
-    return conduct(line, [&](Runner& runner, const auto& options) { return run_scenario(runner, scenario, options); });
+    return run_study(line,
+                     [&](Runner& runner, const auto& options) { return run_scenario(runner, scenario, options); });
   }
-  return conduct(line, [&](Runner& runner, const StudyOptions& options) {
+  return run_study(line, [&](Runner& runner, const StudyOptions& options) {
     Node document = builtin_scenario(runner.machine());
     for (const std::string& assignment : line.overrides) apply_override(document, assignment);
     return run_scenario(runner, parse_scenario(document, catalog), options);
@@ -119,22 +120,22 @@ int run_command(const CommandLine& line) {
 
 int scale_command(const CommandLine& line) {
   const Catalog catalog = catalog_for(line);
-  return conduct(line, [&](Runner& runner, const StudyOptions& options) {
+  return run_study(line, [&](Runner& runner, const StudyOptions& options) {
     return run_scale(runner, catalog, line.operands.at(0), line.overrides, options);
   });
 }
 
 int pairs_command(const CommandLine& line) {
   const Catalog catalog = catalog_for(line);
-  return conduct(line, [&](Runner& runner, const StudyOptions& options) {
+  return run_study(line, [&](Runner& runner, const StudyOptions& options) {
     return run_pairs(runner, catalog, line.operands, line.overrides, options);
   });
 }
 
 int tune_command(const CommandLine& line) {
   const Scenario scenario = read_scenario(line.file, catalog_for(line), line.overrides);
-  return conduct(line,
-                 [&](Runner& runner, const auto& options) { return run_tune(runner, scenario, line.tune, options); });
+  return run_study(line,
+                   [&](Runner& runner, const auto& options) { return run_tune(runner, scenario, line.tune, options); });
 }
 
 int compare_command(const CommandLine& line) {

@@ -1,7 +1,7 @@
 #include <smlease/experiments/command/listings.hpp>
 
 #include <smlease/experiments/results/table.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/placement.hpp>
 #include <smlease/experiments/studies/study.hpp>
 
 #include <fmt/format.h>
@@ -90,7 +90,7 @@ std::string describe_plan(const Scenario& scenario, const Machine& machine) {
   const Point& first = scenario.points.at(0);
   std::vector<Cells> cells{{"sharing", "tenant", "devices", "cores", "SMs", "note"}};
   for (const Trial& trial : first.trials) {
-    const Plan plan = make_plan(trial, machine);
+    const TrialPlacement plan = place(trial, machine);
     if (plan.not_run) cells.push_back({trial.label, "", "", "", "", "not run: " + *plan.not_run});
     for (std::size_t i = 0; i < trial.tenants.size() && !plan.not_run; ++i) {
       const Placement& placement = plan.tenants[i];

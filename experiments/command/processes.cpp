@@ -1,12 +1,10 @@
 #include <smlease/experiments/command/processes.hpp>
 
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <smlease/common/process.hpp>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <system_error>
 
 namespace smlease::experiments {
 namespace {
@@ -27,15 +25,6 @@ runpy.run_module(module, run_name="__main__")
 
 std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-std::optional<int> run_program(std::vector<std::string> command) {
-  std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(), [](std::string& argument) { return argument.data(); });
-  pid_t child = 0;
-  int status = 0;
-  if (posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) != 0) return std::nullopt;
-  return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : 1;
-}
-
 std::optional<int> run_python(const std::string& module, const std::string& needed,
                               const std::vector<std::string>& arguments) {
   // The system's packages belong to the system's Python, which need not be the first on the path.
@@ -45,7 +34,11 @@ std::optional<int> run_python(const std::string& module, const std::string& need
   for (const std::string& python : pythons) {
     std::vector<std::string> command{python, "-c", kBootstrap, package, module, needed};
     command.insert(command.end(), arguments.begin(), arguments.end());
-    if (const auto status = run_program(command); status && status != kUnsuitable) return status;
+    try {
+      if (const int status = run_process({.arguments = command}).code; status != kUnsuitable) return status;
+    } catch (const std::system_error&) {
+      // There is no such interpreter.
+    }
   }
   return std::nullopt;
 }

@@ -1,5 +1,6 @@
 // Each point of a sweep is measured by a process of its own, which saves it in the sweep's folder. So a point that
 // brings its process down loses no other, and its runs alone are from the machine that it ran on.
+#include <smlease/common/process.hpp>
 #include <smlease/experiments/command/commands.hpp>
 #include <smlease/experiments/command/processes.hpp>
 #include <smlease/experiments/results/table.hpp>
@@ -91,7 +92,7 @@ class Sweep {
       progress.start(fmt::format("point {} {}", index, scenario_.points[index].to_string()));
       std::vector<std::string> command = point_command();
       command.push_back(std::to_string(index));
-      if (run_program(command) == kBadInput) return kBadInput;
+      if (run_process({.arguments = command}).code == kBadInput) return kBadInput;
     }
     return kDone;
   }
@@ -108,7 +109,7 @@ class Sweep {
     std::ranges::copy(point_command(), std::back_inserter(arguments));
     const auto status = run_python("smlease.slurm", "submitit", arguments);
     if (!status) throw UsageError("--slurm needs a Python with submitit: `pip install submitit`");
-    return *status;
+    return *status == kDone || *status == kBadInput ? *status : kFailed;
   }
 
   StudyResult merge(bool complete, std::size_t resumed) {

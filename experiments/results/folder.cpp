@@ -1,7 +1,7 @@
 #include <smlease/experiments/results/folder.hpp>
 
+#include <smlease/common/atomic_file.hpp>
 #include <smlease/common/error.hpp>
-#include <smlease/experiments/results/atomic_file.hpp>
 #include <smlease/experiments/results/csv.hpp>
 #include <smlease/experiments/results/records.hpp>
 

@@ -26,12 +26,12 @@ void Client::run() {
   prctl(PR_SET_TIMERSLACK, 1);  // By default the kernel lets sleeps overrun by 50 us.
   if (auto& schedule = options_.schedule) {
     const std::size_t expected = schedule->before(clock_.end) - schedule->before(0);
-    hopeless_backlog_ = std::max(kLeastBacklog, expected / kBacklogDivisor) + options_.arrivals.burst - 1;
+    saturation_backlog_ = std::max(kLeastBacklog, expected / kBacklogDivisor) + options_.arrivals.burst - 1;
     busy_since_ = schedule->at(0);
   }
   while (!clock_.stopped || !sent_.empty()) {
     const double now = clock_.now();
-    take_stock(now);
+    update_status(now);
     const double arrival = next_arrival(now);
     // A finish is noted before the next request is sent, as sending takes time.
     if (!sent_.empty() && oldest_done_by(std::min(arrival, now + kLongestWait))) {
@@ -79,7 +79,7 @@ void Client::note_finish() {
   if (options_.schedule && options_.schedule->at(done_) > now) busy_since_ = options_.schedule->at(done_);
 }
 
-void Client::take_stock(double now) {
+void Client::update_status(double now) {
   const double end = clock_.end;
   auto& schedule = options_.schedule;
   if (!schedule) {
@@ -88,7 +88,7 @@ void Client::take_stock(double now) {
     return;
   }
   const bool long_busy = now - std::max(busy_since_, 0.0) >= kBusyShare * end;
-  if (now < end && long_busy && schedule->at(done_ + hopeless_backlog_ - 1) <= now) saturated_ = true;
+  if (now < end && long_busy && schedule->at(done_ + saturation_backlog_ - 1) <= now) saturated_ = true;
   if (saturated_ || schedule->at(done_) >= end) measured_ = true;
 }
 

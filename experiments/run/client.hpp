@@ -58,7 +58,7 @@ class Client {
   [[nodiscard]] bool oldest_done_by(double time);
   void sleep_until(double time) const;
   void note_finish();
-  void take_stock(double now);
+  void update_status(double now);
 
   Options options_;
   const RunClock& clock_;
@@ -66,7 +66,7 @@ class Client {
   std::deque<Sample> requests_;  ///< Those that are done come first, and `sent_` has the rest.
   std::size_t done_ = 0;
   double busy_since_ = -kNever;  ///< The last arrival that found no request waiting.
-  std::size_t hopeless_backlog_ = 0;
+  std::size_t saturation_backlog_ = 0;
   std::atomic<bool> measured_ = false;
   std::atomic<bool> saturated_ = false;
   std::atomic<std::size_t> counted_ = 0;

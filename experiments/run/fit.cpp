@@ -1,7 +1,7 @@
 #include <smlease/experiments/run/fit.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/placement.hpp>
 
 #include <fmt/core.h>
 
@@ -84,7 +84,7 @@ void check_fits(const Scenario& scenario, const Machine& machine) {
                       records / 0x1p30));
     }
     for (const Trial& trial : point.trials) {
-      if (!make_plan(trial, machine).not_run) memory.check(trial, records);
+      if (!place(trial, machine).not_run) memory.check(trial, records);
     }
   }
 }

@@ -1,5 +1,7 @@
 #include <smlease/experiments/run/metrics.hpp>
 
+#include <smlease/common/quantile.hpp>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -10,12 +12,6 @@ namespace {
 
 double mean_of(std::span<const double> values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
-}
-
-double percentile_of(const std::vector<double>& ascending, double share) {
-  const double position = share * static_cast<double>(ascending.size() - 1);
-  return std::lerp(ascending[static_cast<std::size_t>(position)],
-                   ascending[static_cast<std::size_t>(std::ceil(position))], position - std::floor(position));
 }
 
 /// The 97.5% point of Student's t.
@@ -30,13 +26,12 @@ double student(std::size_t freedom) {
 
 Distribution distribution_of(std::vector<double> samples) {
   if (samples.empty()) return {};
-  std::ranges::sort(samples);
   return {.samples = samples.size(),
           .mean = mean_of(samples),
-          .p50 = percentile_of(samples, 0.5),
-          .p95 = percentile_of(samples, 0.95),
-          .p99 = percentile_of(samples, 0.99),
-          .max = samples.back()};
+          .p50 = quantile_in_place(samples, 0.5),
+          .p95 = quantile_in_place(samples, 0.95),
+          .p99 = quantile_in_place(samples, 0.99),
+          .max = std::ranges::max(samples)};
 }
 
 bool enough_samples(std::size_t samples, int percentile) { return samples * (100 - percentile) >= 500; }

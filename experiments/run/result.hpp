@@ -48,7 +48,7 @@ struct Holding {
   SmSet loan{};
 };
 
-struct Timeline {
+struct LeaseHistory {
   double start = 0;
   double end = 0;
   std::vector<Holding> holdings{};
@@ -81,7 +81,7 @@ struct RunResult {
   std::vector<TenantResult> tenants{};
   SystemMetrics system{};
   std::uint64_t lease_changes = 0;  ///< By the hypervisor, from the warm-up on.
-  Timeline timeline{};              ///< Of the first repeat only.
+  LeaseHistory timeline{};          ///< Of the first repeat only.
   std::vector<GpuReading> gpus{};   ///< At the end of the measured time.
 };
 

@@ -1,7 +1,7 @@
 #include <smlease/experiments/run/runner.hpp>
 
 #include <smlease/experiments/input/arrival_file.hpp>
-#include <smlease/experiments/run/stage.hpp>
+#include <smlease/experiments/run/trial_run.hpp>
 
 #include <fmt/core.h>
 
@@ -22,10 +22,10 @@ constexpr double kEnoughSeconds = 1;
 constexpr double kEnoughRequests = 20;
 
 /// Until the trial's time is up or each open tenant has had its requests. Never, if only closed loops can tell.
-double measured_seconds(const Length& length, std::vector<Role>& roles) {
+double measured_seconds(const Length& length, std::vector<TenantSetup>& setups) {
   double counted = 0;
-  for (Role& role : roles) {
-    if (role.schedule && length.requests) counted = std::max(counted, role.schedule->covering(*length.requests));
+  for (TenantSetup& setup : setups) {
+    if (setup.schedule && length.requests) counted = std::max(counted, setup.schedule->covering(*length.requests));
   }
   return std::min(length.seconds.value_or(kNever), counted > 0 ? counted : kNever);
 }
@@ -39,7 +39,7 @@ class Runner::State {
   [[nodiscard]] const Machine& machine() const { return runtime_.machine(); }
 
   RunResult run(const Trial& trial, int repeat) {
-    Plan plan = make_plan(trial, machine());
+    TrialPlacement plan = place(trial, machine());
     RunResult result{.label = trial.label, .sharing = trial.sharing, .repeat = repeat, .not_run = plan.not_run};
     if (plan.not_run) return result;
 
@@ -49,31 +49,31 @@ class Runner::State {
           {trial.tenants[i], workload_options(trial.tenants[i], machine()), plan.tenants[i].asked_sms});
     }
     make_room(keys, result.tenants);
-    std::vector<Role> roles;
-    roles.reserve(keys.size());
+    std::vector<TenantSetup> setups;
+    setups.reserve(keys.size());
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      roles.push_back(role_for(trial, i, workload(keys[i], result.tenants[i]), repeat, result.tenants[i]));
+      setups.push_back(setup_for(trial, i, workload(keys[i], result.tenants[i]), repeat, result.tenants[i]));
     }
-    const double seconds = measured_seconds(trial.length, roles);
+    const double seconds = measured_seconds(trial.length, setups);
     for (std::size_t i = 0; i < keys.size(); ++i) {
       TenantResult& tenant = result.tenants[i];
       if (tenant.rate * (seconds + trial.length.warmup) > kMostRequests) {
         tenant.tenant.refuse(fmt::format("at this load it has more than {} requests", kMostRequests));
       }
-      tenant.alone = outcome_alone(alone(trial, i), roles[i], seconds, repeat, tenant);
+      tenant.alone = outcome_alone(alone(trial, i), setups[i], seconds, repeat, tenant);
     }
 
-    Performance performance =
-        Stage(runtime_, trial, std::move(plan), std::move(roles)).perform(seconds, sensors_, interrupted_);
-    result.seconds = performance.seconds;
+    Measured measured =
+        TrialRun(runtime_, trial, std::move(plan), std::move(setups)).measure(seconds, sensors_, interrupted_);
+    result.seconds = measured.seconds;
     if (trial.hypervisor.type) result.hypervisor = trial.hypervisor.type->name;
-    result.lease_changes = performance.lease_changes;
-    result.gpus = std::move(performance.gpus);
-    if (repeat == 0) result.timeline = std::move(performance.timeline);
+    result.lease_changes = measured.lease_changes;
+    result.gpus = std::move(measured.gpus);
+    if (repeat == 0) result.timeline = std::move(measured.timeline);
     std::vector<double> throughputs;
     std::vector<double> slowdowns;
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      result.tenants[i].outcome = std::move(performance.tenants[i]);
+      result.tenants[i].outcome = std::move(measured.tenants[i]);
       throughputs.push_back(result.tenants[i].relative_throughput());
       slowdowns.push_back(result.tenants[i].slowdown());
     }
@@ -132,9 +132,9 @@ class Runner::State {
     return *instance.workload;
   }
 
-  Outcome perform_alone(const Trial& solo, Role role, double seconds) {
-    Stage stage(runtime_, solo, make_plan(solo, machine()), {std::move(role)});
-    return std::move(stage.perform(seconds, sensors_, interrupted_).tenants[0]);
+  Outcome measure_alone(const Trial& solo, TenantSetup setup, double seconds) {
+    TrialRun run(runtime_, solo, place(solo, machine()), {std::move(setup)});
+    return std::move(run.measure(seconds, sensors_, interrupted_).tenants[0]);
   }
 
   /// Tells apart what runs alone at different speeds.
@@ -149,35 +149,35 @@ class Runner::State {
     if (known > 0) return known;
     solo.length = kCalibration;
     Arrivals& arrivals = solo.tenants[0].arrivals = {.depth = 1};
-    const Outcome tight = perform_alone(solo, {.workload = &workload}, kCalibration.seconds.value());
+    const Outcome tight = measure_alone(solo, {.workload = &workload}, kCalibration.seconds.value());
     known = tight.samples.empty() ? 1 / tight.throughput : tight.latency_us.p50 / 1e6;
     if (!sets_rate || tight.samples.size() < kEnoughRequests) return known;
 
     // Back to back, a GPU lowers its clock. A service with pauses is faster, and its load would come out too low.
     arrivals.kind = Arrivals::Kind::periodic;
     const Schedule relaxed(arrivals, {.rate = kRelaxedLoad / known, .warmup = kCalibration.warmup});
-    const Outcome paused = perform_alone(solo, {&workload, relaxed, known}, kCalibration.seconds.value());
+    const Outcome paused = measure_alone(solo, {&workload, relaxed, known}, kCalibration.seconds.value());
     return known = std::fmin(known, paused.latency_us.p50 / 1e6);
   }
 
   /// Also notes the tenant's service time and rate.
-  Role role_for(const Trial& trial, std::size_t index, Workload& workload, int repeat, TenantResult& tenant) {
-    Role role{.workload = &workload, .service_seconds = service_seconds(alone(trial, index), workload, tenant)};
-    tenant.service_us = 1e6 * role.service_seconds;
+  TenantSetup setup_for(const Trial& trial, std::size_t index, Workload& workload, int repeat, TenantResult& tenant) {
+    TenantSetup setup{.workload = &workload, .service_seconds = service_seconds(alone(trial, index), workload, tenant)};
+    tenant.service_us = 1e6 * setup.service_seconds;
     const Arrivals& arrivals = tenant.tenant.arrivals;
-    if (arrivals.closed()) return role;
-    if (!arrivals.times) tenant.rate = arrivals.rate > 0 ? arrivals.rate : arrivals.load / role.service_seconds;
-    role.schedule.emplace(arrivals,
-                          Schedule::Options{tenant.rate, trial.length.warmup, trial.seed, repeat, tenant.tenant.name});
-    return role;
+    if (arrivals.closed()) return setup;
+    if (!arrivals.times) tenant.rate = arrivals.rate > 0 ? arrivals.rate : arrivals.load / setup.service_seconds;
+    setup.schedule.emplace(arrivals,
+                           Schedule::Options{tenant.rate, trial.length.warmup, trial.seed, repeat, tenant.tenant.name});
+    return setup;
   }
 
-  std::shared_ptr<const Outcome> outcome_alone(Trial solo, const Role& role, double seconds, int repeat,
+  std::shared_ptr<const Outcome> outcome_alone(Trial solo, const TenantSetup& setup, double seconds, int repeat,
                                                const TenantResult& tenant) {
     const Arrivals& arrivals = tenant.tenant.arrivals;
     std::string key = fmt::format("{} repeat {} depth {}", solo_key(solo, tenant), repeat, arrivals.depth);
     if (arrivals.closed()) {
-      seconds = std::min(seconds, std::max(kEnoughSeconds, kEnoughRequests * role.service_seconds));
+      seconds = std::min(seconds, std::max(kEnoughSeconds, kEnoughRequests * setup.service_seconds));
     } else {
       key += fmt::format(" {} {} {} {} {} {} {}", to_string(arrivals.kind), tenant.rate, arrivals.burst,
                          static_cast<const void*>(arrivals.times.get()), solo.seed, solo.length.warmup,
@@ -186,7 +186,7 @@ class Runner::State {
     }
     auto& known = alone_[fmt::format("{} for {}", key, seconds)];
     solo.length.requests.reset();
-    if (!known) known = std::make_shared<const Outcome>(perform_alone(solo, role, seconds));
+    if (!known) known = std::make_shared<const Outcome>(measure_alone(solo, setup, seconds));
     return known;
   }
 
@@ -223,7 +223,7 @@ std::vector<RunResult> Runner::run(const Point& point, const std::function<void(
     for (std::size_t turn = 0; turn < trials; ++turn) {
       const std::size_t index = (turn + repeat) % trials;
       const Trial& trial = point.trials[index];
-      if (starting && !make_plan(trial, machine()).not_run) starting(trial);
+      if (starting && !place(trial, machine()).not_run) starting(trial);
       results[repeat * trials + index] = run(trial, repeat);
     }
   }

@@ -3,7 +3,7 @@
 #include <smlease/experiments/input/overrides.hpp>
 #include <smlease/experiments/results/table.hpp>
 #include <smlease/experiments/run/fit.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/placement.hpp>
 #include <smlease/experiments/studies/ready_made.hpp>
 
 #include <fmt/core.h>
@@ -61,7 +61,7 @@ StudyResult run_scale(Runner& runner, const Catalog& catalog, const std::string&
   add_sweep(document, tenant.name + (on_gpu ? ".lease.sms" : ".lease.cpus"), std::move(sizes));
   const Scenario scenario = parse_scenario(document, catalog);
   check_fits(scenario, machine);
-  if (const auto reason = make_plan(trials[0], machine).not_run) document.fail(*reason);
+  if (const auto reason = place(trials[0], machine).not_run) document.fail(*reason);
 
   const std::string units = on_gpu ? "SMs" : "cores";
   const std::string granted = on_gpu ? "sms_granted" : "cpus_granted";

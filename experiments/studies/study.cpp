@@ -2,7 +2,7 @@
 
 #include <smlease/experiments/results/table.hpp>
 #include <smlease/experiments/run/fit.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/placement.hpp>
 
 #include <fmt/core.h>
 
@@ -73,7 +73,7 @@ StudyResult Study::finish(const std::string& text, const Arguments& findings) {
 std::size_t count_runs(const std::vector<Point>& points, const Machine& machine) {
   std::size_t runs = 0;
   for (const Point& point : points) {
-    for (const Trial& trial : point.trials) runs += make_plan(trial, machine).not_run ? 0 : point.repeats;
+    for (const Trial& trial : point.trials) runs += place(trial, machine).not_run ? 0 : point.repeats;
   }
   return runs;
 }

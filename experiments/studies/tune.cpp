@@ -1,9 +1,9 @@
 #include <smlease/experiments/studies/tune.hpp>
 
 #include <smlease/experiments/results/table.hpp>
-#include <smlease/experiments/run/division.hpp>
+#include <smlease/experiments/run/allotment.hpp>
 #include <smlease/experiments/run/fit.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/placement.hpp>
 #include <smlease/experiments/studies/goal.hpp>
 
 #include <fmt/format.h>
@@ -29,7 +29,7 @@ class Space {
     on_gpu_ = tenants_.size() > 1;
     if (!on_gpu_) {
       tenants_ = on_cpu;
-      sizes_.assign(divide({{trial.cpus}}, static_cast<int>(machine.cores.size()), "cores").given[0], 1);
+      sizes_.assign(allot({{trial.cpus}}, static_cast<int>(machine.cores.size()), "cores").given[0], 1);
       return;
     }
     const DeviceInfo& gpu = machine.gpus[trial.tenants[tenants_[0]].lease.gpu];
@@ -116,7 +116,7 @@ StudyResult run_tune(Runner& runner, const Scenario& scenario, const TuneOptions
     Point point = base;
     space.apply(split, point);
     check_fits({.points = {point}}, runner.machine());
-    if (const auto reason = make_plan(point.trials[0], runner.machine()).not_run) scenario.document.fail(*reason);
+    if (const auto reason = place(point.trials[0], runner.machine()).not_run) scenario.document.fail(*reason);
     return point;
   };
   point_at(Split(space.tenants(), 1));

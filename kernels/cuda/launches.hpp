@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/kernels/support/formulas.hpp>
+#include <smlease/kernels/formulas.hpp>
 #include <smlease/partition/kernel_call.hpp>
 
 #include <cstddef>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <smlease/drivers/cuda/queue.hpp>
-#include <smlease/kernels/support/formulas.hpp>
+#include <smlease/kernels/formulas.hpp>
 
 #include <cstdint>
 

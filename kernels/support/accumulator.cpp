@@ -1,6 +1,6 @@
 #include <smlease/kernels/support/accumulator.hpp>
 
-#include <smlease/kernels/support/swing.hpp>
+#include <smlease/kernels/support/check_scale.hpp>
 
 #include <fmt/core.h>
 
@@ -15,15 +15,15 @@ constexpr std::size_t kSampleStride = 29;  // A prime below the 32 elements of t
 
 class Accumulator final : public Workload {
  public:
-  Accumulator(const Bench& bench, Accumulation accumulation)
-      : accumulation_(std::move(accumulation)), calls_(bench.options.arguments.count("calls")) {
-    for (const Part& part : accumulation_.parts) outputs_.push_back(bench.zeros(part.size));
+  Accumulator(const DataSetup& data, Accumulation accumulation)
+      : accumulation_(std::move(accumulation)), calls_(data.options.arguments.count("calls")) {
+    for (const Part& part : accumulation_.parts) outputs_.push_back(data.zeros(part.size));
   }
 
   Request submit(Context& context, bool native) override {
     Request last;
     for (std::size_t call = 0; call < calls_; ++call) {
-      const float step = swing_.step();
+      const float step = scale_.step();
       last.clear();
       for (std::size_t p = 0; p < outputs_.size(); ++p) {
         last.push_back(accumulation_.add(context, {accumulation_.parts[p].first, step, native}, outputs_[p]));
@@ -33,7 +33,7 @@ class Accumulator final : public Workload {
   }
 
   std::optional<std::string> fault() override {
-    const double level = swing_.settle();
+    const double level = scale_.level_to_check();
     for (std::size_t p = 0; p < outputs_.size(); ++p) {
       const auto output = acquire(read(outputs_[p]));
       const std::size_t stride = output.size() <= kCheckedInFull ? 1 : kSampleStride;
@@ -52,7 +52,7 @@ class Accumulator final : public Workload {
   Accumulation accumulation_;
   std::size_t calls_;
   std::vector<Vector<float>> outputs_;
-  Swing swing_;
+  CheckScale scale_;
 };
 
 }  // namespace
@@ -61,8 +61,8 @@ Parameter calls_parameter(double fallback) {
   return Parameter::count("calls", fallback, "kernels in a request, each of which waits for the last", 1, 1e5);
 }
 
-std::unique_ptr<Workload> make_accumulator(const Bench& bench, Accumulation accumulation) {
-  return std::make_unique<Accumulator>(bench, std::move(accumulation));
+std::unique_ptr<Workload> make_accumulator(const DataSetup& data, Accumulation accumulation) {
+  return std::make_unique<Accumulator>(data, std::move(accumulation));
 }
 
 }  // namespace smlease::kernels

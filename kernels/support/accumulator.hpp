@@ -1,7 +1,7 @@
 #pragma once
 
 #include <smlease/kernels/cuda/launches.hpp>
-#include <smlease/kernels/support/bench.hpp>
+#include <smlease/kernels/support/setup.hpp>
 
 #include <cstddef>
 #include <functional>
@@ -24,7 +24,7 @@ struct Expected {
   double slack = 0;  ///< How far rounding may move it.
 };
 
-/// A workload whose tasks add a multiple of a fixed result to parts of an output. See `Swing`.
+/// A workload whose tasks add a multiple of a fixed result to parts of an output. See `CheckScale`.
 struct Accumulation {
   std::vector<Part> parts{};
   std::function<Task(Context&, const Call&, const Vector<float>& part)> add{};
@@ -34,6 +34,6 @@ struct Accumulation {
 /// The parameter that all such workloads have.
 [[nodiscard]] Parameter calls_parameter(double fallback = 1);
 
-[[nodiscard]] std::unique_ptr<Workload> make_accumulator(const Bench& bench, Accumulation accumulation);
+[[nodiscard]] std::unique_ptr<Workload> make_accumulator(const DataSetup& data, Accumulation accumulation);
 
 }  // namespace smlease::kernels

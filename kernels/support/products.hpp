@@ -2,7 +2,7 @@
 #pragma once
 
 #include <smlease/kernels/cuda/libraries.hpp>
-#include <smlease/kernels/support/bench.hpp>
+#include <smlease/kernels/support/setup.hpp>
 
 #include <cstddef>
 #include <optional>

@@ -45,14 +45,14 @@ void histogram_opencl(OpenClTask& task, Call call, ConstFloats x, Floats bins) {
 
 /// Each part of the input has `results` outputs of its own. `tally` folds one value into the reference for them.
 template <class Tally>
-std::unique_ptr<Workload> make_fold(const Bench& bench, const Codelet<Call, ConstFloats, Floats>& codelet,
+std::unique_ptr<Workload> make_fold(const DataSetup& data, const Codelet<Call, ConstFloats, Floats>& codelet,
                                     std::size_t results, Tally tally) {
   std::vector<Vector<float>> inputs;
   std::vector<Part> outputs;
   std::vector<double> reference;
-  for (const Part& part : cut(bench.options.arguments.count("n"), bench.options.parts, kFoldGranule)) {
+  for (const Part& part : cut(data.options.arguments.count("n"), data.options.parts, kFoldGranule)) {
     const Noise noise{.seed = inputs.size()};
-    inputs.push_back(bench.noise(part.size, noise));
+    inputs.push_back(data.noise(part.size, noise));
     outputs.push_back({reference.size(), results});
     reference.resize(reference.size() + results);
     for (std::size_t i = 0; i < part.size; ++i) tally(noise(i), &reference[outputs.back().first]);
@@ -60,7 +60,7 @@ std::unique_ptr<Workload> make_fold(const Bench& bench, const Codelet<Call, Cons
   const auto add = [codelet, inputs, results](Context& context, const Call& call, const Vector<float>& y) {
     return context.submit(codelet, call, read(inputs[call.first / results]), read_write(y));
   };
-  return make_accumulator(bench,
+  return make_accumulator(data,
                           {std::move(outputs), add, [reference](std::size_t i) { return Expected{reference[i]}; }});
 }
 

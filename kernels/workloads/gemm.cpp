@@ -1,8 +1,8 @@
 // Matrix products, by the marked kernel or by cuBLAS.
 #include <smlease/kernels/operations.hpp>
 #include <smlease/kernels/support/accumulator.hpp>
+#include <smlease/kernels/support/check_scale.hpp>
 #include <smlease/kernels/support/products.hpp>
-#include <smlease/kernels/support/swing.hpp>
 #include <smlease/kernels/workloads/builtin.hpp>
 
 #include <cmath>
@@ -58,15 +58,15 @@ GemmShape shape_of(const Arguments& arguments) {
 template <class T>
 class Gemm final : public Workload {
  public:
-  Gemm(const Bench& bench, const GemmCodelet<T>& codelet, Precision precision)
-      : codelet_(codelet), precision_(precision), calls_(bench.options.arguments.count("calls")) {
-    const auto [m, n, k] = shape_of(bench.options.arguments);
-    a_ = bench.noise<T>(m * k, kLeft);
-    for (const Part& part : cut(n, bench.options.parts, kGemmGranule)) {
+  Gemm(const DataSetup& data, const GemmCodelet<T>& codelet, Precision precision)
+      : codelet_(codelet), precision_(precision), calls_(data.options.arguments.count("calls")) {
+    const auto [m, n, k] = shape_of(data.options.arguments);
+    a_ = data.noise<T>(m * k, kLeft);
+    for (const Part& part : cut(n, data.options.parts, kGemmGranule)) {
       const Noise right{.seed = 1 + panels_.size()};
       panels_.push_back({{m, part.size, k},
-                         bench.noise<T>(part.size * k, right),
-                         bench.zeros<T>(m * part.size),
+                         data.noise<T>(part.size * k, right),
+                         data.zeros<T>(m * part.size),
                          std::vector<float>(m)});
     }
     for (std::size_t d = 0; d < k; ++d) add_to_checksums(d);
@@ -75,7 +75,7 @@ class Gemm final : public Workload {
   Request submit(Context& context, bool native) override {
     Request last;
     for (std::size_t call = 0; call < calls_; ++call) {
-      const float step = swing_.step();
+      const float step = scale_.step();
       last.clear();
       for (const Panel& panel : panels_) {
         last.push_back(context.submit(codelet_, Product{panel.shape, step, precision_, native}, read(a_), read(panel.b),
@@ -86,7 +86,7 @@ class Gemm final : public Workload {
   }
 
   std::optional<std::string> fault() override {
-    const float level = swing_.settle();
+    const float level = scale_.level_to_check();
     for (const Panel& panel : panels_) {
       const double element = std::sqrt(panel.shape.k) / 3;
       if (auto found =
@@ -122,21 +122,21 @@ class Gemm final : public Workload {
   std::size_t calls_;
   Vector<T> a_;
   std::vector<Panel> panels_;
-  Swing swing_;
+  CheckScale scale_;
 };
 
 std::unique_ptr<Workload> make_gemm(Runtime& runtime, Context& setup, const WorkloadOptions& options) {
   const auto gemm = codelet_for(options.devices, "gemm", gemm_cpu, gemm_cuda, gemm_opencl);
-  return std::make_unique<Gemm<float>>(Bench{runtime, setup, options}, gemm, Precision::fp32);
+  return std::make_unique<Gemm<float>>(DataSetup{runtime, setup, options}, gemm, Precision::fp32);
 }
 
 std::unique_ptr<Workload> make_blas_gemm(Runtime& runtime, Context& setup, const WorkloadOptions& options) {
-  const Bench bench{runtime, setup, options};
+  const DataSetup data{runtime, setup, options};
   const Precision precision = precision_of(options);
   if (precision == Precision::bf16) {
-    return std::make_unique<Gemm<Bf16>>(bench, Codelet{"blas_gemm", on_cuda(gemm_cublas<Bf16>)}, precision);
+    return std::make_unique<Gemm<Bf16>>(data, Codelet{"blas_gemm", on_cuda(gemm_cublas<Bf16>)}, precision);
   }
-  return std::make_unique<Gemm<float>>(bench, codelet_for(options.devices, "blas_gemm", gemm_cpu, gemm_cublas<float>),
+  return std::make_unique<Gemm<float>>(data, codelet_for(options.devices, "blas_gemm", gemm_cpu, gemm_cublas<float>),
                                        precision);
 }
 

@@ -53,15 +53,15 @@ constexpr void (*stencil_cuda)(CudaTask&, KokkosSpaces*, Call, std::size_t, Cons
 
 class KokkosWorkload final : public Workload {
  public:
-  explicit KokkosWorkload(const Bench& bench) {
-    const std::size_t n = bench.options.arguments.count("n");
-    const auto stencil = codelet_for(bench.options.devices, "kokkos", stencil_cpu, stencil_cuda);
-    const auto add = [this, stencil, n, grid = bench.noise(n * n, kInput)](Context& context, const Call& call,
-                                                                           const Vector<float>& y) {
+  explicit KokkosWorkload(const DataSetup& data) {
+    const std::size_t n = data.options.arguments.count("n");
+    const auto stencil = codelet_for(data.options.devices, "kokkos", stencil_cpu, stencil_cuda);
+    const auto add = [this, stencil, n, grid = data.noise(n * n, kInput)](Context& context, const Call& call,
+                                                                          const Vector<float>& y) {
       return context.submit(stencil, &*spaces_, call, n, read(grid), read_write(y));
     };
     const auto expected = [n](std::size_t i) { return Expected{laplacian(kInput, n, i / n, i % n)}; };
-    stencil_ = make_accumulator(bench, {cut(n * n, bench.options.parts, n), add, expected});
+    stencil_ = make_accumulator(data, {cut(n * n, data.options.parts, n), add, expected});
   }
 
   Request submit(Context& context, bool native) override { return stencil_->submit(context, native); }
@@ -79,7 +79,7 @@ class KokkosWorkload final : public Workload {
 std::unique_ptr<Workload> make_kokkos(Runtime& runtime, Context& setup, const WorkloadOptions& options) {
   // Kokkos starts once in a process, and the application may have done that.
   static const auto session = Kokkos::is_initialized() ? nullptr : std::make_unique<Kokkos::ScopeGuard>();
-  return std::make_unique<KokkosWorkload>(Bench{runtime, setup, options});
+  return std::make_unique<KokkosWorkload>(DataSetup{runtime, setup, options});
 }
 
 }  // namespace

@@ -66,17 +66,17 @@ class Mlp final : public Workload {
  public:
   using MlpCodelet = Codelet<Pass, VectorView<const T>, VectorView<const T>, VectorView<T>, VectorView<T>>;
 
-  Mlp(const Bench& bench, const MlpCodelet& codelet)
+  Mlp(const DataSetup& data, const MlpCodelet& codelet)
       : codelet_(codelet),
-        pass_{bench.options.arguments.count("layers"), bench.options.arguments.count("width"), 1,
-              precision_of(bench.options)},
-        weights_(bench.noise<T>(pass_.layers * pass_.width * pass_.width, kWeights)) {
+        pass_{data.options.arguments.count("layers"), data.options.arguments.count("width"), 1,
+              precision_of(data.options)},
+        weights_(data.noise<T>(pass_.layers * pass_.width * pass_.width, kWeights)) {
     std::vector<float> table(kWeights.period + pass_.width);
     for (std::size_t i = 0; i < table.size(); ++i) table[i] = kWeights(i);
-    for (const Part& part : cut(bench.options.arguments.count("rows"), bench.options.parts, kMlpGranule)) {
+    for (const Part& part : cut(data.options.arguments.count("rows"), data.options.parts, kMlpGranule)) {
       const Noise input{.seed = 1 + slices_.size()};
       const std::size_t size = pass_.width * part.size;
-      slices_.push_back({bench.noise<T>(size, input), bench.zeros<T>(size), bench.zeros<T>(size),
+      slices_.push_back({data.noise<T>(size, input), data.zeros<T>(size), data.zeros<T>(size),
                          reference_pass(pass_, table, signed_row_sums(pass_.width, part.size, input))});
     }
   }
@@ -119,10 +119,10 @@ class Mlp final : public Workload {
 };
 
 std::unique_ptr<Workload> make_mlp(Runtime& runtime, Context& setup, const WorkloadOptions& options) {
-  const Bench bench{runtime, setup, options};
+  const DataSetup data{runtime, setup, options};
   if (precision_of(options) == Precision::bf16)
-    return std::make_unique<Mlp<Bf16>>(bench, Codelet{"mlp", on_cuda(mlp_cuda<Bf16>)});
-  return std::make_unique<Mlp<float>>(bench, codelet_for(options.devices, "mlp", mlp_cpu, mlp_cuda<float>));
+    return std::make_unique<Mlp<Bf16>>(data, Codelet{"mlp", on_cuda(mlp_cuda<Bf16>)});
+  return std::make_unique<Mlp<float>>(data, codelet_for(options.devices, "mlp", mlp_cpu, mlp_cuda<float>));
 }
 
 double mlp_bytes(const WorkloadOptions& options) {

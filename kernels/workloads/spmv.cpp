@@ -86,7 +86,7 @@ double spmv_bytes(const WorkloadOptions& options) {
 }
 
 std::unique_ptr<Workload> make_spmv(Runtime& runtime, Context& setup, const WorkloadOptions& options) {
-  const Bench bench{runtime, setup, options};
+  const DataSetup data{runtime, setup, options};
   const std::string& file = options.arguments.text("file");
   const Rows rows =
       file.empty() ? generate_rows(options.arguments.count("n"), options.arguments.count("per_row")) : read_rows(file);
@@ -100,13 +100,13 @@ std::unique_ptr<Workload> make_spmv(Runtime& runtime, Context& setup, const Work
     }
   }
   const auto spmv = codelet_for(options.devices, "spmv", spmv_cpu, spmv_cuda, spmv_opencl);
-  const auto add = [spmv, starts = bench.copy_of(rows.starts), columns = bench.copy_of(rows.columns),
-                    values = bench.copy_of(rows.values),
-                    x = bench.noise(rows.width, kVector)](Context& context, const Call& call, const Vector<float>& y) {
+  const auto add = [spmv, starts = data.copy_of(rows.starts), columns = data.copy_of(rows.columns),
+                    values = data.copy_of(rows.values),
+                    x = data.noise(rows.width, kVector)](Context& context, const Call& call, const Vector<float>& y) {
     return context.submit(spmv, call, read(starts), read(columns), read(values), read(x), read_write(y));
   };
-  return make_accumulator(bench, {cut(reference.size(), options.parts, kSpmvGranule), add,
-                                  [reference = std::move(reference)](std::size_t i) { return reference[i]; }});
+  return make_accumulator(data, {cut(reference.size(), options.parts, kSpmvGranule), add,
+                                 [reference = std::move(reference)](std::size_t i) { return reference[i]; }});
 }
 
 }  // namespace

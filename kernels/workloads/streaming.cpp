@@ -24,14 +24,14 @@ void axpy_opencl(OpenClTask& task, Call call, ConstFloats x, Floats y) {
 }
 
 std::unique_ptr<Workload> make_axpy(Runtime& runtime, Context& setup, const WorkloadOptions& options) {
-  const Bench bench{runtime, setup, options};
+  const DataSetup data{runtime, setup, options};
   const std::size_t n = options.arguments.count("n");
   const auto axpy = codelet_for(options.devices, "axpy", axpy_cpu, axpy_cuda, axpy_opencl);
-  const auto add = [axpy, x = bench.noise(n, kInput)](Context& context, const Call& call, const Vector<float>& y) {
+  const auto add = [axpy, x = data.noise(n, kInput)](Context& context, const Call& call, const Vector<float>& y) {
     return context.submit(axpy, call, read(x), read_write(y));
   };
   return make_accumulator(
-      bench, {cut(n, options.parts, kAxpyGranule), add, [](std::size_t i) { return Expected{kInput(i)}; }});
+      data, {cut(n, options.parts, kAxpyGranule), add, [](std::size_t i) { return Expected{kInput(i)}; }});
 }
 
 void stencil_cpu(CpuTask& /*task*/, Call call, std::size_t n, ConstFloats grid, Floats y) {
@@ -52,15 +52,15 @@ void stencil_opencl(OpenClTask& task, Call call, std::size_t n, ConstFloats grid
 }
 
 std::unique_ptr<Workload> make_stencil(Runtime& runtime, Context& setup, const WorkloadOptions& options) {
-  const Bench bench{runtime, setup, options};
+  const DataSetup data{runtime, setup, options};
   const std::size_t n = options.arguments.count("n");
   const auto stencil = codelet_for(options.devices, "stencil", stencil_cpu, stencil_cuda, stencil_opencl);
-  const auto add = [stencil, n, grid = bench.noise(n * n, kInput)](Context& context, const Call& call,
-                                                                   const Vector<float>& y) {
+  const auto add = [stencil, n, grid = data.noise(n * n, kInput)](Context& context, const Call& call,
+                                                                  const Vector<float>& y) {
     return context.submit(stencil, call, n, read(grid), read_write(y));
   };
   const auto expected = [n](std::size_t i) { return Expected{laplacian(kInput, n, i / n, i % n)}; };
-  return make_accumulator(bench, {cut(n * n, options.parts, n), add, expected});
+  return make_accumulator(data, {cut(n * n, options.parts, n), add, expected});
 }
 
 }  // namespace

@@ -35,14 +35,14 @@ void arithmetic_opencl(OpenClTask& task, Call call, Effort effort, ConstFloats x
 }
 
 std::unique_ptr<Workload> make_arithmetic(Runtime& runtime, Context& setup, const WorkloadOptions& options) {
-  const Bench bench{runtime, setup, options};
+  const DataSetup data{runtime, setup, options};
   const std::size_t n = options.arguments.count("blocks") * kThreads;
   const Effort effort{static_cast<std::uint32_t>(std::ceil(options.arguments.number("block_us") / kRoundMicroseconds)),
                       options.arguments.text("yields") == "true"};
   const auto arithmetic =
       codelet_for(options.devices, "arithmetic", arithmetic_cpu, arithmetic_cuda, arithmetic_opencl);
-  const auto add = [arithmetic, effort, x = bench.noise(n, kStressorInput)](Context& context, const Call& call,
-                                                                            const Vector<float>& y) {
+  const auto add = [arithmetic, effort, x = data.noise(n, kStressorInput)](Context& context, const Call& call,
+                                                                           const Vector<float>& y) {
     return context.submit(arithmetic, call, effort, read(x), read_write(y));
   };
   // The rounds sum to a geometric series.
@@ -51,7 +51,7 @@ std::unique_ptr<Workload> make_arithmetic(Runtime& runtime, Context& setup, cons
     const double inputs = Chains::kCount * kStressorInput(i) * (1 - left) / (1 - Chains::kDecay);
     return Expected{starts + inputs, kChainRounding * (starts + std::abs(inputs))};
   };
-  return make_accumulator(bench, {cut(n, options.parts, kThreads), add, expected});
+  return make_accumulator(data, {cut(n, options.parts, kThreads), add, expected});
 }
 
 void gather_cpu(CpuTask& /*task*/, Call call, std::uint32_t reads, ConstFloats x, Floats y) {
@@ -71,15 +71,15 @@ void gather_opencl(OpenClTask& task, Call call, std::uint32_t reads, ConstFloats
 WorkloadType gather_type(const std::string& name, std::string help, Parameter size, std::uint32_t reads,
                          std::size_t passes) {
   const auto make = [=](Runtime& runtime, Context& setup, const WorkloadOptions& options) {
-    const Bench bench{runtime, setup, options};
+    const DataSetup data{runtime, setup, options};
     const std::size_t n = (options.arguments.count("mebibytes") << 20U) / sizeof(float);
     const auto codelet = codelet_for(options.devices, name, gather_cpu, gather_cuda, gather_opencl);
-    const auto add = [codelet, reads, x = bench.noise(n, kStressorInput)](Context& context, const Call& call,
-                                                                          const Vector<float>& y) {
+    const auto add = [codelet, reads, x = data.noise(n, kStressorInput)](Context& context, const Call& call,
+                                                                         const Vector<float>& y) {
       return context.submit(codelet, call, reads, read(x), read_write(y));
     };
     const auto expected = [=](std::size_t i) { return Expected{gather(kStressorInput, n, reads, i)}; };
-    return make_accumulator(bench, {cut(n / reads * passes, options.parts, kThreads), add, expected});
+    return make_accumulator(data, {cut(n / reads * passes, options.parts, kThreads), add, expected});
   };
   return {.name = name,
           .help = std::move(help),

@@ -1,14 +1,10 @@
 // smlease-guard NVCC ARGUMENTS... -o OBJECT
 // Runs the compiler, and fails the compilation if the PTX that it made on the way has a marked kernel that would
 // compute something else than its original.
+#include <smlease/common/process.hpp>
 #include <smlease/partition/guard/ptx_scan.hpp>
 
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -18,17 +14,6 @@
 namespace {
 
 namespace fs = std::filesystem;
-
-bool succeeds(std::vector<std::string> command) {
-  std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(), [](std::string& argument) { return argument.data(); });
-  pid_t child = 0;
-  if (const int error = posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ); error != 0) {
-    throw std::system_error(error, std::generic_category(), "cannot run " + command[0]);
-  }
-  int status = 0;
-  return waitpid(child, &status, 0) == child && status == 0;
-}
 
 /// Several architectures have a file each, and mostly the same faults.
 std::set<std::string> check_folder(const fs::path& folder, bool expects_ptx) {
@@ -59,10 +44,10 @@ int main(int argc, char** argv) try {
   fs::remove_all(kept);
   fs::create_directories(kept);
   command.insert(command.end(), {"-DSMLEASE_GUARDED", "--keep", "--keep-dir", kept});
-  setenv("CCACHE_DISABLE", "1", 1);  // NOLINT(concurrency-mt-unsafe): a cached object comes without its PTX.
 
-  // The scan also explains what ptxas rejects.
-  const bool compiled = succeeds(command);
+  // A cached object comes without its PTX. The scan also explains what ptxas rejects.
+  const bool compiled =
+      smlease::run_process({.arguments = command, .environment = {{"CCACHE_DISABLE", "1"}}}).code == 0;
   const std::set<std::string> messages = check_folder(kept, compiled);
   fs::remove_all(kept);
   for (const std::string& message : messages) std::cerr << object.string() << ": error: " << message << '\n';

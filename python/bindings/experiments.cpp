@@ -154,7 +154,7 @@ Catalog catalog_with(const nb::dict& workloads, const nb::dict& hypervisors, con
 }
 
 /// On a thread of its own, so that this one can hear signals.
-StudyResult conduct(std::unique_ptr<Runner> runner, const Scenario& scenario, const StudyOptions& options) {
+StudyResult run_study(std::unique_ptr<Runner> runner, const Scenario& scenario, const StudyOptions& options) {
   auto outcome = std::async(std::launch::async, [&] { return run_scenario(*runner, scenario, options); });
   std::exception_ptr interruption;
   try {
@@ -188,7 +188,7 @@ void bind_experiments(nb::module_& module) {
                                    .plugins = plugins,
                                    .resume = workloads.size() + hypervisors.size() == 0};
         const StudyResult result =
-            conduct(std::make_unique<Runner>(*runtime.runtime), read, {folder, quiet ? nullptr : stderr});
+            run_study(std::make_unique<Runner>(*runtime.runtime), read, {folder, quiet ? nullptr : stderr});
         return std::tuple(result.folder, result.text, result.faults);
       },
       "scenario"_a, "is_text"_a, "workloads"_a, "hypervisors"_a, "plugins"_a, "runtime"_a, "out"_a, "overwrite"_a,

@@ -179,7 +179,10 @@ TEST(Hypervisors, AllKeepToTheLimitsWhateverTheySee) {
 TEST(LayOut, CutsAtGroupsWhereTheLimitsAllowAndLeavesTheGapInTheMiddle) {
   const Units all = Units::range(0, 32);
   const Units starts = Units::of({0, 8, 16, 24});
-  using detail::lay_out;
+  const auto lay_out = [](const Units& units, const std::vector<detail::LeaseSize>& sizes, const Units& groups) {
+    const auto cuts = groups.empty() ? detail::Cuts::anywhere : detail::Cuts::between_groups;
+    return detail::lay_out(units, sizes, groups, cuts).value();
+  };
   EXPECT_THAT(lay_out(all, {{13, 0, 32}, {10, 0, 32}}, {}), ElementsAre(Units::range(0, 13), Units::range(22, 32)));
   EXPECT_THAT(lay_out(all, {{13, 0, 32}, {19, 0, 32}}, starts), ElementsAre(Units::range(0, 16), Units::range(16, 32)));
   EXPECT_THAT(lay_out(all, {{13, 0, 32}, {19, 17, 32}}, starts), ElementsAre(Units::range(0, 8), Units::range(8, 32)));

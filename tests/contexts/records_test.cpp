@@ -1,6 +1,7 @@
 // What a runtime learns and leaves behind: performance models and traces.
 #include "support/tasks.hpp"
 
+#include <smlease/common/quantile.hpp>
 #include <smlease/contexts/models/timings.hpp>
 
 #include <gmock/gmock.h>
@@ -34,8 +35,7 @@ double median_error(const std::function<double(double)>& truth, const std::vecto
   for (const int sms : sizes) EXPECT_NEAR(curve.seconds(sms) / truth(sms), 1, 1e-9);
   std::vector<double> errors;
   for (int sms = 8; sms <= 132; ++sms) errors.push_back(std::abs(curve.seconds(sms) / truth(sms) - 1));
-  std::ranges::sort(errors);
-  return errors[errors.size() / 2];
+  return median(errors);
 }
 
 TEST(ScalingCurves, FollowFloorsKneesAndWaves) {

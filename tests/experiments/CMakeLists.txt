@@ -1,4 +1,5 @@
-smlease_add_test(experiments_test SOURCES input_test.cpp metrics_test.cpp plan_test.cpp results_test.cpp runner_test.cpp
+smlease_add_test(experiments_test SOURCES common_test.cpp input_test.cpp metrics_test.cpp placement_test.cpp
+                 results_test.cpp runner_test.cpp
                  LIBRARIES smlease::experiments)
 target_compile_definitions(experiments_test PRIVATE SMLEASE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/format-1")
 

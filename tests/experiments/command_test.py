@@ -138,25 +138,22 @@ def test_check_and_list_run_nothing(smlease, tmp_path):
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_the_same_command_resumes_after_an_interruption(smlease, tmp_path, interruption):
     first = tmp_path / "out/points/0.json"
-    # Nobody reads this pipe, so the command stands still as it writes the second point.
-    draft = tmp_path / "out/points/1.json.part"
-    draft.parent.mkdir(parents=True)
-    os.mkfifo(draft)
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(
         [os.environ["SMLEASE"], *RUN, *SWEEP], cwd=tmp_path, env=environment, **interruptible
     ) as process:
-        while not (tmp_path / "out/points/1.csv").exists() and process.poll() is None:
+        while not first.exists() and process.poll() is None:
             time.sleep(0.005)
+        process.send_signal(signal.SIGSTOP)
         try:
             assert "another smlease is writing there" in smlease(*RUN, *SWEEP, status=2)
         finally:
             process.send_signal(interruption)
-    draft.unlink()
-    draft.write_text('{"format": 1, "ru')
+            process.send_signal(signal.SIGCONT)
+    saved = len(list(first.parent.glob("?.json")))
     finished = json.loads(first.read_text())["runs"]
-    assert "1 of 4 points were measured earlier" in smlease(*RUN, *SWEEP)
+    assert f"{saved} of 4 points were measured earlier" in smlease(*RUN, *SWEEP)
     runs = results(tmp_path / "out")["runs"]
     assert runs[:2] == finished
     assert [run["point"]["seed"] for run in runs] == [1, 1, 2, 2, 3, 3, 4, 4]

@@ -104,7 +104,7 @@ class Checks : public ::testing::Test {
   Runtime runtime_{{.gpus = 0, .opencl = 0}};
   Context context_ = runtime_.context({.cpus = 1});
   WorkloadOptions options_{.arguments = {{{"calls", 1.0}}}, .devices = {.cpu = true}};
-  Bench bench_{runtime_, context_, options_};
+  DataSetup bench_{runtime_, context_, options_};
 };
 
 TEST_F(Checks, FindOneBlockThatWasLostOrDoubledLongAgo) {

@@ -22,11 +22,6 @@ double seconds_of(const std::function<void()>& action) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
 std::vector<double> medians(int rounds, const std::vector<std::function<double()>>& variants) {
   std::vector<std::vector<double>> samples(variants.size());
   for (int round = 0; round < rounds; ++round) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/quantile.hpp>
 #include <smlease/kernels/workload.hpp>
 #include <smlease/smlease.hpp>
 
@@ -11,6 +12,7 @@
 namespace bench {
 
 namespace sl = smlease;
+using sl::median;
 
 // Each prints a table, and throws if a result is wrong.
 void openmp();
@@ -23,8 +25,6 @@ void tracing();
 [[nodiscard]] sl::Runtime fresh_runtime(sl::RuntimeOptions options = {});
 
 [[nodiscard]] double seconds_of(const std::function<void()>& action);
-[[nodiscard]] double median(std::vector<double> values);
-
 /// The median of what each variant returns. They take turns.
 [[nodiscard]] std::vector<double> medians(int rounds, const std::vector<std::function<double()>>& variants);
 

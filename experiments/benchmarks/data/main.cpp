@@ -1,6 +1,8 @@
 // Transfers beside bare CUDA copies, a stream of tiles through a small cap, and the cost of a task among many handles.
 #include "stream.hpp"
 
+#include <smlease/common/quantile.hpp>
+
 #include <cuda_runtime.h>
 #include <fmt/core.h>
 
@@ -30,8 +32,7 @@ double seconds_of(const Action& work, const Action& before = [] {}) {
     work();
     time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  std::sort(times.begin() + 1, times.end());
-  return times[3];
+  return sl::quantile_in_place(std::span(times).subspan(1), 0.5);
 }
 
 void check(cudaError_t status) {

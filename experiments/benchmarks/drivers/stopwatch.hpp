@@ -1,10 +1,10 @@
 #pragma once
 
+#include <smlease/common/quantile.hpp>
 #include <smlease/drivers/device.hpp>
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <chrono>
 #include <string_view>
@@ -29,10 +29,10 @@ inline void compare(std::string_view name, int count, const auto& ours, const au
     times[0].at(run) = seconds_of(ours);
     times[1].at(run) = seconds_of(bare);
   }
-  for (auto& side : times) std::ranges::sort(side);
   const double microseconds = 1e6 / count;
-  fmt::print("{:<50}{:>10.2f} us, bare {:>10.2f} us, ratio {:.2f}\n", name, times[0][3] * microseconds,
-             times[1][3] * microseconds, times[0][3] / times[1][3]);
+  const double our_time = quantile_in_place(times[0], 0.5) * microseconds;
+  const double bare_time = quantile_in_place(times[1], 0.5) * microseconds;
+  fmt::print("{:<50}{:>10.2f} us, bare {:>10.2f} us, ratio {:.2f}\n", name, our_time, bare_time, our_time / bare_time);
 }
 
 }  // namespace smlease::benchmarks

@@ -43,11 +43,6 @@ std::vector<Clock::duration> plan(const Arrivals& arrivals) {
 
 }  // namespace
 
-double quantile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  return values.at(static_cast<std::size_t>(share * static_cast<double>(values.size())));
-}
-
 Background::Background(Place& place, const Job& job)
     : job_(job), thread_([this, &place](const std::stop_token& stop) {
         try {

@@ -2,6 +2,8 @@
 
 #include "tenants.hpp"
 
+#include <smlease/common/quantile.hpp>
+
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -12,8 +14,7 @@ namespace lending {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
-
-[[nodiscard]] double quantile(std::vector<double> values, double share);
+using smlease::quantile;
 
 /// Keeps a batch job running, from a thread of its own.
 class Background {

@@ -2,6 +2,7 @@
 #include "kernels.hpp"
 
 #include <smlease/common/error.hpp>
+#include <smlease/common/quantile.hpp>
 #include <smlease/partition/cuda/lane.hpp>
 
 #include <cuda_runtime_api.h>
@@ -16,6 +17,7 @@
 namespace {
 
 namespace sl = smlease;
+using sl::quantile;
 using Samples = std::vector<double>;
 
 void check(cudaError_t error) {
@@ -30,11 +32,6 @@ double time_us(auto&& work) {
   const double start = now_us();
   work();
   return now_us() - start;
-}
-
-double quantile(Samples samples, double share) {
-  std::ranges::sort(samples);
-  return samples[static_cast<std::size_t>(share * static_cast<double>(samples.size() - 1))];
 }
 
 /// The median times of two pieces of work, taken in turn so that both meet the same clocks.

@@ -1,7 +1,7 @@
 // Prints the microseconds that it takes to submit a built-in kernel. overheads.py does the same from Python.
+#include <smlease/common/quantile.hpp>
 #include <smlease/kernels/operations.hpp>
 
-#include <algorithm>
 #include <chrono>
 #include <iostream>
 #include <vector>
@@ -25,8 +25,7 @@ int main() try {
     time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / kTasks;
     context.wait();
   }
-  std::ranges::sort(microseconds);
-  std::cout << microseconds[microseconds.size() / 2] << '\n';
+  std::cout << sl::median(microseconds) << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

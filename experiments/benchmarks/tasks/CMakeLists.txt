@@ -1,6 +1,6 @@
 # One program for each runtime, so that the threads of one never disturb another. compare.py runs them.
 add_library(tasks_support STATIC support/cpu_cases.cpp support/device_cases.cpp support/graph.cpp support/harness.cpp)
-target_include_directories(tasks_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(tasks_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(tasks_support PUBLIC Threads::Threads)
 add_custom_target(tasks_benchmarks)
 

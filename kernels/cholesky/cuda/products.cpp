@@ -11,7 +11,7 @@
 namespace smlease::cholesky {
 namespace {
 
-struct Plan {
+struct Matmul {
   cublasLtMatmulDescOpaque_t operation;
   cublasLtMatrixLayoutOpaque_t a;
   cublasLtMatrixLayoutOpaque_t b;
@@ -26,17 +26,17 @@ void describe(cublasLtMatrixLayoutOpaque_t& layout, const Shape& shape, std::int
                                          sizeof shape.stride));
 }
 
-class Planner {
+class MatmulCache {
  public:
-  Planner() { check(cublasLtCreate(&handle_)); }
-  Planner(const Planner&) = delete;
-  Planner& operator=(const Planner&) = delete;
-  ~Planner() { cublasLtDestroy(handle_); }
+  MatmulCache() { check(cublasLtCreate(&handle_)); }
+  MatmulCache(const MatmulCache&) = delete;
+  MatmulCache& operator=(const MatmulCache&) = delete;
+  ~MatmulCache() { cublasLtDestroy(handle_); }
 
   [[nodiscard]] cublasLtHandle_t handle() const { return handle_; }
 
   /// `alignment` is that of all three pointers, in bytes.
-  [[nodiscard]] Plan& plan(const Gemm& gemm, std::uint32_t alignment) {
+  [[nodiscard]] Matmul& plan(const Gemm& gemm, std::uint32_t alignment) {
     const auto found = plans_.find({gemm, alignment});
     return *(found != plans_.end() ? found : plans_.emplace(Key{gemm, alignment}, choose(gemm, alignment)).first)
                 ->second;
@@ -45,8 +45,8 @@ class Planner {
  private:
   using Key = std::tuple<Gemm, std::uint32_t>;
 
-  [[nodiscard]] std::unique_ptr<Plan> choose(const Gemm& gemm, std::uint32_t alignment) const {
-    auto plan = std::make_unique<Plan>();
+  [[nodiscard]] std::unique_ptr<Matmul> choose(const Gemm& gemm, std::uint32_t alignment) const {
+    auto plan = std::make_unique<Matmul>();
     const cublasOperation_t on_b = gemm.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
     check(cublasLtMatmulDescInit(&plan->operation, CUBLAS_COMPUTE_64F, CUDA_R_64F));
     check(cublasLtMatmulDescSetAttribute(&plan->operation, CUBLASLT_MATMUL_DESC_TRANSB, &on_b, sizeof on_b));
@@ -71,12 +71,12 @@ class Planner {
   }
 
   cublasLtHandle_t handle_ = nullptr;
-  std::map<Key, std::unique_ptr<Plan>> plans_;
+  std::map<Key, std::unique_ptr<Matmul>> plans_;
 };
 
-const CudaLibrary kPlanner{.create = []() -> void* { return new Planner; },
+const CudaLibrary kPlanner{.create = []() -> void* { return new MatmulCache; },
                            .set_stream = [](void* /*planner*/, cudaStream_t /*stream*/) {},
-                           .destroy = [](void* planner) { delete static_cast<Planner*>(planner); }};
+                           .destroy = [](void* planner) { delete static_cast<MatmulCache*>(planner); }};
 
 }  // namespace
 
@@ -85,8 +85,8 @@ void multiply(CudaTask& task, const Gemm& gemm, double alpha, const double* a, c
   constexpr std::uintptr_t kWidest = 256;
   const auto address = [](const double* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
   const std::uintptr_t bits = address(a) | address(b) | address(c) | kWidest;
-  auto& planner = *static_cast<Planner*>(task.cuda().handle(kPlanner));
-  Plan& plan = planner.plan(gemm, bits & -bits);
+  auto& planner = *static_cast<MatmulCache*>(task.cuda().handle(kPlanner));
+  Matmul& plan = planner.plan(gemm, bits & -bits);
   check(cublasLtMatmul(planner.handle(), &plan.operation, &alpha, a, &plan.a, b, &plan.b, &beta, c, &plan.c, c, &plan.c,
                        &plan.algorithm, nullptr, 0, task.stream()));
 }

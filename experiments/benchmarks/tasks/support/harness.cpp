@@ -1,5 +1,7 @@
 #include "support/harness.hpp"
 
+#include <smlease/common/quantile.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -46,8 +48,7 @@ double median_of(const Request& request, const std::function<double()>& sample) 
   do {
     samples.push_back(sample());
   } while (samples.size() < kMost && microseconds_since(start) < budget);
-  std::ranges::sort(samples);
-  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+  return smlease::median(samples);
 }
 
 }  // namespace bench

@@ -5,9 +5,9 @@
 namespace smlease::kernels {
 
 /// The multiple of its result that an output holds. Every call adds to the output, so a block that is lost or doubled
-/// in any call shows at the next check. The multiple swings between 1 and 2, so that rounding errors do not grow, and
-/// changes its sign after each check, so that a run in which nothing ran cannot pass.
-class Swing {
+/// in any call shows at the next check. The multiple alternates between 1 and 2, so that rounding errors do not grow,
+/// and changes its sign after each check, so that a run in which nothing ran cannot pass.
+class CheckScale {
  public:
   /// The multiple for the next call to add.
   [[nodiscard]] float step() {
@@ -17,7 +17,7 @@ class Swing {
   }
 
   /// The multiple that the output should hold now.
-  [[nodiscard]] float settle() {
+  [[nodiscard]] float level_to_check() {
     sign_ = -sign_;
     return level_;
   }

@@ -1,4 +1,4 @@
-#include <smlease/experiments/run/timeline.hpp>
+#include <smlease/experiments/run/lease_history.hpp>
 
 #include <algorithm>
 #include <map>
@@ -11,8 +11,8 @@ constexpr std::size_t kMostChanges = 400;
 
 }  // namespace
 
-Timeline timeline_of(const std::vector<LeaseEvent>& history, const Trial& trial, const RunClock& clock) {
-  Timeline timeline{.end = clock.end};
+LeaseHistory lease_history_of(const std::vector<LeaseEvent>& history, const Trial& trial, const RunClock& clock) {
+  LeaseHistory timeline{.end = clock.end};
   if (!history.empty()) timeline.start = std::clamp(clock.at(history.front().time), 0.0, timeline.end);
   std::map<std::size_t, Holding> at_start;
   std::vector<Holding> changes;

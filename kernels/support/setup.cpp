@@ -1,4 +1,4 @@
-#include <smlease/kernels/support/bench.hpp>
+#include <smlease/kernels/support/setup.hpp>
 
 #include <smlease/kernels/cuda/launches.hpp>
 
@@ -50,7 +50,7 @@ const OpenClProgram& opencl_program() {
 }
 
 template <class T>
-Vector<T> Bench::noise(std::size_t size, Noise values, float scale) const {
+Vector<T> DataSetup::noise(std::size_t size, Noise values, float scale) const {
   const auto fill =
       codelet_for({.cpu = !options.devices.cuda, .cuda = options.devices.cuda}, "fill", fill_cpu<T>, fill_cuda<T>);
   const Vector<T> handle = runtime.vector<T>(size);
@@ -58,7 +58,7 @@ Vector<T> Bench::noise(std::size_t size, Noise values, float scale) const {
   return handle;
 }
 
-template Vector<float> Bench::noise(std::size_t, Noise, float) const;
-template Vector<Bf16> Bench::noise(std::size_t, Noise, float) const;
+template Vector<float> DataSetup::noise(std::size_t, Noise, float) const;
+template Vector<Bf16> DataSetup::noise(std::size_t, Noise, float) const;
 
 }  // namespace smlease::kernels

@@ -1,6 +1,7 @@
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/placement.hpp>
 
-#include <smlease/experiments/run/division.hpp>
+#include <smlease/contexts/hypervisors/lay_out.hpp>
+#include <smlease/experiments/run/allotment.hpp>
 
 #include <fmt/core.h>
 
@@ -38,40 +39,40 @@ Devices choose_devices(const Tenant& tenant, const Machine& machine) {
 }
 
 /// Lays out one trial, a resource at a time.
-class Planner {
+class Placer {
  public:
-  Planner(const Trial& trial, const Machine& machine) : trial_(trial), machine_(machine) {
+  Placer(const Trial& trial, const Machine& machine) : trial_(trial), machine_(machine) {
     const bool elastic = trial.sharing == Sharing::elastic;
     for (const Tenant& tenant : trial.tenants) {
-      plan_.tenants.push_back({.devices = choose_devices(tenant, machine),
-                               .lends = elastic && tenant.lease.lends,
-                               .borrows = elastic && tenant.lease.borrows});
+      result_.tenants.push_back({.devices = choose_devices(tenant, machine),
+                                 .lends = elastic && tenant.lease.lends,
+                                 .borrows = elastic && tenant.lease.borrows});
     }
   }
 
-  Plan plan() && {
+  TrialPlacement result() && {
     place_cpus();
     for (int gpu = 0; std::cmp_less(gpu, machine_.gpus.size()); ++gpu) place_sms(gpu);
     place_opencl();
-    if (trial_.hypervisor.type && !plan_.not_run) check_minima();
-    const bool gpu_used = std::ranges::any_of(plan_.tenants, [](const Placement& p) { return p.devices.cuda; });
+    if (trial_.hypervisor.type && !result_.not_run) check_minima();
+    const bool gpu_used = std::ranges::any_of(result_.tenants, [](const Placement& p) { return p.devices.cuda; });
     if (!gpu_used && (trial_.sharing == Sharing::priority || trial_.sharing == Sharing::green)) {
-      plan_.not_run = machine_.gpus.empty() ? "it needs a CUDA GPU" : "no tenant uses the GPU";
+      result_.not_run = machine_.gpus.empty() ? "it needs a CUDA GPU" : "no tenant uses the GPU";
     }
-    return std::move(plan_);
+    return std::move(result_);
   }
 
  private:
   [[nodiscard]] bool partitioned() const { return trial_.sharing >= Sharing::green; }
 
   /// Lets those among `members` go without who can live on what another of them lends.
-  void count_on_loans(const std::vector<std::size_t>& members, std::vector<Claim>& claims) const {
+  void count_on_loans(const std::vector<std::size_t>& members, std::vector<Demand>& demands) const {
     for (std::size_t i = 0; i < members.size(); ++i) {
       for (std::size_t j = 0; j < members.size(); ++j) {
-        const Quantity& owned = claims[j].quantity;
-        const bool has_some = owned.kind == Quantity::Kind::rest || owned.value > 0 || claims[j].needs_one;
-        const bool lender = j != i && plan_.tenants[members[j]].lends && has_some;
-        if (lender && plan_.tenants[members[i]].borrows) claims[i].needs_one = false;
+        const Quantity& owned = demands[j].quantity;
+        const bool has_some = owned.kind == Quantity::Kind::rest || owned.value > 0 || demands[j].least > 0;
+        const bool lender = j != i && result_.tenants[members[j]].lends && has_some;
+        if (lender && result_.tenants[members[i]].borrows) demands[i].least = 0;
       }
     }
   }
@@ -84,62 +85,78 @@ class Planner {
 
   void place_cpus() {
     const int all = static_cast<int>(machine_.cores.size());
-    const int usable = divide({{.quantity = trial_.cpus, .needs_one = true}}, all, "cores").given[0];
+    const int usable = allot({{.quantity = trial_.cpus, .least = 1}}, all, "cores").given[0];
     std::vector<std::size_t> members(trial_.tenants.size());
     std::iota(members.begin(), members.end(), 0);
-    std::vector<Claim> claims;
+    std::vector<Demand> demands;
     for (const std::size_t i : members) {
-      const Devices& devices = plan_.tenants[i].devices;
+      const Devices& devices = result_.tenants[i].devices;
       Quantity quantity = trial_.tenants[i].lease.cpus;
       if (!devices.cpu && quantity.kind == Quantity::Kind::unstated) quantity.kind = Quantity::Kind::count;
-      claims.push_back({.quantity = quantity, .needs_one = devices == Devices{.cpu = true}});
+      demands.push_back({.quantity = quantity, .least = devices == Devices{.cpu = true} ? 1 : 0});
     }
-    count_on_loans(members, claims);
-    const Division division = divide(claims, usable, "cores");
-    if (partitioned() && division.short_of_one) plan_.not_run = "there are fewer cores than tenants that need one";
+    count_on_loans(members, demands);
+    const Allotment allotment = allot(demands, usable, "cores");
+    if (partitioned() && allotment.too_few) result_.not_run = "there are fewer cores than tenants that need one";
 
     int next = 0;
     CpuSet busy;
     CpuSet lent;
     bool borrowed = false;
     for (const std::size_t i : members) {
-      Placement& placement = plan_.tenants[i];
-      placement.cpus = partitioned() ? cores(next, division.given[i]) : cores(0, placement.devices.cpu ? usable : 0);
-      next += division.given[i];
+      Placement& placement = result_.tenants[i];
+      placement.cpus = partitioned() ? cores(next, allotment.given[i]) : cores(0, placement.devices.cpu ? usable : 0);
+      next += allotment.given[i];
       if (placement.devices.cpu) busy = busy | placement.cpus;
       if (placement.lends || trial_.hypervisor.type) lent = lent | placement.cpus;
       borrowed = borrowed || ((placement.borrows || trial_.hypervisor.type) && placement.devices.cpu);
     }
-    plan_.spare = cores(0, all) - (borrowed ? busy | lent : busy);
+    result_.spare = cores(0, all) - (borrowed ? busy | lent : busy);
+  }
+
+  [[nodiscard]] bool needs_group(std::size_t tenant) const {
+    return trial_.sharing == Sharing::green || trial_.tenants[tenant].workload->library;
+  }
+
+  /// Consecutive ranges of about these sizes, from the first SM on.
+  [[nodiscard]] std::optional<std::vector<Units>> ranges_on(const DeviceInfo& gpu,
+                                                            const std::vector<std::size_t>& members,
+                                                            const std::vector<int>& counts) const {
+    std::vector<detail::LeaseSize> sizes;
+    for (std::size_t k = 0; k < members.size(); ++k) {
+      const int least = std::min(counts[k], 1);
+      sizes.push_back({.size = counts[k], .min = least, .needs_group = least > 0 && needs_group(members[k])});
+    }
+    sizes.push_back({.size = gpu.sm_count - std::reduce(counts.begin(), counts.end())});
+    Units group_starts;
+    for (const SmSet& group : gpu.groups) group_starts.insert(group.front());
+    const auto cuts = trial_.sharing == Sharing::green ? detail::Cuts::between_groups : detail::Cuts::anywhere;
+    return detail::lay_out(Units::range(0, gpu.sm_count), sizes, group_starts, cuts);
   }
 
   void place_sms(int gpu) {
     const DeviceInfo& device = machine_.gpus[gpu];
     std::vector<std::size_t> members;
     for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
-      if (plan_.tenants[i].devices.cuda && trial_.tenants[i].lease.gpu == gpu) members.push_back(i);
+      if (result_.tenants[i].devices.cuda && trial_.tenants[i].lease.gpu == gpu) members.push_back(i);
     }
     // Library kernels lose the part of a group at each end of their lease, so they start at the first group.
     std::ranges::stable_partition(members, [&](std::size_t i) { return trial_.tenants[i].workload->library; });
-    std::vector<Claim> claims;
-    claims.reserve(members.size());
-    for (const std::size_t i : members) claims.push_back({.quantity = trial_.tenants[i].lease.sms, .needs_one = true});
-    count_on_loans(members, claims);
-    const Division division = divide(claims, device.sm_count, "SMs");
-
-    std::vector<bool> whole_groups;
-    whole_groups.reserve(members.size());
+    std::vector<Demand> demands;
+    demands.reserve(members.size());
     for (const std::size_t i : members) {
-      whole_groups.push_back(trial_.sharing == Sharing::green || trial_.tenants[i].workload->library);
+      demands.push_back({trial_.tenants[i].lease.sms, needs_group(i) ? device.groups.front().size() : 1});
     }
-    const auto ranges = lay_out(division.given, whole_groups, device, trial_.sharing == Sharing::green);
-    if (partitioned() && (division.short_of_one || !ranges)) {
-      plan_.not_run = "there are fewer SMs, or whole groups of them, than tenants that need one";
+    count_on_loans(members, demands);
+    const Allotment allotment = allot(demands, device.sm_count, "SMs");
+    const auto ranges = ranges_on(device, members, allotment.given);
+    if (partitioned() && (allotment.too_few || !ranges)) {
+      result_.not_run = "there are fewer SMs, or whole groups of them, than tenants that need one";
     }
     for (std::size_t k = 0; k < members.size(); ++k) {
-      Placement& placement = plan_.tenants[members[k]];
-      placement.sms = partitioned() && ranges ? (*ranges)[k] : SmSet::range(0, device.sm_count);
-      placement.asked_sms = partitioned() ? division.asked[k] : device.sm_count;
+      Placement& placement = result_.tenants[members[k]];
+      placement.sms = partitioned() && ranges ? SmSet((*ranges)[k]) : SmSet::range(0, device.sm_count);
+      placement.asked_sms = partitioned() ? allotment.asked[k] : device.sm_count;
     }
   }
 
@@ -148,7 +165,7 @@ class Planner {
     std::map<std::string, int> spare;
     for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
       const LeaseSettings& lease = trial_.tenants[i].lease;
-      const Placement& placement = plan_.tenants[i];
+      const Placement& placement = result_.tenants[i];
       spare["cores"] += placement.cpus.size() - (placement.devices.cpu ? lease.cpu_limits.min.value_or(0) : 0);
       if (placement.devices.cuda)
         spare[fmt::format("SMs of GPU {}", lease.gpu)] += placement.sms.size() - lease.sm_limits.min.value_or(0);
@@ -163,26 +180,27 @@ class Planner {
   void place_opencl() {
     int taken = 0;
     for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
-      if (!plan_.tenants[i].devices.opencl) continue;
+      if (!result_.tenants[i].devices.opencl) continue;
       const Tenant& tenant = trial_.tenants[i];
-      const int count = plan_.tenants[i].opencl = tenant.lease.opencl.value_or(1);
+      const int count = result_.tenants[i].opencl = tenant.lease.opencl.value_or(1);
       if (count == 0) tenant.refuse("it runs on opencl, and leases no such device");
       taken = partitioned() ? taken + count : count;
       if (std::cmp_greater(count, machine_.opencl.size())) {
         tenant.refuse(fmt::format("it leases {} OpenCL devices of this machine's {}", count, machine_.opencl.size()));
       }
-      if (std::cmp_greater(taken, machine_.opencl.size())) plan_.not_run = "there are too few OpenCL devices to split";
+      if (std::cmp_greater(taken, machine_.opencl.size()))
+        result_.not_run = "there are too few OpenCL devices to split";
     }
   }
 
   const Trial& trial_;
   const Machine& machine_;
-  Plan plan_;
+  TrialPlacement result_;
 };
 
 }  // namespace
 
-Plan make_plan(const Trial& trial, const Machine& machine) { return Planner(trial, machine).plan(); }
+TrialPlacement place(const Trial& trial, const Machine& machine) { return Placer(trial, machine).result(); }
 
 Trial alone(const Trial& trial, std::size_t tenant) {
   Trial solo{.label = "alone", .length = trial.length, .seed = trial.seed, .cpus = trial.cpus};

@@ -21,14 +21,14 @@ struct Placement {
 };
 
 /// A trial laid out on a machine.
-struct Plan {
+struct TrialPlacement {
   std::optional<std::string> not_run{};  ///< Why this machine cannot run the mode.
   std::vector<Placement> tenants{};
   CpuSet spare{};  ///< Cores on which no tenant computes, for the threads that send requests.
 };
 
 /// Throws `UsageError`, with the place in the scenario, for what the machine does not have.
-[[nodiscard]] Plan make_plan(const Trial& trial, const Machine& machine);
+[[nodiscard]] TrialPlacement place(const Trial& trial, const Machine& machine);
 
 /// The trial in which one tenant of `trial` has the whole machine.
 [[nodiscard]] Trial alone(const Trial& trial, std::size_t tenant);

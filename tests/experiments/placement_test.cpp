@@ -1,5 +1,5 @@
 #include <smlease/experiments/run/fit.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/placement.hpp>
 
 #include <gmock/gmock.h>
 
@@ -22,19 +22,19 @@ Machine machine_with(int cores, bool h100) {
   return machine;
 }
 
-Plan plan_of(const std::string& mode, Overrides overrides, const Machine& machine = machine_with(4, true)) {
+TrialPlacement plan_of(const std::string& mode, Overrides overrides, const Machine& machine = machine_with(4, true)) {
   overrides.push_back("sharing=" + mode);
-  return make_plan(scenario_of(kServeBesideBatch, overrides).points[0].trials[0], machine);
+  return place(scenario_of(kServeBesideBatch, overrides).points[0].trials[0], machine);
 }
 
 std::string sms_of(const std::string& mode, const std::string& serve, const std::string& batch) {
-  const Plan plan = plan_of(mode, {"serve.lease.sms=" + serve, "batch.lease.sms=" + batch});
+  const TrialPlacement plan = plan_of(mode, {"serve.lease.sms=" + serve, "batch.lease.sms=" + batch});
   return plan.tenants[0].sms.to_string() + " " + plan.tenants[1].sms.to_string();
 }
 
-TEST(Plan, BaselinesShareTheWholeGpu) { EXPECT_EQ(sms_of("priority", "120", "12"), "0-131 0-131"); }
+TEST(Placement, BaselinesShareTheWholeGpu) { EXPECT_EQ(sms_of("priority", "120", "12"), "0-131 0-131"); }
 
-TEST(Plan, FixedLeasesAreExactAndGreenOnesAreWholeGroups) {
+TEST(Placement, FixedLeasesAreExactAndGreenOnesAreWholeGroups) {
   EXPECT_EQ(sms_of("fixed", "99", "7"), "0-98 99-105");
   EXPECT_EQ(sms_of("green", "99", "7"), "0-95 96-103");
   EXPECT_EQ(sms_of("fixed", "75%", "25%"), "0-98 99-131");
@@ -42,7 +42,7 @@ TEST(Plan, FixedLeasesAreExactAndGreenOnesAreWholeGroups) {
   EXPECT_EQ(sms_of("fixed", "", ""), "0-65 66-131");
 }
 
-TEST(Plan, ATenantWithNothingGetsTheLeastThatWorksUnlessItCanBorrow) {
+TEST(Placement, ATenantWithNothingGetsTheLeastThatWorksUnlessItCanBorrow) {
   EXPECT_EQ(sms_of("elastic", "100%", "0"), "0-131 none");
   EXPECT_EQ(sms_of("fixed", "100%", "0"), "0-130 131");
   EXPECT_EQ(sms_of("green", "100%", "0"), "0-119 120-131");
@@ -50,7 +50,7 @@ TEST(Plan, ATenantWithNothingGetsTheLeastThatWorksUnlessItCanBorrow) {
   EXPECT_EQ(plan_of("elastic", {"serve.lease={sms: 100%}", "batch.lease.sms=0"}).tenants[1].sms.size(), 1);
 }
 
-TEST(Plan, LeasesAreAlwaysDisjointAndUsable) {
+TEST(Placement, LeasesAreAlwaysDisjointAndUsable) {
   const Machine machine = machine_with(4, true);
   Trial trial = scenario_of(kServeBesideBatch, {"serve.lease=", "batch.lease="}).points[0].trials[0];
   const std::vector<Tenant> kinds = trial.tenants;
@@ -63,7 +63,7 @@ TEST(Plan, LeasesAreAlwaysDisjointAndUsable) {
       left -= sms;
       trial.tenants.emplace_back(kinds[random() % 2]).lease.sms = {Quantity::Kind::count, 1.0 * sms};
     }
-    const Plan plan = make_plan(trial, machine);
+    const TrialPlacement plan = place(trial, machine);
     ASSERT_EQ(plan.not_run, std::nullopt);
     SmSet taken;
     for (std::size_t i = 0; i < plan.tenants.size(); ++i) {
@@ -78,9 +78,9 @@ TEST(Plan, LeasesAreAlwaysDisjointAndUsable) {
   }
 }
 
-TEST(Plan, WithoutAGpuTenantsUseCoresAndGpuModesAreNotRun) {
+TEST(Placement, WithoutAGpuTenantsUseCoresAndGpuModesAreNotRun) {
   const Machine laptop = machine_with(4, false);
-  const Plan plan = plan_of("fixed", {"cpus=3", "batch.lease.cpus=rest"}, laptop);
+  const TrialPlacement plan = plan_of("fixed", {"cpus=3", "batch.lease.cpus=rest"}, laptop);
   EXPECT_EQ(plan.tenants[1].devices, Devices{.cpu = true});
   EXPECT_EQ(plan.tenants[1].cpus, CpuSet::range(1, 3));
   EXPECT_EQ(plan.spare, CpuSet::of({3}));
@@ -88,19 +88,19 @@ TEST(Plan, WithoutAGpuTenantsUseCoresAndGpuModesAreNotRun) {
   EXPECT_NE(plan_of("fixed", {"serve.lease=", "batch.lease="}, machine_with(1, false)).not_run, std::nullopt);
 }
 
-TEST(Plan, AHypervisorsMinimaMustFitTheLeases) {
+TEST(Placement, AHypervisorsMinimaMustFitTheLeases) {
   EXPECT_THAT(testing::complaint([] {
                 return plan_of("elastic", {"hypervisor=idle", "serve.lease.min_sms=100", "batch.lease.min_sms=40"});
               }),
               HasSubstr("s.yaml:5: the tenants' minima come to 8 more SMs of GPU 0 than they lease"));
 }
 
-TEST(Plan, RefusesAMachineWithoutCores) {
+TEST(Placement, RefusesAMachineWithoutCores) {
   EXPECT_THAT(testing::complaint([] { return plan_of("shared", {}, machine_with(0, false)); }),
               HasSubstr("given none"));
 }
 
-TEST(Plan, RefusesWhatTheMachineDoesNotHave) {
+TEST(Placement, RefusesWhatTheMachineDoesNotHave) {
   const std::pair<std::string, std::string> cases[] = {
       {"serve.lease.sms=121", "s.yaml:12: the leases come to 133 SMs, and there are 132"},
       {"serve.lease.cpus=5", "the leases come to 5 cores, and there are 4"},

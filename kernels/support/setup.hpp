@@ -1,7 +1,7 @@
 #pragma once
 
 #include <smlease/drivers/opencl/program.hpp>
-#include <smlease/kernels/support/formulas.hpp>
+#include <smlease/kernels/formulas.hpp>
 #include <smlease/kernels/workload.hpp>
 #include <smlease/smlease.hpp>
 
@@ -42,7 +42,7 @@ template <class... Parameters>
 [[nodiscard]] const OpenClProgram& opencl_program();
 
 /// Where a workload makes its data: on the GPU if it runs there, so that large data never cross the bus.
-struct Bench {
+struct DataSetup {
   Runtime& runtime;
   Context& context;
   const WorkloadOptions& options;

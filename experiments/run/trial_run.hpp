@@ -1,7 +1,7 @@
 #pragma once
 
 #include <smlease/experiments/run/client.hpp>
-#include <smlease/experiments/run/plan.hpp>
+#include <smlease/experiments/run/placement.hpp>
 #include <smlease/experiments/run/result.hpp>
 #include <smlease/kernels/sm_probe.hpp>
 
@@ -15,32 +15,32 @@
 namespace smlease::experiments {
 
 /// A tenant's part in a run, besides what its trial says.
-struct Role {
+struct TenantSetup {
   Workload* workload = nullptr;
   std::optional<Schedule> schedule{};
   double service_seconds = 0;  ///< If known. It bounds how long the run waits for the tenant.
 };
 
-struct Performance {
+struct Measured {
   double seconds = 0;  ///< Measured.
   std::vector<Outcome> tenants{};
   std::uint64_t lease_changes = 0;
-  Timeline timeline{};
+  LeaseHistory timeline{};
   std::vector<GpuReading> gpus{};
 };
 
 /// One run: a context and a client for each tenant.
-class Stage {
+class TrialRun {
  public:
   /// Makes the contexts, and has each run one request, so that nothing is loaded or copied while the clock runs.
-  Stage(const Runtime& runtime, const Trial& trial, Plan plan, std::vector<Role> roles);
+  TrialRun(const Runtime& runtime, const Trial& trial, TrialPlacement placement, std::vector<TenantSetup> setups);
 
   /// Measures for `seconds`, or if that is `kNever` until each tenant has done the trial's number of requests. Checks
   /// the workloads' results afterwards. Call it once.
-  [[nodiscard]] Performance perform(double seconds, const Sensors& sensors, const std::atomic<bool>& interrupted);
+  [[nodiscard]] Measured measure(double seconds, const Sensors& sensors, const std::atomic<bool>& interrupted);
 
  private:
-  struct Seat {
+  struct TenantState {
     Context context{};
     Lease lease{};
     std::optional<kernels::SmProbe> probe{};
@@ -63,9 +63,9 @@ class Stage {
 
   const Runtime& runtime_;
   const Trial& trial_;
-  Plan plan_;
-  std::vector<Role> roles_;
-  std::vector<Seat> seats_;
+  TrialPlacement placement_;
+  std::vector<TenantSetup> setups_;
+  std::vector<TenantState> tenants_;
   RunClock clock_;
   std::deque<Client> clients_;
   std::vector<std::future<void>> threads_;

@@ -1,6 +1,6 @@
-#include <smlease/experiments/run/stage.hpp>
+#include <smlease/experiments/run/trial_run.hpp>
 
-#include <smlease/experiments/run/timeline.hpp>
+#include <smlease/experiments/run/lease_history.hpp>
 
 #include <sched.h>
 
@@ -49,55 +49,60 @@ void keep_thread_on(const CpuSet& cpus) {
   if (!cpus.empty()) sched_setaffinity(0, sizeof mask, &mask);
 }
 
-double patience(const Role& role) { return kLeastPatience + kRequestsOfPatience * role.service_seconds; }
+double patience(const TenantSetup& setup) { return kLeastPatience + kRequestsOfPatience * setup.service_seconds; }
 
 }  // namespace
 
-Stage::Stage(const Runtime& runtime, const Trial& trial, Plan plan, std::vector<Role> roles)
-    : runtime_(runtime), trial_(trial), plan_(std::move(plan)), roles_(std::move(roles)), seats_(roles_.size()) {
-  for (std::size_t i = 0; i < seats_.size(); ++i) {
-    seats_[i].context = runtime.context(context_options(trial.tenants[i], plan_.tenants[i], trial.sharing));
-    seats_[i].lease = seats_[i].context.lease();
+TrialRun::TrialRun(const Runtime& runtime, const Trial& trial, TrialPlacement placement,
+                   std::vector<TenantSetup> setups)
+    : runtime_(runtime),
+      trial_(trial),
+      placement_(std::move(placement)),
+      setups_(std::move(setups)),
+      tenants_(setups_.size()) {
+  for (std::size_t i = 0; i < tenants_.size(); ++i) {
+    tenants_[i].context = runtime.context(context_options(trial.tenants[i], placement_.tenants[i], trial.sharing));
+    tenants_[i].lease = tenants_[i].context.lease();
   }
-  for (std::size_t i = 0; i < seats_.size(); ++i) prime(i);
+  for (std::size_t i = 0; i < tenants_.size(); ++i) prime(i);
 }
 
-bool Stage::self_sufficient(std::size_t tenant) const {
-  const Lease lease = seats_[tenant].context.lease();
+bool TrialRun::self_sufficient(std::size_t tenant) const {
+  const Lease lease = tenants_[tenant].context.lease();
   const Devices held{.cpu = !lease.cpus.empty(), .cuda = !lease.sms.empty(), .opencl = !lease.opencl.empty()};
-  return !(held & plan_.tenants[tenant].devices).empty();
+  return !(held & placement_.tenants[tenant].devices).empty();
 }
 
-void Stage::prime(std::size_t tenant) {
-  Seat& seat = seats_[tenant];
+void TrialRun::prime(std::size_t tenant) {
+  TenantState& state = tenants_[tenant];
   const Tenant& settings = trial_.tenants[tenant];
-  static_cast<void>(roles_[tenant].workload->submit(seat.context, native()));
-  if (plan_.tenants[tenant].devices.cuda) {
+  static_cast<void>(setups_[tenant].workload->submit(state.context, native()));
+  if (placement_.tenants[tenant].devices.cuda) {
     const int sm_count = runtime_.machine().gpus.at(settings.lease.gpu).sm_count;
-    seat.probe.emplace(runtime_).submit(seat.context, sm_count, native() || settings.workload->library);
+    state.probe.emplace(runtime_).submit(state.context, sm_count, native() || settings.workload->library);
   }
   // A tenant that lives on loans may never get one that it can use. That is a result, not a reason to wait for ever.
   if (self_sufficient(tenant)) {
-    seat.context.wait();
+    state.context.wait();
   } else {
-    static_cast<void>(seat.context.wait_for(Seconds(patience(roles_[tenant]))));
+    static_cast<void>(state.context.wait_for(Seconds(patience(setups_[tenant]))));
   }
 }
 
-Performance Stage::perform(double seconds, const Sensors& sensors, const std::atomic<bool>& interrupted) {
+Measured TrialRun::measure(double seconds, const Sensors& sensors, const std::atomic<bool>& interrupted) {
   clock_.warmup = trial_.length.warmup;
   clock_.end = seconds;
   clock_.origin = std::chrono::steady_clock::now() + kThreadStart + from_microseconds(1e6 * clock_.warmup);
-  Performance performance;
+  Measured measured;
   try {
     start_clients();
     const Supervision supervision = trial_.hypervisor.type ? supervise() : Supervision();
     watch(interrupted);
     if (trial_.hypervisor.type) {
       supervision.stop();
-      performance.lease_changes = supervision.changes();
+      measured.lease_changes = supervision.changes();
     }
-    performance.gpus = sensors.read();
+    measured.gpus = sensors.read();
   } catch (...) {
     stop_clients();
     throw;
@@ -105,21 +110,21 @@ Performance Stage::perform(double seconds, const Sensors& sensors, const std::at
   stop_clients();
   for (std::future<void>& thread : threads_) thread.get();
 
-  performance.seconds = clock_.end;
-  performance.timeline = timeline_of(runtime_.history(), trial_, clock_);
-  for (std::size_t i = 0; i < seats_.size(); ++i) performance.tenants.push_back(outcome_of(i));
-  return performance;
+  measured.seconds = clock_.end;
+  measured.timeline = lease_history_of(runtime_.history(), trial_, clock_);
+  for (std::size_t i = 0; i < tenants_.size(); ++i) measured.tenants.push_back(outcome_of(i));
+  return measured;
 }
 
-Supervision Stage::supervise() const {
+Supervision TrialRun::supervise() const {
   const Chosen<HypervisorType>& chosen = trial_.hypervisor;
   SupervisionOptions options{.hypervisor = [chosen] { return chosen.type->make(chosen.arguments); },
                              .period = from_microseconds(chosen.arguments.number("period_us"))};
-  for (std::size_t i = 0; i < seats_.size(); ++i) {
+  for (std::size_t i = 0; i < tenants_.size(); ++i) {
     const Tenant& tenant = trial_.tenants[i];
-    const Placement& placement = plan_.tenants[i];
+    const Placement& placement = placement_.tenants[i];
     Supervised& supervised =
-        options.contexts.emplace_back(Supervised{.context = seats_[i].context, .weight = tenant.lease.weight});
+        options.contexts.emplace_back(Supervised{.context = tenants_[i].context, .weight = tenant.lease.weight});
     if (placement.devices.cpu) supervised.cpus = tenant.lease.cpu_limits;
     if (placement.devices.cuda) supervised.sms = tenant.lease.sm_limits;
     if (tenant.deadline_us) supervised.latency_target = from_microseconds(*tenant.deadline_us);
@@ -127,27 +132,27 @@ Supervision Stage::supervise() const {
   return runtime_.supervise(options);
 }
 
-void Stage::start_clients() {
-  const bool spins = std::cmp_greater_equal(plan_.spare.size(), seats_.size() + kRuntimeThreads);
-  for (std::size_t i = 0; i < seats_.size(); ++i) {
-    const auto submit = [this, i] { return roles_[i].workload->submit(seats_[i].context, native()); };
+void TrialRun::start_clients() {
+  const bool spins = std::cmp_greater_equal(placement_.spare.size(), tenants_.size() + kRuntimeThreads);
+  for (std::size_t i = 0; i < tenants_.size(); ++i) {
+    const auto submit = [this, i] { return setups_[i].workload->submit(tenants_[i].context, native()); };
     const Tenant& tenant = trial_.tenants[i];
     Client& client = clients_.emplace_back(
-        Client::Options{submit, tenant.arrivals, std::move(roles_[i].schedule), tenant.deadline_us, spins}, clock_);
+        Client::Options{submit, tenant.arrivals, std::move(setups_[i].schedule), tenant.deadline_us, spins}, clock_);
     threads_.push_back(std::async(std::launch::async, [this, &client] {
-      keep_thread_on(plan_.spare);
+      keep_thread_on(placement_.spare);
       client.run();
     }));
   }
 }
 
 /// Before the clock stops, a client returns only with an error.
-bool Stage::any_returned() const {
+bool TrialRun::any_returned() const {
   return std::ranges::any_of(threads_,
                              [](const auto& thread) { return thread.wait_for(0s) == std::future_status::ready; });
 }
 
-void Stage::watch(const std::atomic<bool>& interrupted) {
+void TrialRun::watch(const std::atomic<bool>& interrupted) {
   const auto wait_until = [&](const auto& condition) {
     while (!condition() && !any_returned() && !interrupted) std::this_thread::sleep_for(kWatchInterval);
     if (interrupted) throw Error("the run was interrupted");
@@ -158,7 +163,7 @@ void Stage::watch(const std::atomic<bool>& interrupted) {
            std::ranges::all_of(clients_, [&](const Client& client) { return client.counted() >= *wanted; });
   };
   double longest = 0;
-  for (const Role& role : roles_) longest = std::max(longest, patience(role));
+  for (const TenantSetup& setup : setups_) longest = std::max(longest, patience(setup));
   // With no limit in time, a tenant that is starved would never reach its count.
   const auto starved = [&] {
     return clock_.end == kNever && std::ranges::any_of(clients_, [&](const Client& client) {
@@ -167,31 +172,31 @@ void Stage::watch(const std::atomic<bool>& interrupted) {
   };
 
   wait_until([&] { return clock_.now() >= 0; });
-  for (Seat& seat : seats_) seat.at_start = seat.context.stats();
+  for (TenantState& state : tenants_) state.at_start = state.context.stats();
   wait_until([&] {
     return clock_.now() >= clock_.end || std::ranges::any_of(clients_, &Client::saturated) || counted_out() ||
            starved();
   });
   clock_.end = std::min<double>(clock_.end, clock_.now());
-  for (Seat& seat : seats_) seat.at_end = seat.context.stats();
+  for (TenantState& state : tenants_) state.at_end = state.context.stats();
 
   // Every tenant keeps working until the last has been measured.
   wait_until(
       [&] { return std::ranges::all_of(clients_, &Client::measured) || clock_.now() > 2 * clock_.end + longest; });
 }
 
-void Stage::give_machine_to(std::size_t tenant) {
-  const Devices& devices = plan_.tenants[tenant].devices;
+void TrialRun::give_machine_to(std::size_t tenant) {
+  const Devices& devices = placement_.tenants[tenant].devices;
   std::vector<Resize> changes;
-  for (std::size_t i = 0; i < seats_.size(); ++i) {
-    LeaseRequest& lease = changes.emplace_back(Resize{seats_[i].context, {}}).lease;
+  for (std::size_t i = 0; i < tenants_.size(); ++i) {
+    LeaseRequest& lease = changes.emplace_back(Resize{tenants_[i].context, {}}).lease;
     if (devices.cpu) lease.cpus = i == tenant ? Amount<CpuSet>(all) : 0;
-    if (devices.cuda && plan_.tenants[i].devices.cuda) lease.sms = i == tenant ? Amount<SmSet>(all) : 0;
+    if (devices.cuda && placement_.tenants[i].devices.cuda) lease.sms = i == tenant ? Amount<SmSet>(all) : 0;
   }
   runtime_.resize(changes);
 }
 
-void Stage::stop_clients() {
+void TrialRun::stop_clients() {
   clock_.stopped = true;
   std::vector<std::size_t> dependent;
   for (std::size_t i = 0; i < threads_.size(); ++i) {
@@ -207,21 +212,21 @@ void Stage::stop_clients() {
   }
 }
 
-Outcome Stage::outcome_of(std::size_t tenant) {
-  Seat& seat = seats_[tenant];
+Outcome TrialRun::outcome_of(std::size_t tenant) {
+  TenantState& state = tenants_[tenant];
   if (!self_sufficient(tenant)) give_machine_to(tenant);
-  seat.context.wait();
+  state.context.wait();
   Outcome outcome = clients_[tenant].outcome();
-  outcome.fault = roles_[tenant].workload->fault();
-  outcome.caveat = roles_[tenant].workload->caveat(roles_[tenant].service_seconds);
-  outcome.cpus = seat.lease.cpus;
-  outcome.sms = seat.lease.sms;
-  outcome.library_sms = seat.lease.library_sms;
-  outcome.opencl = seat.lease.opencl.size();
-  outcome.seen_sms = seat.probe ? seat.probe->count() : 0;
-  outcome.dropped_blocks = seat.at_end.dropped_blocks - seat.at_start.dropped_blocks;
-  outcome.dropped_seconds = seat.at_end.dropped_seconds - seat.at_start.dropped_seconds;
-  for (const Reclaim& reclaim : seat.context.stats().reclaims) {
+  outcome.fault = setups_[tenant].workload->fault();
+  outcome.caveat = setups_[tenant].workload->caveat(setups_[tenant].service_seconds);
+  outcome.cpus = state.lease.cpus;
+  outcome.sms = state.lease.sms;
+  outcome.library_sms = state.lease.library_sms;
+  outcome.opencl = state.lease.opencl.size();
+  outcome.seen_sms = state.probe ? state.probe->count() : 0;
+  outcome.dropped_blocks = state.at_end.dropped_blocks - state.at_start.dropped_blocks;
+  outcome.dropped_seconds = state.at_end.dropped_seconds - state.at_start.dropped_seconds;
+  for (const Reclaim& reclaim : state.context.stats().reclaims) {
     const double time = clock_.at(reclaim.time);
     if (time >= 0 && time < clock_.end) outcome.reclaim_delays_us.push_back(1e6 * reclaim.delay.count());
   }
