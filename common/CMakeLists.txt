@@ -1,4 +1,5 @@
-target_sources(smlease_partition PRIVATE atomic_file.cpp error.cpp process.cpp text.cpp)
+target_sources(smlease_partition PRIVATE atomic_file.cpp error.cpp process.cpp text.cpp
+  threading/background_executor.cpp threading/origin.cpp threading/thread_role.cpp threading/waiting.cpp)
 
 set(version_header ${PROJECT_BINARY_DIR}/include/smlease/version.hpp)
 file(CONFIGURE OUTPUT ${version_header} CONTENT "#pragma once\n\n#define SMLEASE_VERSION \"@PROJECT_VERSION@\"\n" @ONLY)

@@ -1,6 +1,6 @@
 #include <smlease/contexts/change.hpp>
 
-#include <smlease/interfaces/order/waiting.hpp>
+#include <smlease/common/threading/waiting.hpp>
 
 namespace smlease {
 

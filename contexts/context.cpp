@@ -55,8 +55,8 @@ struct Context::Open {
   }
 
   static void release_later(const Open* open) {
-    open->engine->aftermath()->start([open] {
-      detail::Berth::Guest(open->engine->berth()).settle();
+    open->engine->destroyer()->start([open] {
+      detail::HelperAffinity::Follower(open->engine->helper_affinity()).follow();
       release(open);
     });
   }

@@ -5,8 +5,8 @@
 #include <smlease/contexts/codelet.hpp>
 #include <smlease/contexts/context_options.hpp>
 #include <smlease/contexts/stats.hpp>
+#include <smlease/contexts/submission.hpp>
 #include <smlease/contexts/task.hpp>
-#include <smlease/contexts/tasks/submission.hpp>
 
 #include <chrono>
 #include <concepts>

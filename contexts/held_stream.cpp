@@ -1,8 +1,8 @@
 #include <smlease/contexts/held_stream.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/common/threading/waiting.hpp>
 #include <smlease/contexts/workers/stream_blocks.hpp>
-#include <smlease/interfaces/order/waiting.hpp>
 
 #include <utility>
 

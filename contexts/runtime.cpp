@@ -63,7 +63,7 @@ Supervision Runtime::supervise(const SupervisionOptions& options) const {
     // Its own hypervisor may drop the last copy.
     const auto end = [supervisor] { delete supervisor; };
     const detail::ThreadRole* const role = detail::ThreadRole::current();
-    role == nullptr || role->may_call() ? end() : engine.aftermath()->start(end);
+    role == nullptr || role->may_call() ? end() : engine.destroyer()->start(end);
   };
   return Supervision({new detail::Supervisor(engine().shared_from_this(), options, states), release});
 }
@@ -73,7 +73,7 @@ void Runtime::wait() const { static_cast<void>(wait_for(std::chrono::duration<do
 bool Runtime::wait_for(std::chrono::duration<double> timeout) const {
   if (!engine().drain(detail::deadline_after(timeout))) return false;
   for (const auto& context : engine().contexts()) context->flow->rethrow();
-  engine().store().chores().rethrow();
+  engine().store().pending_work().rethrow();
   return true;
 }
 

@@ -1,9 +1,9 @@
 target_sources(smlease PRIVATE
-  acquire.cpp contents.cpp data.cpp failure.cpp handle.cpp holdings.cpp layout.cpp registry.cpp split.cpp
-  store.cpp
+  acquire.cpp data.cpp handle.cpp layout.cpp registry.cpp split.cpp
   layouts/array.cpp layouts/sparse.cpp
-  memory/geometry.cpp memory/homes.cpp memory/lattice.cpp memory/link.cpp memory/memories.cpp memory/memory.cpp
-  memory/pins.cpp memory/placement.cpp
-  order/access_order.cpp order/combining.cpp order/errands.cpp order/holds.cpp order/node.cpp order/origin.cpp
-  order/planner.cpp order/sharing.cpp order/stalls.cpp order/waiting.cpp
-  parts/backing.cpp parts/holes.cpp parts/switching.cpp)
+  memory/backing.cpp memory/contents.cpp memory/device_memory.cpp memory/geometry.cpp memory/invalid_regions.cpp
+  memory/link.cpp memory/memories.cpp memory/pins.cpp memory/placement.cpp memory/registered_ranges.cpp
+  memory/strided_range.cpp
+  order/access_order.cpp order/failure.cpp order/holds.cpp order/node.cpp order/stalls.cpp
+  store/combining.cpp store/linker.cpp store/planner.cpp store/sharing.cpp store/store.cpp store/switching.cpp
+  store/task_resources.cpp)

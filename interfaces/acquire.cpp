@@ -1,7 +1,7 @@
 #include <smlease/interfaces/acquire.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/store.hpp>
+#include <smlease/interfaces/store/store.hpp>
 
 #include <fmt/core.h>
 
@@ -34,7 +34,7 @@ void report(Data& data, const OnError& on_error) {
     on_error(std::current_exception());
   } catch (...) {
     fmt::print(stderr, "smlease: a callback on {} failed: {}\n", data.name(), describe(std::current_exception()));
-    data.store().chores().note(std::make_shared<Failure>("callback on " + data.name(), std::current_exception()));
+    data.store().pending_work().note(std::make_shared<Failure>("callback on " + data.name(), std::current_exception()));
   }
 }
 
@@ -71,16 +71,17 @@ void Hold::release() noexcept {
 
 void acquire_later(const Access& access, std::function<void(const Operand&)> use, OnError on_error) {
   Data& data = checked(access);
-  data.store().queue_chore(access, [&data, mode = access.mode, use = std::move(use), on_error = std::move(on_error)] {
-    try {
-      if (!reach_host(data, mode)) return false;
-      use(data.operand(MemoryId::host));
-      return true;
-    } catch (...) {
-      report(data, on_error);
-      throw;
-    }
-  });
+  data.store().queue_pending_work(access,
+                                  [&data, mode = access.mode, use = std::move(use), on_error = std::move(on_error)] {
+                                    try {
+                                      if (!reach_host(data, mode)) return false;
+                                      use(data.operand(MemoryId::host));
+                                      return true;
+                                    } catch (...) {
+                                      report(data, on_error);
+                                      throw;
+                                    }
+                                  });
 }
 
 }  // namespace detail

@@ -1,8 +1,8 @@
 #include <smlease/interfaces/data.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/order/sharing.hpp>
-#include <smlease/interfaces/order/waiting.hpp>
+#include <smlease/common/threading/thread_role.hpp>
+#include <smlease/interfaces/store/sharing.hpp>
 
 #include <fmt/core.h>
 
@@ -14,7 +14,7 @@ Data::Data(Store& store, Layout layout, std::string name) : Contents(store, std:
   order_.direct = kPlainModes | bit(Mode::scratch);
 }
 
-Data::Data(Division& split, PartLayout part, std::span<const Range> ranges, std::string name)
+Data::Data(HandleSplit& split, PartLayout part, std::span<const Range> ranges, std::string name)
     : Contents(split.whole, std::move(part), ranges, std::move(name)), split_(&split) {}
 
 Data::~Data() {
@@ -37,18 +37,17 @@ Sharing& Data::sharing() {
   return *sharing_;
 }
 
-std::unique_ptr<Data> Data::make_stand_in(Mode mode) {
+std::unique_ptr<Data> Data::make_private_copy(Mode mode) {
   Layout alike = layout();
   for (Piece& piece : alike.pieces) {
     if (!piece.constant) piece.home = nullptr;
   }
-  auto stand_in = std::make_unique<Data>(store(), std::move(alike), name());
-  stand_in->original_ = this;
+  auto copy = std::make_unique<Data>(store(), std::move(alike), name());
+  copy->original_ = this;
   if (mode == Mode::reduce) {
-    stand_in->start_from(
-        [&init = reduction()->init](const Operand& partial) { without_waiting([&] { init(partial); }); });
+    copy->start_from([&init = reduction()->init](const Operand& partial) { without_waiting([&] { init(partial); }); });
   }
-  return stand_in;
+  return copy;
 }
 
 }  // namespace smlease::detail

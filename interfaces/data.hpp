@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/interfaces/contents.hpp>
+#include <smlease/interfaces/memory/contents.hpp>
 #include <smlease/interfaces/order/access_order.hpp>
 
 #include <atomic>
@@ -15,7 +15,7 @@
 namespace smlease::detail {
 
 struct Sharing;
-struct Division;
+struct HandleSplit;
 
 /// How the partial results of a reduction start and are joined, on the host.
 struct Reduction {
@@ -25,23 +25,23 @@ struct Reduction {
 };
 
 /// What the planner knows of a handle, as of the latest submission. Its lock guards this.
-struct Plan {
-  Mode phase = Mode::read_write;       ///< `commute` or `reduce` during a run of such accesses.
-  std::vector<Division*> open_splits;  ///< If one is exclusive, it is the only one.
+struct PlannerState {
+  Mode phase = Mode::read_write;          ///< `commute` or `reduce` during a run of such accesses.
+  std::vector<HandleSplit*> open_splits;  ///< If one is exclusive, it is the only one.
 };
 
 /// What stands behind a handle: its contents, and its place in the order of accesses.
 class Data : public Contents {
  public:
   Data(Store& store, Layout layout, std::string name);
-  Data(Division& split, PartLayout part, std::span<const Range> ranges, std::string name);
+  Data(HandleSplit& split, PartLayout part, std::span<const Range> ranges, std::string name);
   ~Data();
 
   [[nodiscard]] AccessOrder& order() { return order_; }
-  [[nodiscard]] Plan& plan() { return plan_; }
+  [[nodiscard]] PlannerState& planner_state() { return planner_state_; }
 
   /// Null unless it is a part.
-  [[nodiscard]] Division* split() const { return split_; }
+  [[nodiscard]] HandleSplit* split() const { return split_; }
 
   /// Shared by a whole and its parts, and set at most once.
   [[nodiscard]] const Reduction* reduction() const;
@@ -51,23 +51,23 @@ class Data : public Contents {
   [[nodiscard]] Sharing& sharing();
 
   /// Data of the same shape for one task at a time, with the mode `scratch` or `reduce`.
-  [[nodiscard]] std::unique_ptr<Data> make_stand_in(Mode mode);
+  [[nodiscard]] std::unique_ptr<Data> make_private_copy(Mode mode);
 
-  /// What a stand-in was made for, or else null.
+  /// What a private copy was made for, or else null.
   [[nodiscard]] Data* original() const { return original_; }
 
  private:
-  Division* split_ = nullptr;
+  HandleSplit* split_ = nullptr;
   Data* original_ = nullptr;
   std::once_flag shared_;
   std::unique_ptr<Sharing> sharing_;
   std::atomic<const Reduction*> reduction_ = nullptr;
-  Plan plan_;
+  PlannerState planner_state_;
   AccessOrder order_;  // On a line of its own, which only submitting threads touch.
 };
 
 /// One way of dividing a handle. Its parts cover the whole, and overlap only if they are read-only.
-struct Division {
+struct HandleSplit {
   enum class State : std::uint8_t {
     closed,    ///< The parts have no contents.
     shared,    ///< They are backed by the whole, and all can be read.

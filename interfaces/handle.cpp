@@ -1,7 +1,7 @@
 #include <smlease/interfaces/handle.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/store.hpp>
+#include <smlease/interfaces/store/store.hpp>
 
 #include <fmt/core.h>
 
@@ -17,7 +17,7 @@ using detail::Store;
 using detail::Turn;
 
 bool is_used_by_this_thread(const Data* data) {
-  const detail::ThreadRole* const role = detail::ThreadRole::current();
+  const detail::TaskRole* const role = detail::TaskRole::current();
   return role != nullptr && std::ranges::count(role->accesses(), data, &Access::data) > 0;
 }
 
@@ -26,12 +26,12 @@ bool brought_home(Data& data, std::exception_ptr* loss = nullptr) try { return d
   const auto failure = std::make_shared<detail::Failure>("return of " + data.name(), std::current_exception());
   if (loss != nullptr) return *loss = failure->error, true;
   fmt::print(stderr, "smlease: {} could not be brought home: {}\n", data.name(), describe(std::current_exception()));
-  data.store().chores().note(failure);
+  data.store().pending_work().note(failure);
   return true;
 }
 
 void destroy(Data* data) {
-  data->store().homes().release(*data);
+  data->store().registered_ranges().release(*data);
   delete data;
 }
 
@@ -49,7 +49,7 @@ void retire(const std::shared_ptr<Store>& store, Data* data, std::exception_ptr*
   if (store->origin().is_inherited()) return;
   Turn& turn = store->queue_up({data, Mode::read_write});
   if (!await_last_turn(*data, turn)) {
-    store->homes().note_end(*data, turn.ref());
+    store->registered_ranges().note_end(*data, turn.ref());
     store->hand_over(turn, [store, owned = std::shared_ptr<Data>(data, destroy)] { return brought_home(*owned); });
     return;
   }
@@ -69,7 +69,7 @@ void take_over_home(const Data& data) {
   Store& store = data.store();
   const Layout& layout = data.layout();
   if (layout.home_memory != MemoryId::host && !layout.settled) store.memory(layout.home_memory).device().synchronize();
-  while (const auto other = store.homes().claim(data)) {
+  while (const auto other = store.registered_ranges().claim(data)) {
     if (other->end.node == nullptr || !detail::may_wait()) {
       throw UsageError(fmt::format(
           "{} overlaps {}, and not both are read-only: let the first go, or split one handle over all of the memory",

@@ -1,6 +1,6 @@
 #include <smlease/interfaces/registry.hpp>
 
-#include <smlease/interfaces/store.hpp>
+#include <smlease/interfaces/store/store.hpp>
 
 #include <fmt/core.h>
 

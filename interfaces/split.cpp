@@ -1,7 +1,7 @@
 #include <smlease/interfaces/split.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/store.hpp>
+#include <smlease/interfaces/store/store.hpp>
 
 #include <fmt/format.h>
 
@@ -109,7 +109,7 @@ std::size_t Grid::checked(std::size_t index, std::size_t count) {
 
 std::vector<std::shared_ptr<Data>> make_parts(const Handle& whole, const Grid& grid,
                                               const std::function<PartLayout(std::span<const Range>)>& part) {
-  auto split = std::make_unique<Division>(Division{require(whole.data().get())});
+  auto split = std::make_unique<HandleSplit>(HandleSplit{require(whole.data().get())});
   split->parts.reserve(grid.size());
   for (std::size_t i = 0; i < grid.size(); ++i) {
     const std::vector<Range> ranges = grid.ranges_of(i);
@@ -119,9 +119,9 @@ std::vector<std::shared_ptr<Data>> make_parts(const Handle& whole, const Grid& g
         std::make_unique<Data>(*split, std::move(layout), ranges, fmt::format("part {} of {}", i, whole.name())));
   }
 
-  const std::shared_ptr<Division> shared(split.release(), [keep = whole.data()](Division* last) mutable {
+  const std::shared_ptr<HandleSplit> shared(split.release(), [keep = whole.data()](HandleSplit* last) mutable {
     const std::shared_ptr<Data> kept = std::exchange(keep, nullptr);
-    if (!kept->store().origin().is_inherited()) kept->store().planner().retire(std::unique_ptr<Division>(last));
+    if (!kept->store().origin().is_inherited()) kept->store().planner().retire(std::unique_ptr<HandleSplit>(last));
   });
   std::vector<std::shared_ptr<Data>> parts;
   parts.reserve(grid.size());

@@ -1,6 +1,6 @@
 #include <smlease/contexts/cores/core_worker.hpp>
 
-#include <smlease/contexts/cores/shift.hpp>
+#include <smlease/contexts/cores/worker_thread.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -8,8 +8,8 @@
 namespace smlease::detail {
 namespace {
 
-bool has_seat(const std::vector<CoreSeat>& seats, const TaskFlow* flow) {
-  return std::ranges::any_of(seats, [flow](const Seat& seat) { return seat.flow.get() == flow; });
+bool is_bound(const std::vector<CoreBinding>& bindings, const TaskFlow* flow) {
+  return std::ranges::any_of(bindings, [flow](const WorkerBinding& binding) { return binding.flow.get() == flow; });
 }
 
 }  // namespace
@@ -32,59 +32,59 @@ CoreWorker::~CoreWorker() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-std::uint64_t CoreWorker::assign(Roster roster) {
+std::uint64_t CoreWorker::assign(CoreAssignment assignment) {
   const std::scoped_lock lock(mutex_);
-  std::swap(roster_, roster);
+  std::swap(assignment_, assignment);
   const std::uint64_t version = ++version_;
-  if (threads_.empty()) hire();
-  visit_ended_.notify_all();
+  if (threads_.empty()) call_thread();
+  resumed_ended_.notify_all();
   bell_->ring();
   return version;
 }
 
-std::vector<Whereabouts> CoreWorker::locate() const {
+std::vector<TaskStatus> CoreWorker::locate() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<Whereabouts> tasks;
+  std::vector<TaskStatus> tasks;
   for (const Activity* activity : activities_) {
-    if (const auto where = activity->locate(worker())) tasks.push_back(*where);
+    if (const auto status = activity->locate(worker())) tasks.push_back(*status);
   }
   return tasks;
 }
 
-// A new owner waits until the core follows its roster, since the last holder's task may be running till then.
-bool CoreWorker::admit(const TaskFlow& visitor) {
+// A new owner waits until the core follows its assignment, since the last holder's task may be running till then.
+bool CoreWorker::admit(const TaskFlow& flow) {
   const std::scoped_lock lock(mutex_);
-  const bool may_borrow = lent_ && !has_visiting_owner() && has_seat(roster_.borrowers, &visitor);
-  const bool has_place = has_seat(roster_.owners, &visitor) && std::ranges::count(served_, &visitor) > 0;
+  const bool may_borrow = lent_ && !runs_resumed_owner() && is_bound(assignment_.borrowers, &flow);
+  const bool has_place = is_bound(assignment_.owners, &flow) && std::ranges::count(served_, &flow) > 0;
   if (!may_borrow && !has_place) return false;
-  visitors_.push_back(&visitor);
-  ++visits_;
+  resumed_.push_back(&flow);
+  ++resumed_count_;
   return true;
 }
 
-void CoreWorker::dismiss(const TaskFlow* visitor) {
+void CoreWorker::dismiss(const TaskFlow* flow) {
   const std::scoped_lock lock(mutex_);
-  visitors_.erase(std::ranges::find(visitors_, visitor));
-  --visits_;
-  visit_ended_.notify_all();
+  resumed_.erase(std::ranges::find(resumed_, flow));
+  --resumed_count_;
+  resumed_ended_.notify_all();
 }
 
-bool CoreWorker::has_strangers() const {
-  return std::ranges::any_of(visitors_, [this](const TaskFlow* visitor) {
-    return !has_seat(roster_.owners, visitor) && !has_seat(roster_.borrowers, visitor);
+bool CoreWorker::runs_unbound_task() const {
+  return std::ranges::any_of(resumed_, [this](const TaskFlow* flow) {
+    return !is_bound(assignment_.owners, flow) && !is_bound(assignment_.borrowers, flow);
   });
 }
 
-bool CoreWorker::has_visiting_owner() const {
-  return std::ranges::any_of(visitors_, [this](const TaskFlow* visitor) { return has_seat(roster_.owners, visitor); });
+bool CoreWorker::runs_resumed_owner() const {
+  return std::ranges::any_of(resumed_, [this](const TaskFlow* flow) { return is_bound(assignment_.owners, flow); });
 }
 
 // Finds a thread to take charge of the core.
-void CoreWorker::hire() {
+void CoreWorker::call_thread() {
   vacant_ = true;  // First: if no thread can be made, the one that asked comes back.
   if (spares_ == 0) {
     threads_.emplace_back([this] {
-      while (take_over()) Shift(*this).work();
+      while (take_over()) WorkerThread(*this).work();
     });
   }
   vacated_.notify_one();

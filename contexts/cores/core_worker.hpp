@@ -1,8 +1,8 @@
 #pragma once
 
-#include <smlease/contexts/cores/berth.hpp>
+#include <smlease/contexts/cores/helper_affinity.hpp>
 #include <smlease/contexts/cores/occupancy.hpp>
-#include <smlease/contexts/workers/seat.hpp>
+#include <smlease/contexts/flow/worker_binding.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -16,20 +16,20 @@
 
 namespace smlease::detail {
 
-struct CoreSeat : Seat {
+struct CoreBinding : WorkerBinding {
   CpuSet cpus;  ///< All of the context's.
   int borrow_priority = 0;
 };
 
 /// The contexts that a core works for.
-struct Roster {
-  std::vector<CoreSeat> owners;     ///< They take turns.
-  std::vector<CoreSeat> borrowers;  ///< By falling priority. They get the core once the owners have left it idle.
+struct CoreAssignment {
+  std::vector<CoreBinding> owners;     ///< They take turns.
+  std::vector<CoreBinding> borrowers;  ///< By falling priority. They get the core once the owners have left it idle.
   std::chrono::nanoseconds linger{};
 };
 
 /// Runs the tasks of one core, one at a time, on a pinned thread. When a task waits for others, a second thread takes
-/// over the core, so that no wait can keep a task from running. The first comes back as a *visitor*, beside that
+/// over the core, so that no wait can keep a task from running. The first *resumes* its task beside that
 /// thread, to this core or another of its context's.
 class CoreWorker {
  public:
@@ -38,8 +38,8 @@ class CoreWorker {
     const Pin& pin;
     TaskArena& arena;
     Occupancy& occupancy;
-    std::deque<CoreWorker>& cores;  ///< By their ids.
-    const Berth& berth;             ///< For threads that no lease has room for.
+    std::deque<CoreWorker>& cores;          ///< By their ids.
+    const HelperAffinity& helper_affinity;  ///< For threads that no lease has room for.
   };
 
   CoreWorker(WorkerId id, int cpu, const Site& site);
@@ -50,23 +50,23 @@ class CoreWorker {
   [[nodiscard]] Worker worker() const { return {.id = id_, .index = cpu_}; }
   [[nodiscard]] const std::shared_ptr<Doorbell>& bell() const { return bell_; }
 
-  /// Takes effect after the running task, and those of the visitors that it has no seat for. Returns a version for
+  /// Takes effect after the running task, and the resumed tasks that it has no binding for. Returns a version for
   /// `follows`.
-  std::uint64_t assign(Roster roster);
+  std::uint64_t assign(CoreAssignment assignment);
   [[nodiscard]] bool follows(std::uint64_t version) const { return followed_.load() >= version; }
 
-  [[nodiscard]] std::vector<Whereabouts> locate() const;
+  [[nodiscard]] std::vector<TaskStatus> locate() const;
 
  private:
-  class Shift;
+  class WorkerThread;
 
   /// False unless the core is that context's, or is lent and the context may borrow it.
-  [[nodiscard]] bool admit(const TaskFlow& visitor);
-  void dismiss(const TaskFlow* visitor);
-  [[nodiscard]] bool has_strangers() const;
-  [[nodiscard]] bool has_visiting_owner() const;
+  [[nodiscard]] bool admit(const TaskFlow& flow);
+  void dismiss(const TaskFlow* flow);
+  [[nodiscard]] bool runs_unbound_task() const;
+  [[nodiscard]] bool runs_resumed_owner() const;
 
-  void hire();
+  void call_thread();
   [[nodiscard]] bool take_over();
 
   const WorkerId id_;
@@ -75,16 +75,16 @@ class CoreWorker {
   const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
   std::atomic<std::uint64_t> version_ = 0;
   std::atomic<std::uint64_t> followed_ = 0;
-  std::atomic<int> visits_ = 0;
+  std::atomic<int> resumed_count_ = 0;
   std::atomic<bool> lent_ = false;  // It has borrowers, and has found nothing to do for its owners.
 
   mutable std::mutex mutex_;
-  std::condition_variable visit_ended_;
-  std::vector<const TaskFlow*> visitors_;
-  std::vector<const TaskFlow*> served_;  // The owners in the roster that it follows.
+  std::condition_variable resumed_ended_;
+  std::vector<const TaskFlow*> resumed_;
+  std::vector<const TaskFlow*> served_;  // The owners in the assignment that it follows.
   std::vector<const Activity*> activities_;
   std::condition_variable vacated_;
-  Roster roster_;
+  CoreAssignment assignment_;
   bool vacant_ = false;
   bool stopping_ = false;
   int spares_ = 0;

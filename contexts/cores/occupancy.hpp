@@ -16,8 +16,8 @@ namespace smlease::detail {
 /// All wait in one line and only for those ahead of them, so holds neither deadlock nor starve. A core's thread keeps
 /// its hold from task to task, until it is interrupted.
 class Occupancy {
-  struct Claim {
-    Claim(CpuSet cores, bool alone) : cpus(std::move(cores)), exclusive(alone) {}
+  struct Request {
+    Request(CpuSet cores, bool alone) : cpus(std::move(cores)), exclusive(alone) {}
 
     CpuSet cpus;
     bool exclusive;
@@ -36,19 +36,19 @@ class Occupancy {
 
    private:
     Occupancy& occupancy_;
-    std::list<Claim>::iterator claim_;
+    std::list<Request>::iterator request_;
   };
 
   /// Before any hold. `interrupt` must make the core's thread renew its hold after the running task.
   void enrol(int cpu, std::function<void()> interrupt) { interrupts_[cpu] = std::move(interrupt); }
 
  private:
-  [[nodiscard]] bool is_clear(std::list<Claim>::const_iterator claim) const;
+  [[nodiscard]] bool is_clear(std::list<Request>::const_iterator request) const;
 
   std::map<int, std::function<void()>> interrupts_;
   std::mutex mutex_;
-  std::list<Claim> line_;
-  int exclusive_claims_ = 0;
+  std::list<Request> line_;
+  int exclusive_requests_ = 0;
 };
 
 }  // namespace smlease::detail

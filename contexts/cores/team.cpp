@@ -49,13 +49,13 @@ void Team::run(const std::function<void(const CpuSet&)>& body) {
 
 void Team::let_go() {
   hold_.reset();
-  setup_.relieve();
+  setup_.hand_over();
 }
 
 // The lease may change during the wait for the cores.
 bool Team::take_cores() {
   for (CpuSet wanted = own_cores(setup_.flow); !wanted.empty(); hold_.reset()) {
-    if (!wanted.contains(setup_.worker.index)) setup_.relieve();
+    if (!wanted.contains(setup_.worker.index)) setup_.hand_over();
     hold_.emplace(setup_.site.occupancy, wanted, true);
     if (const CpuSet held = std::exchange(wanted, own_cores(setup_.flow)); held != wanted) continue;
     if (std::exchange(cpus_, wanted) != wanted && begun_) assemble();
@@ -67,7 +67,7 @@ bool Team::take_cores() {
 void Team::leave_leases() {
   cpus_ = {};
   forgo_openmp();
-  Berth::Guest(setup_.site.berth).settle();
+  HelperAffinity::Follower(setup_.site.helper_affinity).follow();
 }
 
 // Every thread may use all of the cores. Giving each its own would make them change places, and each move waits a time

@@ -20,7 +20,7 @@ class Team final : public CoreRole {
     const Worker& worker;  ///< The core that has taken the task. Its thread must have no hold.
     const CoreWorker::Site& site;
     Activity& activity;
-    std::function<void()> relieve;  ///< Has another thread take over that core.
+    std::function<void()> hand_over;  ///< Has another thread take over that core.
   };
 
   explicit Team(Setup setup);

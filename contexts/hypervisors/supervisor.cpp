@@ -135,11 +135,11 @@ void Supervisor::add_pool(std::size_t index, const SupervisionOptions& options) 
 }
 
 void Supervisor::serve(Clock::duration period) {
-  Berth::Guest guest(engine_->berth());
+  HelperAffinity::Follower affinity(engine_->helper_affinity());
   std::unique_lock lock(mutex_);
   try {
     for (auto last = Clock::now(); !stopped_.wait_until(lock, last + period, [this] { return stopping_; });) {
-      guest.settle();
+      affinity.follow();
       const auto now = Clock::now();
       const double seconds = std::chrono::duration<double>(now - std::exchange(last, now)).count();
       for (Member& member : members_) {

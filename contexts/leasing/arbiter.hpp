@@ -1,7 +1,7 @@
 #pragma once
 
+#include <smlease/common/threading/doorbell.hpp>
 #include <smlease/contexts/lease.hpp>
-#include <smlease/contexts/scheduling/doorbell.hpp>
 #include <smlease/partition/ledger.hpp>
 #include <smlease/partition/sm_lease.hpp>
 

@@ -15,9 +15,9 @@ namespace {
 
 /// As in `Stalls::wait`, but false once the work stands still: only a later destructor could let it go on.
 bool await_while_moving(Engine& engine, const std::function<bool(Clock::time_point)>& wait_until) {
-  constexpr std::chrono::milliseconds kStillness{100};  // A survey may miss work that is changing hands.
+  constexpr std::chrono::milliseconds kStillness{100};  // A wait graph may miss work that is changing hands.
   const auto can_go_on = [&] {
-    return engine.survey().can_go_on() || (!engine.aftermath()->jobs().drained() && engine.is_drained());
+    return engine.wait_graph().can_go_on() || (!engine.destroyer()->jobs().drained() && engine.is_drained());
   };
   while (!wait_until(Clock::now() + kStillness)) {
     if (!poll_until(Clock::now() + kStillness, can_go_on)) return wait_until({});
@@ -65,19 +65,19 @@ class ExitDuty {
 
  private:
   ExitDuty(Engine& engine, Action action)
-      : engine_(engine.weak_from_this()), aftermath_(engine.aftermath()), action_(action) {}
+      : engine_(engine.weak_from_this()), destroyer_(engine.destroyer()), action_(action) {}
 
   static void discharge(void* argument) {
     const std::unique_ptr<ExitDuty> duty(static_cast<ExitDuty*>(argument));
     // A task, callback or hook that calls `exit` would wait for itself.
-    if (duty->origin_.is_inherited() || ThreadRole::current() != nullptr || Aftermath::is_caller()) return;
+    if (duty->origin_.is_inherited() || ThreadRole::current() != nullptr || DeferredDestroyer::is_caller()) return;
     if (const auto engine = duty->engine_.lock()) duty->action_(*engine);
-    if (duty->engine_.expired()) poll_until(kNever, [&] { return duty->aftermath_->has_ended(); });
+    if (duty->engine_.expired()) poll_until(kNever, [&] { return duty->destroyer_->has_ended(); });
   }
 
   Origin origin_;
   std::weak_ptr<Engine> engine_;
-  std::shared_ptr<Aftermath> aftermath_;
+  std::shared_ptr<DeferredDestroyer> destroyer_;
   Action action_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <smlease/contexts/context_options.hpp>
-#include <smlease/contexts/tasks/task_flow.hpp>
+#include <smlease/contexts/flow/task_flow.hpp>
 #include <smlease/contexts/workers/device_worker.hpp>
 #include <smlease/partition/ledger.hpp>
 
@@ -19,7 +19,7 @@ struct ContextState {
   const ContextOptions options;
   const std::shared_ptr<ContextState> parent;
   const std::shared_ptr<TaskFlow> flow;
-  const std::unique_ptr<Berth> berth;  ///< Of its device workers' threads.
+  const std::unique_ptr<HelperAffinity> helper_affinity;  ///< Of its device workers' threads.
 
   /// A task that runs on none of these kinds of worker is refused.
   std::atomic<Kinds> accepts = 0;

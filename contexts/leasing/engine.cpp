@@ -3,7 +3,7 @@
 #include <smlease/common/error.hpp>
 #include <smlease/contexts/leasing/pools.hpp>
 #include <smlease/contexts/runtime.hpp>
-#include <smlease/contexts/stalls/watch.hpp>
+#include <smlease/contexts/stalls/stall_inspector.hpp>
 
 #include <fmt/core.h>
 
@@ -17,18 +17,20 @@ std::shared_ptr<Engine> Engine::start(Hardware hardware, const RuntimeOptions& o
   if (!(options.patience.count() >= 0)) throw UsageError("patience is a time of 0 or more");
   const auto release = [](Engine* engine) {
     if (engine->store_.origin().is_inherited()) return;
-    const std::shared_ptr<Aftermath> aftermath = engine->aftermath_;
-    const auto end = [engine, aftermath] {
+    const std::shared_ptr<DeferredDestroyer> destroyer = engine->destroyer_;
+    const auto end = [engine, destroyer] {
       delete engine;
-      aftermath->note_end();
+      destroyer->note_end();
     };
     // One of the engine's own threads may be the last to let go of it, and cannot wait for itself.
-    ThreadRole::current() == nullptr ? end() : aftermath->start(end);
+    ThreadRole::current() == nullptr ? end() : destroyer->start(end);
   };
   std::shared_ptr<Engine> engine(new Engine(std::move(hardware), options), release);
-  const Watch watch(engine, options.patience);
-  engine->store_.stalls().set_inspector(watch);
-  engine->arena_->stalls().set_inspector(watch);
+  const StallInspector inspector(
+      std::shared_ptr<Store>(engine, &engine->store_), [&owner = *engine] { return owner.wait_graph(); },
+      options.patience);
+  engine->store_.stalls().set_inspector(inspector);
+  engine->arena_->stalls().set_inspector(inspector);
   return engine;
 }
 
@@ -36,12 +38,12 @@ Engine::Engine(Hardware hardware, const RuntimeOptions& options)
     : hardware_(std::move(hardware)),
       timings_(machine(), options.models.value_or("")),
       recorder_(options.trace.empty() ? nullptr : std::make_unique<Recorder>(options.trace)),
-      store_(hardware_, [guest = Berth::Guest(berth_)]() mutable { guest.settle(); }),
+      store_(hardware_, [affinity = HelperAffinity::Follower(helper_affinity_)]() mutable { affinity.follow(); }),
       ledgers_(make_ledgers(machine())) {
   for (std::size_t pool = kOpenClPool; pool < ledgers_.size(); ++pool) arbiters_.try_emplace(pool, ledgers_[pool]);
   for (const Core& core : machine().cores) {
-    cores_.emplace_back(WorkerId{workers_hired_++}, core.id,
-                        CoreWorker::Site{hardware_.pin, *arena_, occupancy_, cores_, berth_});
+    cores_.emplace_back(WorkerId{workers_created_++}, core.id,
+                        CoreWorker::Site{hardware_.pin, *arena_, occupancy_, cores_, helper_affinity_});
   }
   if (!recorder_) return;
   store_.observe([this](MemoryId from, MemoryId to, const Delivery& delivery) {
@@ -70,7 +72,7 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   const LeaseRequest lease{options.cpus, options.sms, options.gpus, options.opencl};
   auto flow = std::make_shared<TaskFlow>(options, store_, arena_, cores_.size(), Observers{timings_, recorder_.get()});
   auto context = std::make_shared<ContextState>(id, std::move(options), std::move(parent), std::move(flow),
-                                                std::make_unique<Berth>(hardware_.pin));
+                                                std::make_unique<HelperAffinity>(hardware_.pin));
 
   Drafts drafts = draft_all();
   for (auto& [pool, ledger] : drafts) {
@@ -119,14 +121,14 @@ void Engine::set_heir(ContextState& context, const ContextState& heir) {
 // Any of the work may make more where it has been waited for already, so this goes round until nothing has finished.
 bool Engine::drain(Clock::time_point deadline) {
   for (std::vector<std::uint64_t> before;;) {
-    if (!store_.await_chores(deadline)) return false;
-    std::vector finished{store_.chores().finished()};
+    if (!store_.await_pending_work(deadline)) return false;
+    std::vector finished{store_.pending_work().finished()};
     for (const auto& context : contexts()) {
       if (!context->flow->drain(deadline)) return false;
       finished.push_back(context->flow->finished());
     }
-    if (!Aftermath::is_caller() && !aftermath_->jobs().drain(deadline)) return false;
-    finished.push_back(aftermath_->jobs().finished());
+    if (!DeferredDestroyer::is_caller() && !destroyer_->jobs().drain(deadline)) return false;
+    finished.push_back(destroyer_->jobs().finished());
     if (finished == before) return true;
     before = std::move(finished);
   }
@@ -178,7 +180,7 @@ void Engine::dismiss(ContextState& context) {
     if (other->heir == context.id) other->heir = context.heir == id ? std::nullopt : context.heir;
   }
   if (recorder_ && !context.cores.empty()) recorder_->leased(context.options.name, {});
-  unsettled_cores_ = context.cores | context.borrowed_cores;
+  stale_cores_ = context.cores | context.borrowed_cores;
   commit(drafts);
 }
 

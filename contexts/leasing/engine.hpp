@@ -2,15 +2,15 @@
 
 #include <smlease/contexts/change.hpp>
 #include <smlease/contexts/cores/core_worker.hpp>
-#include <smlease/contexts/leasing/aftermath.hpp>
 #include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/contexts/leasing/context_state.hpp>
+#include <smlease/contexts/leasing/deferred_destroyer.hpp>
 #include <smlease/contexts/models/timings.hpp>
-#include <smlease/contexts/stalls/survey.hpp>
+#include <smlease/contexts/stalls/wait_graph.hpp>
 #include <smlease/contexts/stats.hpp>
 #include <smlease/contexts/trace/recorder.hpp>
 #include <smlease/drivers/hardware.hpp>
-#include <smlease/interfaces/store.hpp>
+#include <smlease/interfaces/store/store.hpp>
 
 #include <deque>
 #include <map>
@@ -48,10 +48,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
   [[nodiscard]] Store& store() { return store_; }
   [[nodiscard]] const Timings& timings() const { return timings_; }
-  [[nodiscard]] const std::shared_ptr<Aftermath>& aftermath() const { return aftermath_; }
+  [[nodiscard]] const std::shared_ptr<DeferredDestroyer>& destroyer() const { return destroyer_; }
 
   /// For the threads that belong to no context.
-  [[nodiscard]] const Berth& berth() const { return berth_; }
+  [[nodiscard]] const HelperAffinity& helper_affinity() const { return helper_affinity_; }
 
   [[nodiscard]] MemoryId memory_of(DeviceKind kind, int index) const;
 
@@ -67,7 +67,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   /// Closes the nested contexts, drains the context and returns its lease. Later calls do nothing.
   void close(ContextState& context, Closer closer);
 
-  /// Waits until no task, chore or job of the aftermath is left, without regard to errors.
+  /// Waits until no task, pending work or deferred destruction is left, without regard to errors.
   [[nodiscard]] bool drain(Clock::time_point deadline);
 
   [[nodiscard]] std::vector<std::shared_ptr<ContextState>> contexts() const;
@@ -77,7 +77,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] bool is_drained() const;
 
   /// Tasks of a device worker that does not answer in time count as running.
-  [[nodiscard]] Survey survey(Clock::duration patience = std::chrono::milliseconds(10));
+  [[nodiscard]] WaitGraph wait_graph(Clock::duration patience = std::chrono::milliseconds(10));
 
   /// Of a context, or of all.
   [[nodiscard]] Backlog backlog(const ContextState* context, std::size_t most);
@@ -106,12 +106,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   /// Exchanges the drafts and the ledgers. Throws only if a device refuses a worker to a context that asked for it.
   Change commit(Drafts& drafts, std::span<const Request> requests = {});
-  void seat_cores(Conditions& conditions);
-  void seat_devices(std::size_t pool, std::span<const Request> requests, Conditions& conditions);
-  void seat_device(ContextState& context, std::size_t pool, int index, bool has_asked);
-  void hire(ContextState& context, std::size_t pool, int index, const Units& scope);
+  void bind_cores(Conditions& conditions);
+  void bind_devices(std::size_t pool, std::span<const Request> requests, Conditions& conditions);
+  void bind_device(ContextState& context, std::size_t pool, int index, bool has_asked);
+  void create_worker(ContextState& context, std::size_t pool, int index, const Units& scope);
   void note_refusals(ContextState& context);
-  void assign_berths();
+  void assign_helper_affinities();
   void update_accepted_kinds(ContextState& context) const;
   [[nodiscard]] std::shared_ptr<StreamBlocks> find_stream_blocks(const ContextState& context) const;
   void require_outside(const ContextState& context) const;
@@ -120,8 +120,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   const Hardware hardware_;
   const std::shared_ptr<TaskArena> arena_ = std::make_shared<TaskArena>();
-  const std::shared_ptr<Aftermath> aftermath_ = std::make_shared<Aftermath>();
-  Berth berth_{hardware_.pin};
+  const std::shared_ptr<DeferredDestroyer> destroyer_ = std::make_shared<DeferredDestroyer>();
+  HelperAffinity helper_affinity_{hardware_.pin};
   Timings timings_;
   const std::unique_ptr<Recorder> recorder_;  // Null without a trace.
   Store store_;
@@ -131,9 +131,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Occupancy occupancy_;
   std::deque<CoreWorker> cores_;
   std::map<HolderId, std::shared_ptr<ContextState>> contexts_;
-  Units unsettled_cores_;  // Those of closed contexts, whose rosters are out of date.
+  Units stale_cores_;  // Those of closed contexts, whose assignments are out of date.
   std::uint64_t contexts_opened_ = 0;
-  int workers_hired_ = 0;
+  int workers_created_ = 0;
 };
 
 }  // namespace smlease::detail

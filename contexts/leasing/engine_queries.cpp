@@ -102,26 +102,26 @@ std::vector<LeaseEvent> Engine::history() const {
   return events;
 }
 
-Survey Engine::survey(Clock::duration patience) {
+WaitGraph Engine::wait_graph(Clock::duration patience) {
   std::vector<std::shared_ptr<TaskFlow>> flows;
-  std::vector<std::shared_ptr<Inquiry>> inquiries;
+  std::vector<std::shared_ptr<StatusRequest>> requests;
   for (const std::scoped_lock lock(mutex_); const auto& [id, context] : contexts_) {
     flows.push_back(context->flow);
     for (const auto& [memory, worker] : context->device_workers) {
-      if (worker->station().active) inquiries.push_back(worker->inquiry());
+      if (worker->station().active) requests.push_back(worker->status_request());
     }
   }
-  Survey survey(*arena_, store_, flows);
-  for (const auto& inquiry : inquiries) inquiry->ask();
+  WaitGraph graph(*arena_, store_, flows);
+  for (const auto& request : requests) request->ask();
   const auto deadline = Clock::now() + patience;
-  for (const auto& flow : flows) survey.locate(flow->scheduler().locate());
-  for (const auto& inquiry : inquiries) survey.locate(inquiry->await_answer(deadline));
-  for (const CoreWorker& core : cores_) survey.locate(core.locate());
-  return survey;
+  for (const auto& flow : flows) graph.locate(flow->scheduler().locate());
+  for (const auto& request : requests) graph.locate(request->await_answer(deadline));
+  for (const CoreWorker& core : cores_) graph.locate(core.locate());
+  return graph;
 }
 
 Backlog Engine::backlog(const ContextState* context, std::size_t most) {
-  const Survey all = survey(std::chrono::milliseconds(100));
+  const WaitGraph all = wait_graph(std::chrono::milliseconds(100));
   return all.list(context != nullptr ? all.and_before(all.find({.sink = context->flow.get()})) : all.all(), most);
 }
 

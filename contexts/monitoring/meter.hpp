@@ -1,7 +1,7 @@
 #pragma once
 
+#include <smlease/common/threading/spin.hpp>
 #include <smlease/contexts/worker.hpp>
-#include <smlease/interfaces/order/spin.hpp>
 
 #include <compare>
 #include <cstddef>

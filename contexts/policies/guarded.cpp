@@ -1,8 +1,8 @@
 #include <smlease/contexts/policies/guarded.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/common/threading/thread_role.hpp>
 #include <smlease/contexts/policies/ready_queue.hpp>
-#include <smlease/interfaces/order/waiting.hpp>
 
 #include <cstdint>
 #include <map>

@@ -1,7 +1,7 @@
 #include <smlease/contexts/policies/heft.hpp>
 
+#include <smlease/contexts/flow/task_flow.hpp>
 #include <smlease/contexts/models/timings.hpp>
-#include <smlease/contexts/tasks/task_flow.hpp>
 
 #include <algorithm>
 #include <limits>

@@ -1,6 +1,6 @@
 #include <smlease/contexts/policies/policy.hpp>
 
-#include <smlease/contexts/tasks/task_flow.hpp>
+#include <smlease/contexts/flow/task_flow.hpp>
 
 namespace smlease {
 

@@ -1,6 +1,6 @@
 #include <smlease/contexts/scheduling/scheduler.hpp>
 
-#include <smlease/interfaces/order/waiting.hpp>
+#include <smlease/common/threading/thread_role.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -76,7 +76,8 @@ TaskRecord* Scheduler::pop_from_policy(const Worker& worker, Cursor& cursor) {
   std::unique_lock lock(mutex_, std::defer_lock);
   if (worker.kind != DeviceKind::cpu || has_urgent()) lock.lock();
   if (!lock && !lock.try_lock()) return nullptr;
-  const bool listed = std::ranges::any_of(posts_, [&](const Post& post) { return post.worker.id == worker.id; });
+  const bool listed =
+      std::ranges::any_of(entries_, [&](const WorkerEntry& entry) { return entry.worker.id == worker.id; });
   const std::optional<ReadyTask> chosen = listed ? policy_->pop(worker) : std::nullopt;
   if (!chosen) {
     cursor.refused_at = changes_.load();
@@ -135,8 +136,8 @@ void Scheduler::wake_a_core() {
 
 void Scheduler::ring_a_core() {
   for (const bool borrowed : {false, true}) {
-    for (const Post& post : posts_) {
-      if (post.worker.kind == DeviceKind::cpu && post.worker.borrowed == borrowed && post.bell->ring()) return;
+    for (const WorkerEntry& entry : entries_) {
+      if (entry.worker.kind == DeviceKind::cpu && entry.worker.borrowed == borrowed && entry.bell->ring()) return;
     }
   }
 }
@@ -144,8 +145,8 @@ void Scheduler::ring_a_core() {
 // Where any core will do, one is woken, which passes the search on when it finds a task.
 void Scheduler::ring_all(bool every_core) {
   every_core = every_core || !policy_->treats_cores_alike();
-  for (const Post& post : posts_) {
-    if ((every_core || post.worker.kind != DeviceKind::cpu) && wants(post.worker.kind)) post.bell->ring();
+  for (const WorkerEntry& entry : entries_) {
+    if ((every_core || entry.worker.kind != DeviceKind::cpu) && wants(entry.worker.kind)) entry.bell->ring();
   }
   if (!every_core && wants(DeviceKind::cpu) && needs_waking()) ring_a_core();
 }
@@ -157,15 +158,15 @@ bool Scheduler::has_core_at_hand() const {
 
 std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
   const std::scoped_lock lock(mutex_);
-  if (edit) edit(posts_);
+  if (edit) edit(entries_);
   Kinds kinds = 0;
-  for (const Post& post : posts_) kinds |= bit(post.worker.kind);
-  for (const Post& post : posts_) {
-    if (post.worker.kind == DeviceKind::cpu) stealing_.place(post.worker);
+  for (const WorkerEntry& entry : entries_) kinds |= bit(entry.worker.kind);
+  for (const WorkerEntry& entry : entries_) {
+    if (entry.worker.kind == DeviceKind::cpu) stealing_.place(entry.worker);
   }
   kinds_ = kinds;
   if (edit) ++edits_;
-  policy_ = posts_.empty() ? nullptr : setup_.factory(list_workers());
+  policy_ = entries_.empty() ? nullptr : setup_.factory(list_workers());
 
   std::vector<TaskRecord*> tasks;
   std::ranges::stable_sort(held_, {}, &Held::arrival);
@@ -181,9 +182,9 @@ std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
 
 void Scheduler::resized(const Worker& worker) {
   const std::scoped_lock lock(mutex_);
-  const auto post = std::ranges::find(posts_, worker.id, [](const Post& p) { return p.worker.id; });
-  if (post == posts_.end()) return;
-  post->worker = worker;
+  const auto entry = std::ranges::find(entries_, worker.id, [](const WorkerEntry& p) { return p.worker.id; });
+  if (entry == entries_.end()) return;
+  entry->worker = worker;
   policy_->resized(worker);
   note_change();
   if (policy_->keeps_tasks_for_workers()) ring_all(false);
@@ -195,7 +196,7 @@ bool Scheduler::follows(TaskRecord& task, const Worker& worker) {
 }
 
 bool Scheduler::can_run(const TaskRecord& task) const {
-  return std::ranges::any_of(posts_, [&](const Post& post) { return task.runs_on(post.worker); });
+  return std::ranges::any_of(entries_, [&](const WorkerEntry& entry) { return task.runs_on(entry.worker); });
 }
 
 bool Scheduler::has_worker_for(const TaskRecord& task) const {
@@ -209,17 +210,18 @@ bool Scheduler::holds_task_for(DeviceKind kind) const {
   return std::ranges::any_of(held_, [&](const Held& held) { return (held.task->kinds & bit(kind)) != 0; });
 }
 
-std::vector<Whereabouts> Scheduler::locate() const {
+std::vector<TaskStatus> Scheduler::locate() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<Whereabouts> tasks;
+  std::vector<TaskStatus> tasks;
   const auto add = [&](const NodeRef& task, const auto& fits) {
-    if (std::ranges::any_of(posts_, [&](const Post& post) { return fits(post.worker) && !post.worker.borrowed; })) {
+    if (std::ranges::any_of(entries_,
+                            [&](const WorkerEntry& entry) { return fits(entry.worker) && !entry.worker.borrowed; })) {
       tasks.push_back({task, TaskState::ready, "is ready, and waits for a worker"});
-    } else if (std::ranges::any_of(posts_, fits, &Post::worker)) {
+    } else if (std::ranges::any_of(entries_, fits, &WorkerEntry::worker)) {
       tasks.push_back({task, TaskState::awaiting_loan, "is ready, and waits for a loan from an idle lender"});
     } else {
       tasks.push_back({task, TaskState::parked,
-                       posts_.empty()
+                       entries_.empty()
                            ? "is parked: the lease is empty; resize or cancel the context"
                            : "is parked: the lease has no worker that can run it; resize or cancel the context"});
     }
@@ -231,8 +233,8 @@ std::vector<Whereabouts> Scheduler::locate() const {
 }
 
 std::vector<Worker> Scheduler::list_workers() const {
-  std::vector<Worker> workers(posts_.size());
-  std::ranges::transform(posts_, workers.begin(), &Post::worker);
+  std::vector<Worker> workers(entries_.size());
+  std::ranges::transform(entries_, workers.begin(), &WorkerEntry::worker);
   return workers;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <smlease/common/threading/doorbell.hpp>
 #include <smlease/contexts/policies/built_in.hpp>
-#include <smlease/contexts/scheduling/doorbell.hpp>
 #include <smlease/contexts/scheduling/shortcuts.hpp>
 #include <smlease/contexts/scheduling/stealing.hpp>
-#include <smlease/contexts/tasks/whereabouts.hpp>
+#include <smlease/contexts/tasks/task_status.hpp>
 
 #include <array>
 #include <atomic>
@@ -17,7 +17,7 @@
 namespace smlease::detail {
 
 /// A worker of a context and the way to wake it.
-struct Post {
+struct WorkerEntry {
   Worker worker;
   std::shared_ptr<Doorbell> bell;
 };
@@ -34,7 +34,7 @@ struct Cursor {
 /// Tasks go to the policy, under a lock. With stealing, those that only need any core go round it.
 class Scheduler {
  public:
-  using Edit = std::function<void(std::vector<Post>&)>;
+  using Edit = std::function<void(std::vector<WorkerEntry>&)>;
 
   /// A core's `WorkerId` is its position among the machine's `cores`.
   Scheduler(PolicySetup setup, std::size_t cores);
@@ -102,7 +102,7 @@ class Scheduler {
     std::atomic<int>& count_;
   };
 
-  [[nodiscard]] std::vector<Whereabouts> locate() const;
+  [[nodiscard]] std::vector<TaskStatus> locate() const;
 
   /// Whether a core is idle, or the caller is one, which is likely to have just finished a task.
   [[nodiscard]] bool has_core_at_hand() const;
@@ -162,7 +162,7 @@ class Scheduler {
   std::atomic<std::uint64_t> changes_ = 1;
   alignas(kCacheLine) mutable SpinLock mutex_;  // Sleeping on it would cost far more than it is held.
   std::atomic<int> demands_ = 0;
-  std::vector<Post> posts_;
+  std::vector<WorkerEntry> entries_;
   std::unique_ptr<Policy> policy_;
   std::vector<Held> held_;  // All that the policy has, and those that no worker can run.
 };

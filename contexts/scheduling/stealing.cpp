@@ -29,14 +29,6 @@ std::size_t tie(std::span<TaskRecord*> tasks) {
 
 }  // namespace
 
-std::size_t own_shard() {
-  static std::atomic<std::size_t> threads = 0;
-  [[gnu::tls_model("initial-exec")]] thread_local std::size_t shard = kShards;
-  if (shard == kShards) [[unlikely]]
-    shard = threads++ % kShards;
-  return shard;
-}
-
 TaskRecord* Stealing::collect(std::size_t core) {
   const auto now = Clock::now();
   auto due = next_collection_.load(std::memory_order_relaxed);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/threading/shard.hpp>
 #include <smlease/contexts/scheduling/task_deque.hpp>
 
 #include <array>
@@ -8,12 +9,6 @@
 #include <vector>
 
 namespace smlease::detail {
-
-/// Submitting threads are spread over this many shards, so that they seldom meet.
-inline constexpr std::size_t kShards = 16;
-
-/// The calling thread's.
-[[nodiscard]] std::size_t own_shard();
 
 /// Work stealing among a context's cores: a deque for each core, and an inbox for each shard of submitters.
 /// An inbox may also hold loose tasks, which whoever empties it ties.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <smlease/common/threading/spin.hpp>
 #include <smlease/contexts/tasks/task_record.hpp>
-#include <smlease/interfaces/order/spin.hpp>
 
 #include <algorithm>
 #include <atomic>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <smlease/contexts/tasks/task_record.hpp>
-#include <smlease/interfaces/failure.hpp>
+#include <smlease/interfaces/order/failure.hpp>
 #include <smlease/interfaces/order/node_pool.hpp>
 #include <smlease/interfaces/order/stalls.hpp>
 

@@ -1,6 +1,6 @@
 #include <smlease/contexts/tasks/task_record.hpp>
 
-#include <smlease/interfaces/order/waiting.hpp>
+#include <smlease/common/threading/thread_role.hpp>
 
 #include <cstring>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <smlease/contexts/tasks/submission.hpp>
-#include <smlease/interfaces/holdings.hpp>
+#include <smlease/contexts/submission.hpp>
 #include <smlease/interfaces/order/node.hpp>
+#include <smlease/interfaces/store/task_resources.hpp>
 
 #include <array>
 #include <cstddef>
@@ -42,14 +42,14 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
   std::uint32_t cancellations = 0;  ///< How often its context had been cancelled when it was submitted.
   std::uint32_t place = 0;          ///< The scheduler's own.
   Kinds kinds = 0;                  ///< Of the workers that can run it.
-  Holdings holdings;
+  TaskResources resources;
 
   /// Copies the accesses and moves the values in.
   void store(const Submission& submission);
 
   /// Gives up what it holds in order to run.
   void release() noexcept {
-    if (holdings) holdings.release(*this, accesses());
+    if (resources) resources.release(*this, accesses());
   }
 
   /// Destroys the values and the extras.

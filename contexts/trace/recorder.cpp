@@ -2,7 +2,7 @@
 
 #include <smlease/common/atomic_file.hpp>
 #include <smlease/common/error.hpp>
-#include <smlease/contexts/scheduling/stealing.hpp>
+#include <smlease/common/threading/shard.hpp>
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -24,7 +24,7 @@ DeviceWorker::DeviceWorker(const Setup& setup)
       station_{setup.holder, setup.options.name, worker_.index, setup.scope, lease_.get(), bell_.get()},
       blocks_(std::make_shared<StreamBlocks>(setup.device, arbiter_, station_, setup.options.lends,
                                              runs_urgently(setup.options))),
-      lodging_(setup.berth),
+      affinity_(setup.helper_affinity),
       demand_(arbiter_, station_, lease_ && (setup.options.lends || setup.options.borrows)),
       launcher_({.worker = worker_,
                  .device = setup.device,
@@ -52,13 +52,13 @@ DeviceWorker::~DeviceWorker() {
 void DeviceWorker::enlist(bool listed, const Units& kept) {
   const std::size_t count = !listed ? 0 : kept.empty() ? 1 : flows_.size();
   if (std::exchange(listed_, count) == count) return;
-  Post post{worker_, bell_};
-  post.worker.sms = lease_ ? kept.size() : 0;
-  post.worker.borrowed = kept.empty();
+  WorkerEntry entry{worker_, bell_};
+  entry.worker.sms = lease_ ? kept.size() : 0;
+  entry.worker.borrowed = kept.empty();
   for (std::size_t i = 0; i < flows_.size(); ++i) {
-    flows_[i]->reseat([&](std::vector<Post>& posts) {
-      std::erase_if(posts, [&](const Post& other) { return other.worker.id == worker_.id; });
-      if (i < count) posts.push_back(post);
+    flows_[i]->reschedule([&](std::vector<WorkerEntry>& entries) {
+      std::erase_if(entries, [&](const WorkerEntry& other) { return other.worker.id == worker_.id; });
+      if (i < count) entries.push_back(entry);
     });
   }
 }
@@ -91,8 +91,8 @@ void DeviceWorker::serve() {
 
 // What cannot be put off until a body has returned.
 void DeviceWorker::attend() {
-  lodging_.settle();
-  if (inquiry_->asked()) inquiry_->answer(feeder_.locate());
+  affinity_.follow();
+  if (status_request_->asked()) status_request_->answer(feeder_.locate());
 }
 
 bool DeviceWorker::step() {

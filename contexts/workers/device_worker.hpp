@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/contexts/cores/berth.hpp>
+#include <smlease/contexts/cores/helper_affinity.hpp>
 #include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/contexts/models/timings.hpp>
 #include <smlease/contexts/workers/feeder.hpp>
@@ -24,7 +24,7 @@ class DeviceWorker {
     Device& device;
     Arbiter& arbiter;
     Timings& timings;
-    const Berth& berth;
+    const HelperAffinity& helper_affinity;
     HolderId holder;
     Units scope;
     SmSet first_sms;  ///< Green contexts are made for these.
@@ -43,7 +43,7 @@ class DeviceWorker {
   void enlist(bool listed, const Units& kept);
 
   /// Answered while its station is active.
-  [[nodiscard]] const std::shared_ptr<Inquiry>& inquiry() const { return inquiry_; }
+  [[nodiscard]] const std::shared_ptr<StatusRequest>& status_request() const { return status_request_; }
 
   [[nodiscard]] const Station& station() const { return station_; }
   [[nodiscard]] const std::shared_ptr<StreamBlocks>& stream_blocks() const { return blocks_; }
@@ -64,10 +64,10 @@ class DeviceWorker {
   const std::shared_ptr<StreamBlocks> blocks_;
   std::size_t listed_ = 0;  // With so many of its contexts, from the innermost.
   std::atomic<bool> stopping_ = false;
-  const std::shared_ptr<Inquiry> inquiry_ = std::make_shared<Inquiry>();
+  const std::shared_ptr<StatusRequest> status_request_ = std::make_shared<StatusRequest>();
 
   // The thread's own.
-  Berth::Guest lodging_;
+  HelperAffinity::Follower affinity_;
   Demand demand_;
   Launcher launcher_;
   Feeder feeder_;

@@ -16,14 +16,14 @@ constexpr int kBurst = 16;
 Feeder::Feeder(const Worker& worker, std::span<const std::shared_ptr<TaskFlow>> flows, Launcher& launcher,
                Station& station, Demand& demand)
     : worker_(worker), launcher_(launcher), admission_(launcher.admission()), station_(station), demand_(demand) {
-  for (const auto& flow : flows) seats_.push_back({flow, worker_});
+  for (const auto& flow : flows) bindings_.push_back({flow, worker_});
 }
 
 void Feeder::announce_grant() {
-  for (Seat& seat : seats_) {
-    seat.worker.sms = station_.lease != nullptr ? admission_.sms().size() : 0;
-    seat.worker.borrowed = !admission_.grant().keeps_any;
-    seat.flow->scheduler().resized(seat.worker);
+  for (WorkerBinding& binding : bindings_) {
+    binding.worker.sms = station_.lease != nullptr ? admission_.sms().size() : 0;
+    binding.worker.borrowed = !admission_.grant().keeps_any;
+    binding.flow->scheduler().resized(binding.worker);
   }
 }
 
@@ -44,14 +44,14 @@ bool Feeder::feed() {
 bool Feeder::take() {
   if (stopped_ || admission_.sms().empty() || staged_.size() >= kLookahead) return false;
   const bool full = std::ranges::any_of(staged_, &Staged::has_data);
-  for (std::size_t i = 0; i < seats_.size(); ++i) {
-    Seat& seat = seats_[next_seat_++ % seats_.size()];
-    if (launcher_.is_guest(seat) && admission_.grant().own.empty()) continue;
-    if (full && !seat.flow->scheduler().has_urgent(worker_.kind)) continue;
-    if (TaskRecord* const task = seat.pop()) {
+  for (std::size_t i = 0; i < bindings_.size(); ++i) {
+    WorkerBinding& binding = bindings_[next_binding_++ % bindings_.size()];
+    if (launcher_.is_guest(binding) && admission_.grant().own.empty()) continue;
+    if (full && !binding.flow->scheduler().has_urgent(worker_.kind)) continue;
+    if (TaskRecord* const task = binding.pop()) {
       station_.active = true;
       demand_.set_busy(true);
-      staged_.push_back({&seat, task});
+      staged_.push_back({&binding, task});
       return true;
     }
   }
@@ -72,9 +72,9 @@ bool Feeder::issue_staged() {
 bool Feeder::leaves(Staged& staged) {
   TaskRecord& task = *staged.task;
   try {
-    staged.seat->flow->check(task);
+    staged.binding->flow->check(task);
     if (!staged.has_data()) staged.progress = prepare(task, worker_.memory);
-    if (staged.progress == Progress::too_large) staged.seat->pass_on(task);
+    if (staged.progress == Progress::too_large) staged.binding->pass_on(task);
     if (staged.progress == Progress::too_large || staged.progress == Progress::set_aside) return true;
   } catch (...) {
     launcher_.reject(task);
@@ -82,8 +82,8 @@ bool Feeder::leaves(Staged& staged) {
   }
   if (!staged.lacks_room()) demand_.set_busy(true);
   const auto ticket = staged.has_data() ? admission_.admit(task, nullptr) : std::nullopt;
-  if (!ticket || !launcher_.claim(*staged.seat)) return false;
-  launcher_.issue(*staged.seat, task, *ticket);
+  if (!ticket || !launcher_.claim(*staged.binding)) return false;
+  launcher_.issue(*staged.binding, task, *ticket);
   return true;
 }
 
@@ -92,25 +92,26 @@ bool Feeder::follow(Pipeline& pipeline) {
   if (pipeline.has_failures() || stopped_) return false;
   Node* const next = Node::next_in_line(pipeline.tasks());
   if (next == nullptr) return false;
-  const auto seat = std::ranges::find(seats_, &next->sink(), [](const Seat& s) -> Sink* { return s.flow.get(); });
-  if (seat == seats_.end()) return false;
+  const auto binding =
+      std::ranges::find(bindings_, &next->sink(), [](const WorkerBinding& s) -> Sink* { return s.flow.get(); });
+  if (binding == bindings_.end()) return false;
   auto& task = static_cast<TaskRecord&>(*next);
   if (!task.runs_on(worker_)) return false;
 
   static_cast<void>(refresh());
   const auto ticket = admission_.admit(task, &pipeline);
-  if (!ticket || !seat->flow->scheduler().follows(task, seat->worker)) return false;
-  if (!prepare_ahead(task, worker_.memory, [&] { return launcher_.claim(*seat); })) return false;
+  if (!ticket || !binding->flow->scheduler().follows(task, binding->worker)) return false;
+  if (!prepare_ahead(task, worker_.memory, [&] { return launcher_.claim(*binding); })) return false;
   if (Node::take_over(pipeline.tasks(), task)) pipeline.seal();  // The others need not wait for this one too.
-  launcher_.issue(*seat, task, *ticket);
+  launcher_.issue(*binding, task, *ticket);
   return true;
 }
 
 void Feeder::give_back_stranded() {
   std::erase_if(staged_, [this](const Staged& staged) {
-    if (!stopped_ && !admission_.grant().reach.empty() && !launcher_.is_guest(*staged.seat)) return false;
+    if (!stopped_ && !admission_.grant().reach.empty() && !launcher_.is_guest(*staged.binding)) return false;
     staged.task->release();
-    staged.seat->flow->route(*staged.task);
+    staged.binding->flow->route(*staged.task);
     return true;
   });
 }
@@ -118,16 +119,17 @@ void Feeder::give_back_stranded() {
 bool Feeder::lacks_room_for_all() const { return has_tasks() && std::ranges::all_of(staged_, &Staged::lacks_room); }
 
 bool Feeder::wants_sms() const {
-  const auto wants = [this](const Seat& seat) {
-    return (!launcher_.is_guest(seat) || admission_.grant().keeps_any) && seat.flow->scheduler().wants(worker_.kind);
+  const auto wants = [this](const WorkerBinding& binding) {
+    return (!launcher_.is_guest(binding) || admission_.grant().keeps_any) &&
+           binding.flow->scheduler().wants(worker_.kind);
   };
   return admission_.sms().empty() && !admission_.grant().reach.empty() && !stopped_ &&
-         std::ranges::any_of(seats_, wants);
+         std::ranges::any_of(bindings_, wants);
 }
 
 bool Feeder::may_have_work() const {
-  const auto served = std::span(seats_).first(admission_.grant().keeps_any ? seats_.size() : 1);
-  return std::ranges::any_of(served, &Seat::may_have_work);
+  const auto served = std::span(bindings_).first(admission_.grant().keeps_any ? bindings_.size() : 1);
+  return std::ranges::any_of(served, &WorkerBinding::may_have_work);
 }
 
 }  // namespace smlease::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/contexts/tasks/whereabouts.hpp>
+#include <smlease/contexts/tasks/task_status.hpp>
 #include <smlease/contexts/workers/launcher.hpp>
 
 #include <cstddef>
@@ -56,12 +56,12 @@ class Feeder {
   [[nodiscard]] bool may_have_work() const;
 
   /// Its own tasks and the launcher's.
-  [[nodiscard]] std::vector<Whereabouts> locate() const;
+  [[nodiscard]] std::vector<TaskStatus> locate() const;
 
  private:
   /// A task that has been taken but not queued yet.
   struct Staged {
-    Seat* seat;
+    WorkerBinding* binding;
     TaskRecord* task;
     Progress progress = Progress::copying;
 
@@ -80,8 +80,8 @@ class Feeder {
   const Admission& admission_;
   Station& station_;
   Demand& demand_;
-  std::vector<Seat> seats_;
-  std::size_t next_seat_ = 0;
+  std::vector<WorkerBinding> bindings_;
+  std::size_t next_binding_ = 0;
   std::vector<Staged> staged_;
   bool stopped_ = false;
 };

@@ -44,8 +44,8 @@ void Launcher::close() {
 
 // Issuing
 
-bool Launcher::claim(const Seat& seat) {
-  if (is_guest(seat)) {
+bool Launcher::claim(const WorkerBinding& binding) {
+  if (is_guest(binding)) {
     if (admission_.grant().own.empty()) return false;
     if (!station_.has_guests) station_.has_guests = true;
   }
@@ -56,7 +56,7 @@ bool Launcher::claim(const Seat& seat) {
   return false;
 }
 
-void Launcher::issue(const Seat& seat, TaskRecord& task, const Admission::Ticket& ticket) {
+void Launcher::issue(const WorkerBinding& binding, TaskRecord& task, const Admission::Ticket& ticket) {
   Flight flight{.task = &task, .expected = ticket.expected, .version = admission_.grant().version};
   Queue* queue = nullptr;
   issuing_ = &ticket;
@@ -67,7 +67,7 @@ void Launcher::issue(const Seat& seat, TaskRecord& task, const Admission::Ticket
     begin_writing(task, worker_.memory);
     queue = &ticket.pipeline->queue();
     queue->begin_task(*ticket.library_sms);
-    run_body(seat, task, *queue, *ticket.library_sms);
+    run_body(binding, task, *queue, *ticket.library_sms);
   } catch (...) {
     flight.outcome = TaskFlow::fail(task);
   }
@@ -82,10 +82,11 @@ void Launcher::issue(const Seat& seat, TaskRecord& task, const Admission::Ticket
   publish_library_work();
 }
 
-void Launcher::run_body(const Seat& seat, TaskRecord& task, Queue& queue, const SmSet& library_sms) const {
+void Launcher::run_body(const WorkerBinding& binding, TaskRecord& task, Queue& queue, const SmSet& library_sms) const {
   std::optional<Monitor::Scope> scope;
-  if (Monitor& monitor = seat.flow->monitor(); monitor.active()) scope.emplace(monitor, task, seat.worker, 0, false);
-  const DeviceTask base({seat.worker, task.accesses(), task.values()}, queue);
+  if (Monitor& monitor = binding.flow->monitor(); monitor.active())
+    scope.emplace(monitor, task, binding.worker, 0, false);
+  const DeviceTask base({binding.worker, task.accesses(), task.values()}, queue);
   if (worker_.kind == DeviceKind::cuda) {
     CudaTask view(base, admission_.sms(), library_sms);
     task.codelet->bodies.cuda(view);

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <smlease/contexts/flow/worker_binding.hpp>
 #include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/contexts/models/timings.hpp>
 #include <smlease/contexts/workers/admission.hpp>
 #include <smlease/contexts/workers/pipeline.hpp>
-#include <smlease/contexts/workers/seat.hpp>
 
 #include <algorithm>
 #include <deque>
@@ -41,10 +41,10 @@ class Launcher {
   [[nodiscard]] bool is_current() const { return station_.version == admission_.grant().version; }
 
   /// Announces that library work may start under the present grant, and says whether that is still in force.
-  [[nodiscard]] bool claim(const Seat& seat);
+  [[nodiscard]] bool claim(const WorkerBinding& binding);
 
   /// After a successful `claim`.
-  void issue(const Seat& seat, TaskRecord& task, const Admission::Ticket& ticket);
+  void issue(const WorkerBinding& binding, TaskRecord& task, const Admission::Ticket& ticket);
 
   /// Ends a task that has not been issued, with the exception that is being handled.
   void reject(TaskRecord& task);
@@ -69,10 +69,10 @@ class Launcher {
   [[nodiscard]] const std::deque<Pipeline>& pipelines() const { return pipelines_; }
   [[nodiscard]] bool in_flight() const { return !std::ranges::all_of(pipelines_, &Pipeline::empty); }
   [[nodiscard]] bool is_in_a_body() const { return issuing_ != nullptr; }
-  [[nodiscard]] bool is_guest(const Seat& seat) const { return seat.flow.get() != &flow_; }
+  [[nodiscard]] bool is_guest(const WorkerBinding& binding) const { return binding.flow.get() != &flow_; }
 
  private:
-  void run_body(const Seat& seat, TaskRecord& task, Queue& queue, const SmSet& library_sms) const;
+  void run_body(const WorkerBinding& binding, TaskRecord& task, Queue& queue, const SmSet& library_sms) const;
   void while_waiting();
   [[nodiscard]] bool retire(const Pipeline* except = nullptr);
   void land(Flight& flight, const Pipeline& pipeline);

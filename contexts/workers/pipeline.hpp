@@ -1,7 +1,7 @@
 #pragma once
 
+#include <smlease/contexts/flow/task_flow.hpp>
 #include <smlease/contexts/leasing/arbiter.hpp>
-#include <smlease/contexts/tasks/task_flow.hpp>
 #include <smlease/drivers/device.hpp>
 
 #include <cstddef>

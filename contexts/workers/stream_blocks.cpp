@@ -1,7 +1,7 @@
 #include <smlease/contexts/workers/stream_blocks.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/order/waiting.hpp>
+#include <smlease/common/threading/waiting.hpp>
 
 #include <fmt/core.h>
 

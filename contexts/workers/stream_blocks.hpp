@@ -1,8 +1,8 @@
 #pragma once
 
+#include <smlease/common/threading/spin.hpp>
 #include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/drivers/device.hpp>
-#include <smlease/interfaces/order/spin.hpp>
 
 #include <atomic>
 #include <exception>

@@ -1,6 +1,6 @@
 #include <smlease/interfaces/memory/link.hpp>
 
-#include <smlease/interfaces/order/waiting.hpp>
+#include <smlease/common/threading/waiting.hpp>
 
 namespace smlease::detail {
 

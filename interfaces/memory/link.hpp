@@ -1,7 +1,7 @@
 #pragma once
 
+#include <smlease/common/threading/spin.hpp>
 #include <smlease/drivers/device.hpp>
-#include <smlease/interfaces/order/spin.hpp>
 
 #include <atomic>
 #include <cstdint>

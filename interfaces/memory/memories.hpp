@@ -2,9 +2,9 @@
 
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/interfaces/counters.hpp>
-#include <smlease/interfaces/memory/homes.hpp>
-#include <smlease/interfaces/memory/memory.hpp>
+#include <smlease/interfaces/memory/device_memory.hpp>
 #include <smlease/interfaces/memory/pins.hpp>
+#include <smlease/interfaces/memory/registered_ranges.hpp>
 
 #include <cstddef>
 #include <deque>
@@ -23,7 +23,7 @@ class Memories {
   [[nodiscard]] std::size_t memory_count() const { return memories_.size() + 1; }
   [[nodiscard]] DeviceMemory& memory(MemoryId id) { return memories_[static_cast<std::size_t>(id) - 1]; }
   [[nodiscard]] DeviceKind kind(MemoryId id);
-  [[nodiscard]] Homes& homes() { return homes_; }
+  [[nodiscard]] RegisteredRanges& registered_ranges() { return registered_ranges_; }
   [[nodiscard]] Pins& pins() { return pins_; }
 
   /// Starts and counts copies of one direction into, out of or within a device's memory.
@@ -36,7 +36,7 @@ class Memories {
 
  private:
   std::deque<DeviceMemory> memories_;
-  Homes homes_;
+  RegisteredRanges registered_ranges_;
   Pins pins_;
   mutable std::mutex counting_;
   DataCounters counters_;

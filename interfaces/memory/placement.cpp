@@ -1,8 +1,8 @@
 // Where the replicas of a handle lie.
-#include <smlease/interfaces/contents.hpp>
+#include <smlease/interfaces/memory/contents.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/store.hpp>
+#include <smlease/interfaces/store/store.hpp>
 
 #include <fmt/core.h>
 
@@ -87,7 +87,7 @@ Contents::Contents(Contents& whole, PartLayout part, std::span<const Range> rang
 
 Contents::~Contents() {
   for (std::size_t i = 1; i < store_.memory_count(); ++i) store_.memory(static_cast<MemoryId>(i)).forget(*this);
-  if (!settle()) poll_until(kNever, [this] { return settle(); });
+  if (!poll_transfers()) poll_until(kNever, [this] { return poll_transfers(); });
   pins_.clear();
   for (std::size_t i = 0; i < replicas_.size(); ++i) release(static_cast<MemoryId>(i));
 }
@@ -208,7 +208,7 @@ bool Contents::move_in(MemoryId memory) {
 bool Contents::move_out(MemoryId memory) {
   write_back(memory);
   const std::scoped_lock lock(mutex_);
-  if (!settle() || is_last_valid(memory)) return false;
+  if (!poll_transfers() || is_last_valid(memory)) return false;
   release(memory);
   publish();
   return true;
@@ -216,7 +216,7 @@ bool Contents::move_out(MemoryId memory) {
 
 void Contents::write_back(MemoryId memory) {
   const std::scoped_lock lock(mutex_);
-  settle();
+  poll_transfers();
   if (is_last_valid(memory)) static_cast<void>(fetch(hub_));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/interfaces/order/spin.hpp>
+#include <smlease/common/threading/spin.hpp>
 
 #include <algorithm>
 #include <array>

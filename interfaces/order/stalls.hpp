@@ -1,8 +1,9 @@
 #pragma once
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/order/origin.hpp>
-#include <smlease/interfaces/order/waiting.hpp>
+#include <smlease/common/threading/origin.hpp>
+#include <smlease/common/threading/waiting.hpp>
+#include <smlease/interfaces/order/task_role.hpp>
 
 #include <cstddef>
 #include <functional>
@@ -33,17 +34,17 @@ struct Wait {
 using Inspector = std::function<Clock::duration(const Wait&)>;
 
 /// Makes the calling thread's timed waits count as one that has no limit, for a caller that waits in slices.
-class Vigil {
+class SlicedWait {
  public:
-  Vigil();
-  Vigil(const Vigil&) = delete;
-  Vigil& operator=(const Vigil&) = delete;
-  ~Vigil();
+  SlicedWait();
+  SlicedWait(const SlicedWait&) = delete;
+  SlicedWait& operator=(const SlicedWait&) = delete;
+  ~SlicedWait();
 
  private:
   friend class Stalls;
 
-  Vigil* outer_;
+  SlicedWait* outer_;
   Clock::time_point next_look_;
   Inspector inspect_;
 };

@@ -111,8 +111,8 @@ void call_python(const std::function<void()>& action) {
 bool wait_patiently(std::optional<double> timeout, const std::function<bool(Seconds)>& wait_for) {
   if (timeout && !(*timeout >= 0)) throw UsageError("a timeout is a number of seconds, 0 or more");
   const auto deadline = detail::deadline_after(timeout ? Seconds(*timeout) : Seconds::max());
-  std::optional<detail::Vigil> vigil;
-  if (!timeout) vigil.emplace();
+  std::optional<detail::SlicedWait> sliced;
+  if (!timeout) sliced.emplace();
   for (;;) {
     const Seconds left = std::max<Seconds>(deadline - detail::Clock::now(), Seconds::zero());
     if (const Unlocked unlocked; wait_for(std::min(left, kSlice))) return true;

@@ -23,7 +23,7 @@ class Threads : public ::testing::Test {
   [[nodiscard]] static CpuSet device_thread(const Context& context) {
     return context.run([](CudaTask&) { return held_to.value(); });
   }
-  [[nodiscard]] CpuSet errands_thread() const {
+  [[nodiscard]] CpuSet background_thread() const {
     CpuSet cpus;
     acquire(read(runtime_.token()), [&](auto) { cpus = held_to.value(); });
     runtime_.wait();
@@ -38,13 +38,13 @@ TEST_F(Threads, ThoseWithoutACoreKeepToUnleasedCoresOrElseToTheirContexts) {
   const Context context = runtime_.context({.cpus = CpuSet::of({0}), .sms = 8});
   const Context other = runtime_.context({.cpus = CpuSet::of({1})});
   EXPECT_EQ(device_thread(context), CpuSet::of({2, 3}));
-  EXPECT_EQ(errands_thread(), CpuSet::of({2, 3}));
+  EXPECT_EQ(background_thread(), CpuSet::of({2, 3}));
   other.resize({.cpus = CpuSet::of({1, 2})});
   EXPECT_TRUE(eventually([&] { return device_thread(context) == CpuSet::of({0, 3}); }));
-  EXPECT_EQ(errands_thread(), CpuSet::of({3}));
+  EXPECT_EQ(background_thread(), CpuSet::of({3}));
   other.resize({.cpus = all});
   EXPECT_TRUE(eventually([&] { return device_thread(context) == CpuSet::of({0}); }));
-  EXPECT_EQ(errands_thread(), CpuSet());
+  EXPECT_EQ(background_thread(), CpuSet());
   runtime_.resize({{context, {.cpus = 0}}, {other, {.cpus = all}}});
   EXPECT_TRUE(eventually([&] { return device_thread(context).empty(); }));
 }

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <smlease/contexts/cores/core_worker.hpp>
+
+#include <exception>
+#include <optional>
+#include <vector>
+
+namespace smlease::detail {
+
+/// One thread's time in charge of a core, and the rest of the task during which it handed the core over.
+class CoreWorker::WorkerThread final : public CoreRole {
+ public:
+  explicit WorkerThread(CoreWorker& worker);
+  ~WorkerThread() override;
+
+  void work();
+
+ private:
+  struct Job {
+    CoreBinding* binding = nullptr;
+    TaskRecord* task = nullptr;
+  };
+
+  // Finding and running tasks.
+  [[nodiscard]] bool is_current() const { return worker_.version_.load() == version_; }
+  [[nodiscard]] bool read_assignment();
+  template <class Action>
+  void for_each_binding(Action action);
+  void tell_schedulers(void (Scheduler::*news)());
+  void announce();
+  [[nodiscard]] static Job take_turn(std::vector<CoreBinding>& bindings);
+  [[nodiscard]] Job find();
+  [[nodiscard]] Job find_for_borrowers();
+  [[nodiscard]] Job search();
+  void sleep();
+  void run_chain(Job job);
+  [[nodiscard]] bool run(const CoreBinding& binding, TaskRecord& task, Outcome& outcome);
+  void run_closely(const CoreBinding& binding, TaskRecord& task);
+
+  // Leaving the core in the middle of one, and coming back.
+  void let_go() override;
+  [[nodiscard]] bool take_cores() override;
+  void leave_leases() override;
+  [[nodiscard]] bool resume_on(CoreWorker& host);
+  void leave_resumed_core();
+  void hand_over();
+  void pin(int cpu);
+
+  CoreWorker& worker_;
+  Activity activity_;
+  std::optional<int> pinned_;
+  std::optional<Occupancy::Hold> hold_;
+  CoreWorker* resumed_on_ = nullptr;
+  const TaskFlow* resumed_flow_ = nullptr;
+  CoreAssignment assignment_;
+  std::uint64_t version_ = 0;
+  bool handed_over_ = false;
+  std::exception_ptr unpinned_;
+  Clock::time_point owners_idle_since_ = kNever;
+  TaskBatch spent_;
+};
+
+}  // namespace smlease::detail

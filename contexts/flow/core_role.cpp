@@ -1,0 +1,74 @@
+#include <smlease/contexts/flow/core_role.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/contexts/flow/task_flow.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+#include <thread>
+
+namespace smlease::detail {
+namespace {
+
+// A resize, a lender, cancelling and closing can each end the wait for a core, so it polls, at its leisure.
+constexpr std::chrono::microseconds kBetweenLooks{500};
+
+}  // namespace
+
+void Activity::note(const std::optional<TaskStatus>& hindrance) {
+  const std::scoped_lock lock(lock_);
+  hindrance_ = hindrance;
+}
+
+std::optional<TaskStatus> Activity::locate(const Worker& core) const {
+  const std::scoped_lock lock(lock_);
+  TaskRecord* const record = task();
+  if (record == nullptr) return std::nullopt;
+  TaskStatus status = hindrance_.value_or(TaskStatus{.cause = "is running on"});
+  status.task = record->ref();
+  status.worker = core;
+  return status;
+}
+
+std::span<const Access> CoreRole::accesses() const {
+  return task() != nullptr ? task()->accesses() : std::span<const Access>();
+}
+
+void CoreRole::before_waiting() {
+  if (waits_ == 0) let_go();
+  if (waits_++ == 0) waits_for({});
+}
+
+void CoreRole::waits_for(const Awaited& awaited) {
+  activity_.note(TaskStatus{.state = TaskState::waiting, .cause = "waits in its body on", .awaited = awaited});
+}
+
+std::exception_ptr CoreRole::after_waiting() { return --waits_ > 0 || task() == nullptr ? nullptr : await_cores(); }
+
+std::exception_ptr CoreRole::await_cores() {
+  activity_.note({});
+  if (take_cores()) return nullptr;
+  let_go();
+  const Scheduler::Demand demand(running->scheduler());
+  const auto may_serve = [this](const Worker& worker) {
+    return worker.kind == DeviceKind::cpu && !(worker.borrowed && task()->whole_lease());
+  };
+  std::exception_ptr error;
+  while (!error && !take_cores()) {
+    const bool parked = std::ranges::none_of(running->workers(), may_serve);
+    activity_.note(TaskStatus{.state = parked ? TaskState::parked : TaskState::awaiting_loan,
+                              .cause = "needs a core to go on, since its context has none left; it began on"});
+    if (parked && (running->gives_up_on(*task()) || running->is_cancelled(*task()))) {
+      error = std::make_exception_ptr(
+          Error(fmt::format("it was cancelled: context '{}' was left with no core to finish it on", running->name())));
+      leave_leases();
+    }
+    std::this_thread::sleep_for(kBetweenLooks);
+  }
+  activity_.note({});
+  return error;
+}
+
+}  // namespace smlease::detail

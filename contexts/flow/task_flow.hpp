@@ -1,0 +1,171 @@
+#pragma once
+
+#include <smlease/contexts/context_options.hpp>
+#include <smlease/contexts/flow/core_role.hpp>
+#include <smlease/contexts/flow/intake.hpp>
+#include <smlease/contexts/monitoring/monitor.hpp>
+#include <smlease/contexts/scheduling/scheduler.hpp>
+#include <smlease/interfaces/store/store.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace smlease::detail {
+
+using Outcome = std::shared_ptr<const Failure>;  ///< Null for success.
+
+/// Only a caller can be told that its own acquire is in the way.
+enum class Closer : bool { destructor, caller };
+
+/// The way of one context's tasks: submitted, linked to their predecessors, routed to the scheduler when they are
+/// ready, and finished by a worker. Thread-safe.
+///
+/// task_flow_submission.cpp has the first two, task_flow.cpp the others, and task_flow_ending.cpp waits and cancels.
+class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow> {
+ public:
+  TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores,
+           const Observers& observers);
+  TaskFlow(const TaskFlow&) = delete;
+  TaskFlow& operator=(const TaskFlow&) = delete;
+  ~TaskFlow() override;
+
+  [[nodiscard]] static TaskFlow& of(const TaskRecord& task) { return static_cast<TaskFlow&>(task.sink()); }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
+  [[nodiscard]] Monitor& monitor() { return monitor_; }
+  [[nodiscard]] std::vector<Worker> workers() const { return scheduler_.workers(); }
+
+  // For the context's users.
+
+  [[nodiscard]] Task submit(const Submission& submission);
+
+  /// Waits until no task is left, without regard to errors.
+  [[nodiscard]] bool drain(Clock::time_point deadline);
+  [[nodiscard]] bool drained() const { return unfinished() == 0; }
+
+  /// Throws the first error since the last call, if there was one.
+  void rethrow();
+
+  void cancel(const Task& task);
+  void cancel_all();
+
+  /// Drains, cancelling the tasks that no worker is left to run, and then refuses new ones. Any number of
+  /// threads may be at it. If it throws, the context stays open.
+  void close(Closer closer);
+
+  [[nodiscard]] std::uint64_t submitted() const;
+  [[nodiscard]] std::uint64_t finished() const;
+
+  // For the engine.
+
+  /// Edits the list of workers and places the waiting tasks again.
+  void reschedule(const Scheduler::Edit& edit);
+
+  /// Decides again which of the waiting tasks are to be cancelled.
+  void review() {
+    reschedule([](auto&) {});
+  }
+
+  /// While there is a `cause`, tasks that would be parked for want of that kind of worker fail with it instead.
+  void lose(DeviceKind kind, std::exception_ptr cause);
+
+  /// Throws that cause, if there is one.
+  void require_not_lost(Kinds kinds) const;
+
+  // For workers.
+
+  [[nodiscard]] TaskArena& arena() { return *arena_; }
+  [[nodiscard]] bool closing() const { return closers_.load() > 0; }
+
+  /// Whether the task is to be cancelled rather than parked.
+  [[nodiscard]] bool gives_up_on(const Node& task) const {
+    return (hopeless_.load() & static_cast<const TaskRecord&>(task).kinds) != 0 || task.has(Node::deserted);
+  }
+  [[nodiscard]] bool is_cancelled(const TaskRecord& task) const {
+    return task.has(Node::cancelled) || task.cancellations != cancellations_.load();
+  }
+
+  /// Hands a ready task to the scheduler, or back to it.
+  void route(TaskRecord& task) {
+    route(task, [&] { scheduler_.push(task); });
+  }
+
+  /// Throws unless the task may start: it has not been cancelled, and what it follows has succeeded.
+  void check(const TaskRecord& task) const {
+    if (task.extras || is_cancelled(task)) check_closely(task);
+  }
+
+  /// The outcome for the exception that is being handled. It makes the task's outputs invalid.
+  [[nodiscard]] static Outcome fail(const TaskRecord& task);
+
+  /// Ends a task and releases its successors. The record goes to `spent`.
+  void finish(TaskRecord& task, Outcome outcome, TaskBatch& spent);
+
+  /// The same on a core. With `keep_one` it may return a successor, which that core must run next.
+  [[nodiscard]] TaskRecord* finish_on(WorkerId core, TaskRecord& task, Outcome outcome, TaskBatch& spent,
+                                      bool keep_one);
+
+  /// Wakes those who wait for the context if it has drained. Workers call it when they run out of its tasks.
+  void announce() {
+    if (quiet_.has_sleepers() && drained()) quiet_.notify();
+  }
+
+ private:
+  struct alignas(kCacheLine) Counter {
+    std::atomic<std::uint64_t> value = 0;
+  };
+
+  void ready(Node& node) override;
+  [[nodiscard]] TaskRecord& make_record(Intake& intake, const Submission& submission);
+  [[nodiscard]] bool is_best_left_loose(const TaskRecord& task, std::span<const NodeRef> predecessors,
+                                        std::size_t shard);
+  void validate(const Submission& submission) const;
+  void validate_closely(const Submission& submission) const;
+  void hold_back() const;
+  template <class Push>
+  void route(TaskRecord& task, Push push) {
+    const std::uint32_t edits = scheduler_.edits();
+    if (is_cancelled(task) || (gives_up_on(task) && !scheduler_.has_worker_for(task))) return discard(task);
+    push();
+    // A reschedule that began meanwhile may have missed the task, and the decisions above may be out of date.
+    if (scheduler_.edits() != edits) reschedule({});
+  }
+  template <class Released>
+  void conclude(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released);
+  void report(TaskRecord& task, Outcome outcome);
+  void note(Outcome failure);
+  void discard(TaskRecord& task);
+  void check_closely(const TaskRecord& task) const;
+  [[nodiscard]] std::uint64_t unfinished() const;
+  [[nodiscard]] bool drain(const Wait& wait, Clock::time_point deadline);
+  void count_closers(int change);
+  void update_hopeless();
+  void say_what_was_left() const;
+
+  const std::string name_;
+  const std::string title_;  // For messages.
+  const std::optional<std::size_t> window_;
+  Store& store_;
+  const std::shared_ptr<TaskArena> arena_;
+  std::atomic<std::uint32_t> cancellations_ = 0;
+  std::atomic<Kinds> hopeless_ = 0;  // No worker of these kinds is going to come.
+  std::atomic<int> closers_ = 0;
+  std::atomic<bool> closed_ = false;  // Changed with every intake locked.
+  std::vector<Counter> finished_;     // By core, and the last for all other threads.
+  Scheduler scheduler_;
+  Monitor monitor_;
+  std::array<Intake, kShards> intakes_;
+  Signal quiet_;
+  mutable std::mutex mutex_;
+  std::array<std::exception_ptr, kDeviceKinds> losses_;
+  Outcome first_failure_;
+  std::size_t stranded_ = 0;  // Tasks cancelled by `close`.
+};
+
+}  // namespace smlease::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <smlease/interfaces/data.hpp>
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+namespace smlease::detail {
+
+/// The data that tasks are given in place of a handle, for one mode. There are as many as were ever in use at once in
+/// each memory. Thread-safe.
+class PrivateCopies {
+ public:
+  PrivateCopies(Data& original, Mode mode);
+
+  [[nodiscard]] Data& lend(MemoryId memory);
+  void take_back(Data& copy, MemoryId memory) noexcept;
+
+  /// When none is lent.
+  [[nodiscard]] std::vector<std::unique_ptr<Data>> take_all();
+
+ private:
+  Data& original_;
+  const Mode mode_;
+  SpinLock mutex_;
+  std::vector<std::unique_ptr<Data>> all_;
+  std::vector<std::vector<Data*>> idle_;  // By memory.
+};
+
+/// A task that wants to itself the handles which it accesses with `commute`.
+struct Contender {
+  Node* node;
+  std::span<const Access> accesses;
+};
+
+/// What a handle needs for the accesses that are not plain.
+struct Sharing {
+  explicit Sharing(Data& data) : scratch(data, Mode::scratch), partial_results(data, Mode::reduce) {}
+
+  [[nodiscard]] PrivateCopies& private_copies(Mode mode) { return mode == Mode::scratch ? scratch : partial_results; }
+
+  PrivateCopies scratch;
+  PrivateCopies partial_results;
+  Node* holder = nullptr;  ///< The lock of `Exclusions` guards this and the next.
+  std::deque<Contender> contenders;
+};
+
+/// Lets commuting tasks at a handle one at a time. A task gets all its handles or none. Thread-safe.
+class Exclusions {
+ public:
+  /// If it fails and `queue` is set, the node's sink is given it again once the handles are its own.
+  [[nodiscard]] bool take(const Contender& contender, bool queue);
+
+  /// Does nothing unless the contender has them.
+  void give_up(const Contender& contender);
+
+  /// The task whose turn it is, and then those that have been set aside for it.
+  [[nodiscard]] std::vector<NodeRef> line(const Sharing& sharing);
+
+ private:
+  [[nodiscard]] static bool try_take(const Contender& contender, bool queue);
+
+  SpinLock mutex_;
+};
+
+}  // namespace smlease::detail

@@ -1,0 +1,59 @@
+#include <smlease/interfaces/store/task_resources.hpp>
+
+#include <smlease/interfaces/store/store.hpp>
+
+#include <algorithm>
+
+namespace smlease::detail {
+namespace {
+
+bool takes_private_copy(const Access& access) { return access.mode == Mode::scratch || access.mode == Mode::reduce; }
+
+}  // namespace
+
+Progress TaskResources::advance(Node& task, std::span<Access> accesses, MemoryId memory, bool ahead) {
+  if (accesses.empty()) return Progress::ready;
+  Store& store = accesses.front().data->store();
+  if (!begun_) {
+    if (std::ranges::count(accesses, Mode::commute, &Access::mode) > 0) {
+      contends_ = true;
+      if (!store.exclusions().take({&task, accesses}, !ahead)) return ahead ? Progress::no_room : Progress::set_aside;
+    }
+    begun_ = true;
+    memory_ = static_cast<std::uint8_t>(memory);
+    for (Access& access : accesses) {
+      access.data->warm();
+      if (takes_private_copy(access)) access.data = &access.data->sharing().private_copies(access.mode).lend(memory);
+    }
+  }
+
+  if (memory != MemoryId::host && !reserved_) {
+    const Room room = store.memory(memory).reserve(accesses, ahead ? Need::wanted : Need::pressing);
+    if (room == Room::never) return Progress::too_large;
+    if (room != Room::taken) return room == Room::coming ? Progress::copying : Progress::no_room;
+    reserved_ = true;
+  }
+
+  bool ready = true;
+  for (const Access& access : accesses) ready &= access.data->prepare(memory, access.mode);
+  return ready ? Progress::ready : Progress::copying;
+}
+
+void TaskResources::release(Node& task, std::span<Access> accesses) noexcept {
+  const TaskResources held = std::exchange(*this, {});
+  const auto memory = static_cast<MemoryId>(held.memory_);
+  Store& store = accesses.front().data->store();
+  if (held.reserved_) {
+    store.memory(memory).unreserve(accesses);
+  } else if (memory != MemoryId::host) {
+    store.memory(memory).withdraw(accesses);
+  }
+  for (Access& access : accesses) {
+    if (!takes_private_copy(access) || access.data->original() == nullptr) continue;
+    Data& copy = *std::exchange(access.data, access.data->original());
+    access.data->sharing().private_copies(access.mode).take_back(copy, memory);
+  }
+  if (held.contends_) store.exclusions().give_up({&task, accesses});
+}
+
+}  // namespace smlease::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <smlease/interfaces/access.hpp>
+#include <smlease/interfaces/memory_id.hpp>
+#include <smlease/interfaces/order/node.hpp>
+
+#include <cstdint>
+#include <span>
+
+namespace smlease::detail {
+
+enum class Progress : std::uint8_t {
+  ready,
+  copying,    ///< Ask again.
+  no_room,    ///< Ask again; other tasks have to finish first.
+  too_large,  ///< It can never fit in this memory.
+  set_aside   ///< It must not be touched any more: its sink gets it again when the commuting task before it has ended.
+};
+
+/// What a task holds from when a worker takes it until it ends: its turn among commuting tasks, the private copies that
+/// take the place of handles in its accesses, and room on a device. Tasks whose handles are all `ready_on_host` need
+/// none.
+class TaskResources {
+ public:
+  /// Takes a step towards having all the task's handles in `memory`. A task that is only being looked at `ahead` of its
+  /// turn is never set aside, and holds up no other.
+  [[nodiscard]] Progress advance(Node& task, std::span<Access> accesses, MemoryId memory, bool ahead = false);
+
+  /// Whether it holds anything, and so must be released.
+  explicit operator bool() const { return begun_ || contends_; }
+  void release(Node& task, std::span<Access> accesses) noexcept;
+
+ private:
+  std::uint8_t memory_ = 0;
+  bool contends_ : 1 = false;
+  bool begun_ : 1 = false;
+  bool reserved_ : 1 = false;
+};
+
+}  // namespace smlease::detail
