@@ -3,6 +3,7 @@ project(smlease VERSION 0.1.0 DESCRIPTION "Leases of CPU cores, OpenCL devices a
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(BuildSettings)
+include(CompileTime)
 include(Targets)
 include(KernelGuard)
 include(OptionalKokkos)

@@ -1,6 +1,11 @@
 # The two libraries that users link. Each folder adds its own sources to one of them.
 find_package(fmt REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
+
+smlease_add_precompiled_headers(precompiled)
+smlease_add_precompiled_headers(precompiled_with_openmp)
+target_link_libraries(precompiled_with_openmp PRIVATE OpenMP::OpenMP_CXX)
 
 # Makes the shared library `target`, which users know as smlease::`name`.
 function(smlease_add_library target name)
@@ -12,9 +17,11 @@ function(smlease_add_library target name)
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
   target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)  # Calls within it skip the PLT.
+  smlease_use_precompiled_headers(${target} precompiled)
   set_property(GLOBAL APPEND PROPERTY SMLEASE_LIBRARIES ${target})
 endfunction()
 
 smlease_add_library(smlease_partition partition)
 smlease_add_library(smlease smlease)
 target_link_libraries(smlease PUBLIC smlease_partition)
+smlease_use_precompiled_headers(smlease precompiled_with_openmp)

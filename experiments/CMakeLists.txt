@@ -13,7 +13,7 @@ target_sources(smlease_experiments PRIVATE catalog.cpp
   studies/search.cpp studies/study.cpp studies/tune.cpp)
 target_link_libraries(smlease_experiments PUBLIC smlease_kernels
                       PRIVATE nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES} ${CMAKE_DL_LIBS})
-set_property(SOURCE results/records.cpp PROPERTY COMPILE_DEFINITIONS
+target_compile_definitions(smlease_experiments PRIVATE
   SMLEASE_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
   SMLEASE_CUDA_TOOLKIT="${CUDAToolkit_VERSION}")
 smlease_embed(smlease_experiments scenarios/serve-beside-batch.yaml)

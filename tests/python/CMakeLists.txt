@@ -25,6 +25,6 @@ smlease_add_python_test(slurm ${CMAKE_CURRENT_SOURCE_DIR}/with_slurm.sh ${PROJEC
 smlease_add_python_test(install ${CMAKE_CURRENT_SOURCE_DIR}/install_wheel.sh ${Python_EXECUTABLE} ${PROJECT_BINARY_DIR}
                         ${PROJECT_VERSION} -Ccmake.define.SMLEASE_WERROR=${SMLEASE_WERROR}
                         -Ccmake.define.CMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
-                        -Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
+                        -Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=$CACHE{CMAKE_CXX_COMPILER_LAUNCHER})
 # Without the other tests' environment, whose XDG_CACHE_HOME would hide ccache's objects.
 set_tests_properties(python.install PROPERTIES TIMEOUT 1800 RUN_SERIAL ON ENVIRONMENT "")
