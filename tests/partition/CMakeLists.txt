@@ -17,14 +17,18 @@ add_custom_command(OUTPUT hazards.ptx hazards_debug.ptx DEPENDS hazards.cu ${dev
 target_sources(partition_test PRIVATE guard_test.cpp hazards.ptx hazards_debug.ptx)
 target_compile_definitions(partition_test PRIVATE HAZARDS_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 
-# Compiles refused.cu with the macro `case` and any further flags, and expects `message`.
+# Put before a pattern and a command, this passes if the command fails and its output matches.
+set(fails_with ${PROJECT_SOURCE_DIR}/tests/support/fails_with.sh)
+
+# Compiles refused.cu with the macro `case` and any further flags, and expects it to fail with `message`, if given.
 function(add_refusal case message)
-  add_test(NAME refused.${case}
-           COMMAND smlease_guard ${CMAKE_CUDA_COMPILER} -std=c++20 -arch=sm_90 -cubin -I${PROJECT_BINARY_DIR}/include
-                   -D${case} ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/refused.cu -o ${case}.cubin)
   if(message)
-    set_tests_properties(refused.${case} PROPERTIES PASS_REGULAR_EXPRESSION "error.*${message}")
+    set(expectation ${fails_with} "error.*${message}")
   endif()
+  add_test(NAME refused.${case}
+           COMMAND ${expectation} $<TARGET_FILE:smlease_guard>
+                   ${CMAKE_CUDA_COMPILER} -std=c++20 -arch=sm_90 -cubin -I${PROJECT_BINARY_DIR}/include
+                   -D${case} ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/refused.cu -o ${case}.cubin)
   set_tests_properties(refused.${case} PROPERTIES TIMEOUT 120)
 endfunction()
 
@@ -46,8 +50,8 @@ add_refusal(UNMARKED "first parameter must be SMLEASE_KERNEL_ARGS")
 # Without the guard nothing builds, unless that is asked for. With that, marked kernels build for every kind of GPU.
 set(plain_nvcc ${CMAKE_CUDA_COMPILER} -std=c++20 -fatbin -I${PROJECT_BINARY_DIR}/include
                ${CMAKE_CURRENT_SOURCE_DIR}/refused.cu)
-add_test(NAME refused.UNGUARDED COMMAND ${plain_nvcc} -arch=sm_90 -o unguarded.fatbin)
-set_tests_properties(refused.UNGUARDED PROPERTIES PASS_REGULAR_EXPRESSION "error.*put smlease-guard before nvcc")
+add_test(NAME refused.UNGUARDED
+         COMMAND ${fails_with} "error.*put smlease-guard before nvcc" ${plain_nvcc} -arch=sm_90 -o unguarded.fatbin)
 if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
   add_test(NAME refused.NOTHING_ON_ANY_GPU COMMAND ${plain_nvcc} -DSMLEASE_UNGUARDED -arch=all-major -o any.fatbin)
 endif()
@@ -58,6 +62,7 @@ target_link_libraries(links_smlease INTERFACE $<BUILD_INTERFACE:smlease::partiti
 add_library(refused_target OBJECT EXCLUDE_FROM_ALL refused.cu)
 target_compile_definitions(refused_target PRIVATE CALLED_GRID_SIZE)
 target_link_libraries(refused_target PRIVATE links_smlease)
-add_test(NAME refused.CALLED_GRID_SIZE COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target refused_target)
-set_tests_properties(refused.CALLED_GRID_SIZE PROPERTIES RUN_SERIAL TRUE TIMEOUT 120
-                     PASS_REGULAR_EXPRESSION "error: marked kernel kernel.* reads blockIdx or gridDim.*called_helper")
+add_test(NAME refused.CALLED_GRID_SIZE
+         COMMAND ${fails_with} "error: marked kernel kernel.* reads blockIdx or gridDim.*called_helper"
+                 ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target refused_target)
+set_tests_properties(refused.CALLED_GRID_SIZE PROPERTIES RUN_SERIAL TRUE TIMEOUT 120)
