@@ -9,7 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 using Kind = AttemptOrder::Kind;
 
-constexpr Sequence kNarrowestWindow = 2;
+constexpr std::uint64_t kNarrowestWindow = 2;
 /// While leases keep changing, the window holds about this much work: every queued attempt may be wasted.
 constexpr Clock::duration kWindowSpan = 60us;
 constexpr Clock::duration kCalm = 50ms;
@@ -17,25 +17,25 @@ constexpr Clock::duration kCalm = 50ms;
 /// Stream queries take the driver's locks, so they start only when no progress shows, and then thin out.
 constexpr Clock::duration kShortestPause = 15us;
 constexpr Clock::duration kLongestPause = 200us;
-constexpr Clock::duration kFirstAudit = 40us;
-constexpr Clock::duration kLongestAuditPause = 10ms;
+constexpr Clock::duration kFirstOccupancyCheck = 40us;
+constexpr Clock::duration kLongestOccupancyPause = 10ms;
 
-/// Streams share few hardware queues. Beyond this many, idle ones are replaced, and audits add no helper.
+/// Streams share few hardware queues. Beyond this many, idle ones are replaced, and occupancy checks add no helper.
 constexpr int kFewStreams = 4;
 
 }  // namespace
 
-Dispatcher::Dispatcher(LanePort& port) : port_(port), slots_(2 * kWidestWindow), slot_users_(kSlots) {
+Dispatcher::Dispatcher(LaneDevice& device) : device_(device), slots_(2 * kWidestWindow), slot_users_(kSlots) {
   slot_users_[0] = 1;
 }
 
 void Dispatcher::poll() {
   if (finished_ == launched_) return;
-  const Clock::time_point now = port_.now();
+  const Clock::time_point now = device_.now();
   collect(now);
   if (finished_ == launched_) return;
 
-  const LeaseView& lease = port_.lease();
+  const LeaseView& lease = device_.lease();
   if (lease.epoch != epoch_) {
     epoch_ = lease.epoch;
     if (started_ > 0) disturb(now);
@@ -53,14 +53,14 @@ void Dispatcher::poll() {
 
 /// Notes the launches that have finished, and returns whether there were any.
 bool Dispatcher::collect(Clock::time_point now) {
-  const Sequence before = finished_;
-  while (has_started() && port_.has_finished(finished_ + 1, head_slot())) ++finished_;
+  const Turn before = finished_;
+  while (has_started() && device_.has_finished(finished_ + 1, head_slot())) ++finished_;
   if (finished_ == before) return false;
 
   // A launch that only the chain had has finished, so the chain's earlier attempts have ended.
   if (finished_ > shared_) streams_[*chain_].first = finished_;
-  chained_ = chain_died_ ? finished_ : std::max(chained_, finished_);
-  chain_died_ = false;
+  chained_ = chain_drained_ ? finished_ : std::max(chained_, finished_);
+  chain_drained_ = false;
 
   const auto window_span = (now - watched_since_) * window_ / (finished_ - before);
   if (window_span < kWindowSpan || now - disturbed_at_ > kCalm) window_ = std::min(2 * window_, kWidestWindow);
@@ -71,7 +71,7 @@ bool Dispatcher::collect(Clock::time_point now) {
 void Dispatcher::watch_head(Clock::time_point now) {
   watched_since_ = now;
   check_at_ = now + kShortestPause;
-  audit_at_ = now + kFirstAudit;
+  occupancy_check_at_ = now + kFirstOccupancyCheck;
 }
 
 void Dispatcher::disturb(Clock::time_point now) {
@@ -98,21 +98,21 @@ void Dispatcher::check(const LeaseView& lease, Clock::time_point now) {
     return;
   }
   const Stream& chain = streams_[*chain_];
-  chain_died_ = !chain.busy;
+  chain_drained_ = !chain.busy;
   const bool fills_the_lease = lease.exact && chain.cover == lease.cover && chain.busy;
-  if (!fills_the_lease && now >= audit_at_) audit(lease, now);
+  if (!fills_the_lease && now >= occupancy_check_at_) check_occupancy(lease, now);
 }
 
 /// Blocks that land outside the lease leave at once, and can do so before any place inside is free.
-void Dispatcher::audit(const LeaseView& lease, Clock::time_point now) {
-  const std::optional<bool> underfilled = port_.is_underfilled(finished_ + 1, audit_at_);
+void Dispatcher::check_occupancy(const LeaseView& lease, Clock::time_point now) {
+  const std::optional<bool> underfilled = device_.is_underfilled(finished_ + 1, occupancy_check_at_);
   if (!underfilled) {
     check_at_ = now + kShortestPause;
     return;
   }
-  audit_at_ = now + std::clamp(now - watched_since_, kFirstAudit, kLongestAuditPause);
+  occupancy_check_at_ = now + std::clamp(now - watched_since_, kFirstOccupancyCheck, kLongestOccupancyPause);
   if (!*underfilled) return;
-  if (chain_died_) {
+  if (chain_drained_) {
     restart(lease, Kind::helper);
   } else if (busy_streams() < kFewStreams) {
     const std::optional<int> stream = idle_stream(lease.cover);
@@ -126,18 +126,18 @@ void Dispatcher::audit(const LeaseView& lease, Clock::time_point now) {
 bool Dispatcher::restart(const LeaseView& lease, Kind kind) {
   const std::optional<int> stream = idle_stream(lease.cover);
   if (!stream) return false;
-  const Sequence started = started_;
+  const Turn started = started_;
   if (!issue(finished_ + 1, *stream, kind)) return false;
   chain_ = stream;
   chained_ = finished_ + 1;
-  chain_died_ = false;
+  chain_drained_ = false;
   shared_ = started;
   grown_ = lease.grown;
   return true;
 }
 
 void Dispatcher::feed(const LeaseView& lease) {
-  if (lease.sms == 0 || chain_died_) return;
+  if (lease.sms == 0 || chain_drained_) return;
   while (chained_ < std::min(launched_, finished_ + window_)) {
     if (chain_ && streams_[*chain_].cover == lease.cover) {
       if (!issue(chained_ + 1, *chain_, Kind::replay)) return;
@@ -149,22 +149,22 @@ void Dispatcher::feed(const LeaseView& lease) {
 }
 
 /// `kind` counts only if the launch has had an attempt before. Fails if there is no slot for the next launch.
-bool Dispatcher::issue(Sequence sequence, int stream, Kind kind) {
-  if (sequence > started_) {
+bool Dispatcher::issue(Turn turn, int stream, Kind kind) {
+  if (turn > started_) {
     const std::optional<int> next = free_slot();
     if (!next) return false;
-    slots_[(sequence + 1) % slots_.size()] = *next;
+    slots_[(turn + 1).value() % slots_.size()] = *next;
     kind = Kind::first;
   }
-  port_.issue({sequence, kind, stream, slot_of(sequence - 1), slot_of(sequence), slot_of(sequence + 1)});
+  device_.issue({turn, kind, stream, slot_of(turn - 1), slot_of(turn), slot_of(turn + 1)});
   if (kind == Kind::first) {
-    started_ = sequence;
-    last_slot_ = slot_of(sequence + 1);
-    slot_users_[last_slot_] = sequence + 1;
+    started_ = turn;
+    last_slot_ = slot_of(turn + 1);
+    slot_users_[last_slot_] = turn + 1;
   }
   Stream& target = streams_[stream];
-  if (!target.busy) target.first = sequence;
-  target.last = sequence;
+  if (!target.busy) target.first = turn;
+  target.last = turn;
   target.busy = true;
   return true;
 }
@@ -173,7 +173,7 @@ bool Dispatcher::issue(Sequence sequence, int stream, Kind kind) {
 std::optional<int> Dispatcher::free_slot() {
   for (int step = 1; step <= kSlots; ++step) {
     const int slot = (last_slot_ + step) % kSlots;
-    const Sequence user = slot_users_[slot];
+    const Turn user = slot_users_[slot];
     const auto holds_it = [&](const Stream& s) { return s.busy && s.first <= user && user <= s.last; };
     if (user <= finished_ && std::ranges::none_of(streams_, holds_it)) return slot;
   }
@@ -194,7 +194,7 @@ std::optional<int> Dispatcher::idle_stream(int cover) {
 
   const int stream = count < kFewStreams ? count : known_idle([](const Stream&) { return true; }).value_or(count);
   if (stream == kMostStreams) return std::nullopt;
-  port_.open_stream(stream, cover);
+  device_.open_stream(stream, cover);
   streams_.resize(std::max(count, stream + 1));
   streams_[stream] = {.cover = cover};
   return stream;
@@ -202,7 +202,7 @@ std::optional<int> Dispatcher::idle_stream(int cover) {
 
 void Dispatcher::query_streams() {
   for (int index = 0; Stream& stream : streams_) {
-    stream.busy = stream.busy && !port_.is_idle(index);
+    stream.busy = stream.busy && !device_.is_idle(index);
     ++index;
   }
 }

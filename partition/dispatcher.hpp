@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/counter.hpp>
 #include <smlease/partition/sm_lease.hpp>
 
 #include <chrono>
@@ -7,12 +8,10 @@
 #include <optional>
 #include <vector>
 
-namespace smlease {
+namespace smlease::detail {
 
-/// Numbers the launches of a lane from 1.
-using Sequence = std::uint64_t;
-
-namespace detail {
+/// Numbers the launches that a lane gives to workers, from 1.
+using Turn = Counter<struct TurnKind>;
 
 using Clock = std::chrono::steady_clock;
 
@@ -29,7 +28,7 @@ struct LeaseView {
 struct AttemptOrder {
   enum class Kind : std::uint8_t { first, replay, helper };
 
-  Sequence sequence = 0;
+  Turn turn = 0;
   Kind kind = Kind::first;
   int stream = 0;
   int previous_slot = 0;
@@ -38,26 +37,26 @@ struct AttemptOrder {
 };
 
 /// The device, as a dispatcher sees it. No call waits.
-class LanePort {
+class LaneDevice {
  public:
-  LanePort() = default;
-  LanePort(const LanePort&) = delete;
-  LanePort& operator=(const LanePort&) = delete;
-  virtual ~LanePort() = default;
+  LaneDevice() = default;
+  LaneDevice(const LaneDevice&) = delete;
+  LaneDevice& operator=(const LaneDevice&) = delete;
+  virtual ~LaneDevice() = default;
 
   [[nodiscard]] virtual Clock::time_point now() = 0;
   /// The lease now. Later attempts go by this view, until the next call.
   [[nodiscard]] virtual const LeaseView& lease() = 0;
-  [[nodiscard]] virtual bool has_finished(Sequence sequence, int slot) = 0;
+  [[nodiscard]] virtual bool has_finished(Turn turn, int slot) = 0;
 
   /// Makes stream number `stream`, which is the next unused number or replaces an idle stream.
   virtual void open_stream(int stream, int cover) = 0;
   [[nodiscard]] virtual bool is_idle(int stream) = 0;
   virtual void issue(const AttemptOrder& order) = 0;
 
-  /// Whether the lease held fewer workers than launch `sequence` could use, at some time after `asked`.
+  /// Whether the lease held fewer workers than launch `turn` could use, at some time after `asked`.
   /// Empty until the answer has arrived.
-  [[nodiscard]] virtual std::optional<bool> is_underfilled(Sequence sequence, Clock::time_point asked) = 0;
+  [[nodiscard]] virtual std::optional<bool> is_underfilled(Turn turn, Clock::time_point asked) = 0;
 };
 
 /// Decides which attempts a lane queues, where and when, so that each launch finishes whatever becomes of any one
@@ -65,30 +64,30 @@ class LanePort {
 class Dispatcher {
  public:
   /// The most launches that are on the device at once.
-  static constexpr Sequence kWidestWindow = 32;
+  static constexpr std::uint64_t kWidestWindow = 32;
   static constexpr int kMostStreams = 16;
 
-  explicit Dispatcher(LanePort& port);
+  explicit Dispatcher(LaneDevice& device);
 
-  [[nodiscard]] Sequence launched() const { return launched_; }
-  [[nodiscard]] Sequence finished() const { return finished_; }
+  [[nodiscard]] Turn launched() const { return launched_; }
+  [[nodiscard]] Turn finished() const { return finished_; }
   /// Whether an unfinished launch has had an attempt.
   [[nodiscard]] bool has_started() const { return started_ > finished_; }
   [[nodiscard]] int head_slot() const { return slot_of(finished_ + 1); }
 
   /// Adds a launch, for `poll` to issue.
-  Sequence add() { return ++launched_; }
+  Turn add() { return ++launched_; }
   void poll();
 
  private:
   struct Stream {
     int cover = 0;
-    bool busy = false;   ///< Not seen idle since its last attempt.
-    Sequence first = 0;  ///< While busy, attempts at the launches `first` to `last` may not have ended.
-    Sequence last = 0;
+    bool busy = false;  ///< Not seen idle since its last attempt.
+    Turn first = 0;     ///< While busy, attempts at the launches `first` to `last` may not have ended.
+    Turn last = 0;
   };
 
-  [[nodiscard]] int slot_of(Sequence sequence) const { return slots_[sequence % slots_.size()]; }
+  [[nodiscard]] int slot_of(Turn turn) const { return slots_[turn.value() % slots_.size()]; }
   [[nodiscard]] int busy_streams() const;
   [[nodiscard]] std::optional<int> idle_stream(int cover);
   [[nodiscard]] std::optional<int> free_slot();
@@ -98,34 +97,33 @@ class Dispatcher {
   void watch_head(Clock::time_point now);
   void disturb(Clock::time_point now);
   void check(const LeaseView& lease, Clock::time_point now);
-  void audit(const LeaseView& lease, Clock::time_point now);
+  void check_occupancy(const LeaseView& lease, Clock::time_point now);
   bool restart(const LeaseView& lease, AttemptOrder::Kind kind);
   void feed(const LeaseView& lease);
-  bool issue(Sequence sequence, int stream, AttemptOrder::Kind kind);
+  bool issue(Turn turn, int stream, AttemptOrder::Kind kind);
 
-  LanePort& port_;
-  Sequence launched_ = 0;
-  Sequence finished_ = 0;
-  Sequence started_ = 0;  ///< The last launch that has had an attempt.
-  Sequence window_ = kWidestWindow;
+  LaneDevice& device_;
+  Turn launched_ = 0;
+  Turn finished_ = 0;
+  Turn started_ = 0;  ///< The last launch that has had an attempt.
+  std::uint64_t window_ = kWidestWindow;
   Epoch epoch_ = 0;
   Epoch grown_ = 0;  ///< The growth that the head's attempts know of.
 
   std::vector<Stream> streams_;
   std::optional<int> chain_;
-  Sequence chained_ = 0;     ///< The last launch that the chain has been given or need not be.
-  Sequence shared_ = 0;      ///< The last launch that another stream than the chain has been given.
-  bool chain_died_ = false;  ///< It ran dry while the head was still unfinished.
+  Turn chained_ = 0;            ///< The last launch that the chain has been given or need not be.
+  Turn shared_ = 0;             ///< The last launch that another stream than the chain has been given.
+  bool chain_drained_ = false;  ///< It ran dry while the head was still unfinished.
 
-  std::vector<int> slots_;  ///< A ring, by sequence number.
-  std::vector<Sequence> slot_users_;
+  std::vector<int> slots_;  ///< A ring, by turn.
+  std::vector<Turn> slot_users_;
   int last_slot_ = 0;
 
   Clock::time_point disturbed_at_{};
   Clock::time_point watched_since_{};
   Clock::time_point check_at_{};
-  Clock::time_point audit_at_{};
+  Clock::time_point occupancy_check_at_{};
 };
 
-}  // namespace detail
-}  // namespace smlease
+}  // namespace smlease::detail

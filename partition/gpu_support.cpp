@@ -7,7 +7,7 @@
 
 namespace smlease::detail {
 
-std::string objection_to_gpu(const GpuFacts& gpu) {
+std::string problem_with_gpu(const GpuFacts& gpu) {
   if (gpu.major < 7) {
     return fmt::format("its compute capability is {}.{}, and marked kernels need 7.0 or later", gpu.major, gpu.minor);
   }
@@ -27,7 +27,7 @@ std::string objection_to_gpu(const GpuFacts& gpu) {
 }
 
 // A driver loads the machine code of any toolkit of its own major version.
-std::string objection_to_driver(int driver, int toolkit) {
+std::string problem_with_driver(int driver, int toolkit) {
   constexpr int kGreenStreams = 12'050;
   const int needed = std::max(kGreenStreams, toolkit / 1000 * 1000);
   if (driver >= needed) return "";

@@ -18,10 +18,10 @@ struct GpuFacts {
 };
 
 /// Why the GPU cannot be used; empty if nothing is known against it.
-[[nodiscard]] std::string objection_to_gpu(const GpuFacts& gpu);
+[[nodiscard]] std::string problem_with_gpu(const GpuFacts& gpu);
 
 /// The same of a driver, for a build with `toolkit`. Both are CUDA versions in the form 1000 * major + 10 * minor.
-[[nodiscard]] std::string objection_to_driver(int driver, int toolkit);
+[[nodiscard]] std::string problem_with_driver(int driver, int toolkit);
 
 /// Such as "CUDA 12.5".
 [[nodiscard]] std::string cuda_version_name(int version);

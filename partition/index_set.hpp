@@ -1,8 +1,8 @@
+// CUDA files include this, so it keeps to C++17.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -36,6 +36,7 @@ class IndexSet {
     Iterator& operator++() { return *this = Iterator(set_, index_ + 1); }
     Iterator operator++(int) { return std::exchange(*this, Iterator(set_, index_ + 1)); }
     bool operator==(const Iterator& other) const { return index_ == other.index_; }
+    bool operator!=(const Iterator& other) const { return index_ != other.index_; }
 
    private:
     const IndexSet* set_ = nullptr;
@@ -73,7 +74,7 @@ class IndexSet {
 
   [[nodiscard]] int size() const {
     int count = 0;
-    for (int i = 0; i < words(); ++i) count += word(i) == 0 ? 0 : std::popcount(word(i));
+    for (int i = 0; i < words(); ++i) count += word(i) == 0 ? 0 : __builtin_popcountll(word(i));
     return count;
   }
   [[nodiscard]] bool empty() const { return high_.empty() && (low_[0] | low_[1] | low_[2] | low_[3]) == 0; }
@@ -83,7 +84,7 @@ class IndexSet {
   [[nodiscard]] int back() const {
     int last = words() - 1;
     while (last > 0 && word(last) == 0) --last;
-    return (last + 1) * kBits - 1 - std::countl_zero(word(last));
+    return word(last) == 0 ? -1 : (last + 1) * kBits - 1 - __builtin_clzll(word(last));
   }
   [[nodiscard]] std::vector<int> members() const { return {begin(), end()}; }
 
@@ -108,7 +109,8 @@ class IndexSet {
   /// Such as "0-7,12", with both ends of a run included, or "none".
   [[nodiscard]] std::string to_string() const { return detail::format_ranges(members()); }
 
-  friend bool operator==(const IndexSet&, const IndexSet&) = default;
+  friend bool operator==(const IndexSet& a, const IndexSet& b) { return a.low_ == b.low_ && a.high_ == b.high_; }
+  friend bool operator!=(const IndexSet& a, const IndexSet& b) { return !(a == b); }
   friend IndexSet operator|(IndexSet a, const IndexSet& b) {
     a.combine(b, [](Word x, Word y) { return x | y; });
     return a;
@@ -139,7 +141,7 @@ class IndexSet {
 
   [[nodiscard]] int next(int from) const {
     for (; from < limit(); from += kBits - from % kBits) {
-      if (const Word rest = word(from / kBits) >> (from % kBits)) return from + std::countr_zero(rest);
+      if (const Word rest = word(from / kBits) >> (from % kBits)) return from + __builtin_ctzll(rest);
     }
     return limit();
   }

@@ -31,8 +31,8 @@ KernelCall::KernelCall(const Kernel& kernel, const LaunchShape& shape) : kernel_
   check_extent("block", shape.block, 1, kLargestBlock, kMostThreads);
 }
 
-void KernelCall::append(std::span<const std::byte> argument) {
-  const auto size = static_cast<ArgumentSize>(argument.size());
+void KernelCall::append(const void* argument, std::size_t bytes) {
+  const auto size = static_cast<ArgumentSize>(bytes);
   const std::size_t end = used_ + sizeof size + size;
   if (end > few_.size()) {
     if (many_.empty()) many_.assign(few_.begin(), few_.end());
@@ -40,7 +40,7 @@ void KernelCall::append(std::span<const std::byte> argument) {
   }
   std::byte* record = (many_.empty() ? few_.data() : many_.data()) + used_;
   std::memcpy(record, &size, sizeof size);
-  std::memcpy(record + sizeof size, argument.data(), size);
+  std::memcpy(record + sizeof size, argument, size);
   used_ = end;
 }
 

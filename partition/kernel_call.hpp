@@ -1,11 +1,11 @@
+// CUDA files include this, so it keeps to C++17.
 #pragma once
 
 #include <array>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <span>
+#include <memory>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -20,12 +20,12 @@ namespace smlease {
 /// Sizes in up to three dimensions, from integers of any type.
 struct Extent {
   constexpr Extent() = default;
-  template <std::integral X, std::integral Y = int, std::integral Z = int>
+  template <class X, class Y = int, class Z = int,
+            class = std::enable_if_t<std::is_integral_v<X> && std::is_integral_v<Y> && std::is_integral_v<Z>>>
   constexpr Extent(X along_x, Y along_y = 1, Z along_z = 1)  // NOLINT(google-explicit-constructor)
       : x(widen(along_x)), y(widen(along_y)), z(widen(along_z)) {}
   /// From CUDA's `dim3`.
-  template <class Dim3>
-    requires std::same_as<decltype(Dim3::z), unsigned>
+  template <class Dim3, class = std::enable_if_t<std::is_same_v<decltype(Dim3::z), unsigned>>>
   constexpr Extent(const Dim3& sizes) : Extent(sizes.x, sizes.y, sizes.z) {}  // NOLINT(google-explicit-constructor)
 
   [[nodiscard]] constexpr std::int64_t volume() const { return x * y * z; }
@@ -35,9 +35,11 @@ struct Extent {
   std::int64_t z = 1;
 
  private:
-  static constexpr std::int64_t widen(std::integral auto size) {
-    constexpr auto most = std::numeric_limits<std::int64_t>::max();
-    return std::cmp_greater(+size, most) ? most : static_cast<std::int64_t>(size);
+  /// A size that does not fit stays out of range.
+  template <class Integer>
+  static constexpr std::int64_t widen(Integer size) {
+    const auto wide = static_cast<std::int64_t>(size);
+    return std::is_unsigned_v<Integer> && wide < 0 ? std::numeric_limits<std::int64_t>::max() : wide;
   }
 };
 
@@ -65,7 +67,7 @@ class KernelCall {
   KernelCall(const Kernel& kernel, const LaunchShape& shape);
 
   /// Adds the next argument. Allocates only once the arguments outgrow about 200 bytes.
-  void append(std::span<const std::byte> argument);
+  void append(const void* argument, std::size_t bytes);
 
   [[nodiscard]] const Kernel& kernel() const { return kernel_; }
   [[nodiscard]] const LaunchShape& shape() const { return shape_; }
@@ -91,10 +93,10 @@ struct Untransformed;  // the same of its untransformed form
 int cuda_get_kernel(CUkern_st** kernel, const void* entry) __asm__("cudaGetKernel");
 
 template <class Parameter>
-void append_as(KernelCall& call, const std::type_identity_t<Parameter>& argument) {
+void append_as(KernelCall& call, const Parameter& argument) {
   static_assert(std::is_trivially_copyable_v<Parameter>,
                 "a kernel's parameters must be trivially copyable: a launch keeps them as bytes");
-  call.append(std::as_bytes(std::span{&argument, 1}));
+  call.append(std::addressof(argument), sizeof(Parameter));  // NOLINT(bugprone-sizeof-expression)
 }
 
 }  // namespace detail

@@ -24,8 +24,8 @@ struct Drops {
   U64 cycles;
 };
 
-/// A lease in device memory.
-struct LeaseBoard {
+/// A lease's control block, in device memory.
+struct LeaseControl {
   /// The low half has a bit for each `%smid`, and the high half the epoch of the resize that wrote it.
   struct alignas(128) Word {
     U64 value;
@@ -35,30 +35,30 @@ struct LeaseBoard {
   Drops drops;
 };
 
-/// A lease in host memory that the device writes.
-struct LeaseMailbox {
+/// A lease's status block, in host memory that the device writes.
+struct LeaseStatus {
   U32 left_at[kMostSmIds];   ///< The epoch that the last block to leave a revoked SM had seen.
-  U32 resident[kMostSmIds];  ///< Where copies of `LeaseBoard::resident` arrive.
+  U32 resident[kMostSmIds];  ///< Where copies of `LeaseControl::resident` arrive.
 };
 
 /// The progress of one launch, shared by all its attempts.
 struct Slot {
   alignas(128) U64 tickets;   ///< Virtual blocks drawn; runs past their number.
   U64 finished;               ///< Virtual blocks run by workers that have left.
-  alignas(128) int returned;  ///< Chunks waiting in `LaneBoard::returned`.
+  alignas(128) int returned;  ///< Chunks waiting in `LaneControl::returned`.
   U32 pushed;
   U32 popped;
 };
 
-/// A lane in device memory. All zeros is the state before the first launch.
-struct LaneBoard {
+/// A lane's control block, in device memory. All zeros is the state before the first launch.
+struct LaneControl {
   alignas(128) U64 finished;  ///< The number of the last launch that has finished.
   Slot slots[kSlots];
   U64 returned[kReturnedChunks];  ///< A ring that the oldest unfinished launch owns. Zero is an empty place.
 };
 
-/// A lane in host memory that the device writes.
-struct LaneMailbox {
+/// A lane's status block, in host memory that the device writes.
+struct LaneStatus {
   U64 finished[kSlots];  ///< The number of the last launch that finished in each slot.
 };
 
@@ -70,14 +70,14 @@ struct SmsSeen {
 
 /// The first parameter of a marked kernel: one try at running what is left of a launch.
 struct alignas(16) Attempt {
-  LeaseBoard* lease;
-  LeaseMailbox* lease_mailbox;
-  LaneBoard* lane;
-  U64* finished_flag;  ///< The slot's place in the lane's mailbox.
+  LeaseControl* lease;
+  LeaseStatus* lease_status;
+  LaneControl* lane;
+  U64* finished_flag;  ///< The slot's place in the lane's status block.
   Slot* slot;
   const Slot* previous_slot;
   Slot* next_slot;  ///< Cleared by whoever finishes this launch.
-  U64 sequence;
+  U64 turn;
   U64 blocks;           ///< Virtual blocks; an empty grid counts as one.
   U64 previous_blocks;  ///< The same of the launch before.
   double per_grid_x;    ///< 1 / grid[0].

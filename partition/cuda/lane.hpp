@@ -1,13 +1,16 @@
 #pragma once
 
+#include <smlease/common/counter.hpp>
 #include <smlease/partition/cuda/gpu_lease.hpp>
-#include <smlease/partition/dispatcher.hpp>
 #include <smlease/partition/kernel_call.hpp>
 
 #include <memory>
 #include <utility>
 
 namespace smlease {
+
+/// Numbers the launches of a lane from 1.
+using Sequence = Counter<struct SequenceKind>;
 
 struct LaneOptions {
   bool urgent = false;  ///< The lane's blocks get free places on an SM before those of other lanes and streams.

@@ -1,5 +1,5 @@
 #include <smlease/partition/guard/flow_scan.hpp>
-#include <smlease/partition/guard/ptx_values.hpp>
+#include <smlease/partition/ptx/values.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -68,9 +68,9 @@ class FunctionScan {
     for (const PtxInstruction& instruction : code_.instructions) effects_.push_back(examine(instruction));
     for (const int instruction : scope_) summary_.effects |= effects_[instruction];
     for (const int branch : scope_) {
-      const Spread spread = values_.spread_of_branch(branch);
-      if (spread != Spread::none && strands(branch, kBlockBarrier)) object(kSkipsBarrier);
-      if (spread == Spread::lanes && strands(branch, kWarpBarrier)) object(kSkipsWarpCall);
+      const Divergence divergence = values_.divergence_of_branch(branch);
+      if (divergence != Divergence::none && skips_barrier(branch, kBlockBarrier)) object(kSkipsBarrier);
+      if (divergence == Divergence::lanes && skips_barrier(branch, kWarpBarrier)) object(kSkipsWarpCall);
     }
     if (yields_after_write()) object(kYieldsAfterWrite);
     if (acts_outside()) object(kActsOutside);
@@ -138,14 +138,14 @@ class FunctionScan {
 
   /// Whether one way from `branch` leaves out a `barrier` of another, and can go on to the end without any. If a later
   /// one waited there, the original too would be right only where all threads take the same way.
-  [[nodiscard]] bool strands(int branch, Effects barrier) const {
-    const std::optional<int> meeting = code_.meeting_after(branch);
-    if ((summary_.effects & barrier) == 0 || !meeting) return false;
+  [[nodiscard]] bool skips_barrier(int branch, Effects barrier) const {
+    const std::optional<int> reconvergence = code_.post_dominator(branch);
+    if ((summary_.effects & barrier) == 0 || !reconvergence) return false;
     std::set<Passes> ways;
     for (const int next : code_.instructions[branch].next) {
-      if (code_.meeting_after(next)) ways.insert(passes(next, *meeting, barrier));
+      if (code_.post_dominator(next)) ways.insert(passes(next, *reconvergence, barrier));
     }
-    return ways.size() > 1 && passes(*meeting, code_.end(), barrier) != Passes::always;
+    return ways.size() > 1 && passes(*reconvergence, code_.end(), barrier) != Passes::always;
   }
 
   [[nodiscard]] bool yields_after_write() const {

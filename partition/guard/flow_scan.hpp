@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/partition/guard/ptx_module.hpp>
+#include <smlease/partition/ptx/module.hpp>
 
 #include <map>
 #include <string_view>

@@ -1,7 +1,7 @@
 #include <smlease/partition/guard/flow_scan.hpp>
-#include <smlease/partition/guard/ptx_module.hpp>
 #include <smlease/partition/guard/ptx_scan.hpp>
 #include <smlease/partition/protocol.hpp>
+#include <smlease/partition/ptx/module.hpp>
 
 #include <cxxabi.h>
 

@@ -12,7 +12,5 @@ namespace {
 void finish_default_stream(int /*gpu*/) { absent(); }
 std::pair<std::uint64_t, int> partition_of(cudaStream_t /*stream*/) { absent(); }
 std::shared_ptr<CUstream_st> stream_like(cudaStream_t /*stream*/) { absent(); }
-std::vector<std::string> inspect(const Source& /*source*/) { absent(); }
-Kernel load(const Source& /*source*/, int /*gpu*/) { absent(); }
 
 }  // namespace smlease::python::cuda

@@ -1,8 +1,8 @@
 // Compiled code as tasks: the built-in kernels, and marked ones from source.
 #include "bindings.hpp"
-#include "cuda.hpp"
 
 #include <smlease/kernels/operations.hpp>
+#include <smlease/partition/nvrtc/compiler.hpp>
 
 #include <fmt/format.h>
 
@@ -173,8 +173,8 @@ Task submit_gemm(const Context& context, float alpha, const BuiltIn::Floats& arr
 /// A marked kernel from source. Thread-safe.
 class Compiled {
  public:
-  explicit Compiled(cuda::Source source) : source_(std::move(source)) {
-    const std::vector<std::string> types = cuda::inspect(source_);
+  explicit Compiled(nvrtc::Source source) : source_(std::move(source)) {
+    const std::vector<std::string> types = nvrtc::inspect(source_);
     if (types[0] != "smlease::detail::Attempt") {
       throw UsageError(fmt::format("the first parameter of kernel '{}' must be SMLEASE_KERNEL_ARGS", name()));
     }
@@ -197,10 +197,10 @@ class Compiled {
     std::size_t operand = 0;
     for (const Parameter& parameter : parameters_) {
       if (parameter.pointer) {
-        const std::array address{task.operand(operand++).buffers[0].as<void>()};
-        call.append(std::as_bytes(std::span(address)));
+        const void* const address = task.operand(operand++).buffers[0].as<void>();
+        call.append(&address, sizeof address);
       } else {
-        call.append({std::exchange(bits, bits + sizeof(Bits)), parameter.scalar->dtype.bits / 8U});
+        call.append(std::exchange(bits, bits + sizeof(Bits)), parameter.scalar->dtype.bits / 8U);
       }
     }
     task.cuda().launch(call);
@@ -210,17 +210,17 @@ class Compiled {
   Kernel loaded_for(int gpu) {
     const std::scoped_lock lock(mutex_);
     const auto found = loaded_.find(gpu);
-    return found != loaded_.end() ? found->second : loaded_.emplace(gpu, cuda::load(source_, gpu)).first->second;
+    return found != loaded_.end() ? found->second : loaded_.emplace(gpu, nvrtc::load(source_, gpu)).first->second;
   }
 
-  cuda::Source source_;
+  nvrtc::Source source_;
   std::vector<Parameter> parameters_;
   std::mutex mutex_;
   std::map<int, Kernel> loaded_;
 };
 
 struct PyKernel {
-  explicit PyKernel(cuda::Source source)
+  explicit PyKernel(nvrtc::Source source)
       : compiled(std::make_shared<Compiled>(std::move(source))),
         codelet(compiled->name(), {.cuda = [code = compiled](CudaTask& task) { code->launch(task); }}) {}
 

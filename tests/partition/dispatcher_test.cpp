@@ -61,7 +61,7 @@ TEST_F(Dispatching, AttemptsThatAllWentAstrayAreReplayedFewAtATimeAndEverLessOft
   EXPECT_EQ(dispatcher.finished(), 0U);
   EXPECT_GT(device.count(Kind::replay), 20);
   EXPECT_LT(device.count(Kind::replay), 150);
-  EXPECT_EQ(device.orders.back().sequence, 2U);
+  EXPECT_EQ(device.orders.back().turn, 2U);
 }
 
 TEST_F(Dispatching, GrowthGetsAHelperAtTheNextPollEvenAfterAShrinkThatWentUnseen) {
@@ -72,7 +72,7 @@ TEST_F(Dispatching, GrowthGetsAHelperAtTheNextPollEvenAfterAShrinkThatWentUnseen
   dispatcher.poll();
   ASSERT_EQ(device.orders.size(), 12U);
   EXPECT_EQ(device.orders[10].kind, Kind::helper);
-  EXPECT_EQ(device.orders[10].sequence, 1U);
+  EXPECT_EQ(device.orders[10].turn, 1U);
   EXPECT_NE(device.orders[10].stream, device.orders[0].stream);
 }
 
@@ -107,7 +107,7 @@ TEST_F(Dispatching, AStuckAttemptAtAFinishedLaunchHoldsNothingUp) {
 }
 
 TEST(DispatchingProperty, EveryBlockRunsOnceAndInTurnWhateverTheDeviceDoes) {
-  constexpr Sequence kLaunches = 700;
+  constexpr unsigned kLaunches = 700;
   for (unsigned seed = 1; seed <= 40 && !::testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
@@ -119,7 +119,7 @@ TEST(DispatchingProperty, EveryBlockRunsOnceAndInTurnWhateverTheDeviceDoes) {
     int stalled = -1;
 
     for (int steps = 0; dispatcher.finished() < kLaunches; ++steps) {
-      ASSERT_LT(steps, 3'000'000) << "stuck at launch " << dispatcher.finished() + 1;
+      ASSERT_LT(steps, 3'000'000) << "stuck at launch " << dispatcher.finished().value() + 1;
       if (dispatcher.launched() < kLaunches && below(10) == 0) dispatcher.add();
       if (below(resize_odds) == 0) device.resize(below(4), below(6), below(2) == 0);
       if (below(300) == 0) device.underfilled = !device.underfilled;

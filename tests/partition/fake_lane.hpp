@@ -14,7 +14,7 @@
 namespace smlease::detail {
 
 /// A device that runs the workers' side of the protocol one step at a time, in any order that hardware could choose.
-class FakeLane final : public LanePort {
+class FakeLane final : public LaneDevice {
  public:
   static constexpr int kBlocks = 4;
 
@@ -45,14 +45,14 @@ class FakeLane final : public LanePort {
   }
 
   [[nodiscard]] int streams() const { return static_cast<int>(streams_.size()); }
-  [[nodiscard]] Sequence finished() const { return finished_; }
+  [[nodiscard]] Turn finished() const { return finished_; }
   [[nodiscard]] int count(AttemptOrder::Kind kind) const {
     return static_cast<int>(std::ranges::count(orders, kind, &AttemptOrder::kind));
   }
 
   /// Whether a stream holds only attempts at finished launches, which nothing should wait for.
   [[nodiscard]] bool is_stale(int stream) const {
-    return std::ranges::all_of(streams_[stream], [&](const Queued& q) { return q.order.sequence <= finished_; });
+    return std::ranges::all_of(streams_[stream], [&](const Queued& q) { return q.order.turn <= finished_; });
   }
 
   std::vector<AttemptOrder> orders;
@@ -75,7 +75,7 @@ class FakeLane final : public LanePort {
     int tickets = 0;
     int finished = 0;
     std::vector<int> returned;
-    Sequence flag = 0;
+    Turn flag = 0;
   };
 
   /// Returns whether the worker stays.
@@ -84,13 +84,13 @@ class FakeLane final : public LanePort {
     FakeSlot& slot = slots_[order.slot];
     if (!worker.admitted) {
       const bool lands = lease_.sms > 0 && (attempt.exact || !std::bernoulli_distribution(astray)(random_));
-      worker.admitted = lands && finished_ + 1 == order.sequence;
+      worker.admitted = lands && finished_ + 1 == order.turn;
       return worker.admitted;
     }
     if (worker.block >= 0 && lease_.sms == 0) {
       slot.returned.push_back(worker.block);
     } else if (worker.block >= 0) {
-      EXPECT_EQ(order.sequence, finished_ + 1) << "a block ran out of turn";
+      EXPECT_EQ(order.turn, finished_ + 1) << "a block ran out of turn";
       ++runs_[std::exchange(worker.block, -1)];
       ++worker.finished;
       return true;
@@ -112,17 +112,17 @@ class FakeLane final : public LanePort {
     runs_ = {};
     for (const std::deque<Queued>& stream : streams_) {
       for (const Queued& other : stream) {
-        EXPECT_FALSE(other.order.slot == order.next_slot && other.order.sequence <= order.sequence)
+        EXPECT_FALSE(other.order.slot == order.next_slot && other.order.turn <= order.turn)
             << "a slot was reused before all its attempts had ended";
       }
     }
     slots_[order.next_slot].tickets = slots_[order.next_slot].finished = 0;
-    slots_[order.slot].flag = finished_ = order.sequence;
+    slots_[order.slot].flag = finished_ = order.turn;
   }
 
   Clock::time_point now() override { return now_; }
   const LeaseView& lease() override { return lease_; }
-  bool has_finished(Sequence sequence, int slot) override { return slots_[slot].flag == sequence; }
+  bool has_finished(Turn turn, int slot) override { return slots_[slot].flag == turn; }
 
   void open_stream(int stream, int cover) override {
     if (stream == streams()) {
@@ -138,12 +138,12 @@ class FakeLane final : public LanePort {
   void issue(const AttemptOrder& order) override {
     EXPECT_GT(lease_.sms, 0);
     EXPECT_EQ(covers_.at(order.stream), lease_.cover);
-    EXPECT_LE(order.sequence, finished_ + Dispatcher::kWidestWindow);
+    EXPECT_LE(order.turn, finished_ + Dispatcher::kWidestWindow);
     orders.push_back(order);
     streams_[order.stream].push_back({order, lease_.exact, std::vector<Worker>(2)});
   }
 
-  std::optional<bool> is_underfilled(Sequence /*sequence*/, Clock::time_point /*asked*/) override {
+  std::optional<bool> is_underfilled(Turn /*turn*/, Clock::time_point /*asked*/) override {
     if (random_() % 2 == 0) return std::nullopt;
     return underfilled || std::ranges::none_of(streams_, [](const std::deque<Queued>& stream) {
              return !stream.empty() && std::ranges::any_of(stream.front().workers, [](const Worker& worker) {
@@ -159,7 +159,7 @@ class FakeLane final : public LanePort {
   std::vector<int> covers_;
   std::array<FakeSlot, kSlots> slots_{};
   std::array<int, kBlocks> runs_{};
-  Sequence finished_ = 0;
+  Turn finished_ = 0;
 };
 
 }  // namespace smlease::detail

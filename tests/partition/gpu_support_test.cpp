@@ -64,7 +64,7 @@ TEST(SmGroups, CoverEveryGpuWithFewGroupsThatTheDriverAccepts) {
     }
     EXPECT_EQ(next, model.sms) << model.name;
     EXPECT_LE(groups.list().size(), 32U) << model.name;
-    EXPECT_EQ(objection_to_gpu({.major = model.major, .sm_count = model.sms}), "") << model.name;
+    EXPECT_EQ(problem_with_gpu({.major = model.major, .sm_count = model.sms}), "") << model.name;
   }
 }
 
@@ -112,22 +112,22 @@ TEST(SmGroups, RefuseAGpuOnWhichLeasesWouldNotHold) {
 }
 
 TEST(GpuSupport, NamesWhatIsAgainstAGpu) {
-  EXPECT_THAT(objection_to_gpu({.major = 6, .minor = 1}), HasSubstr("capability is 6.1"));
-  EXPECT_THAT(objection_to_gpu({.major = 12, .sm_count = 288}), HasSubstr("288 SMs"));
-  EXPECT_THAT(objection_to_gpu({.major = 9, .prohibited = true}), HasSubstr("prohibited"));
-  EXPECT_THAT(objection_to_gpu({.major = 9, .maps_host_memory = false}), HasSubstr("host memory"));
-  EXPECT_THAT(objection_to_gpu({.major = 9, .writes_from_streams = false}), HasSubstr("64-bit"));
-  EXPECT_THAT(objection_to_gpu({.major = 9, .under_mps = true, .mps_percentage = 50}), HasSubstr("to 50%"));
-  EXPECT_EQ(objection_to_gpu({.major = 9, .under_mps = true}), "");
-  EXPECT_EQ(objection_to_gpu({.major = 9, .mps_percentage = 50}), "");
+  EXPECT_THAT(problem_with_gpu({.major = 6, .minor = 1}), HasSubstr("capability is 6.1"));
+  EXPECT_THAT(problem_with_gpu({.major = 12, .sm_count = 288}), HasSubstr("288 SMs"));
+  EXPECT_THAT(problem_with_gpu({.major = 9, .prohibited = true}), HasSubstr("prohibited"));
+  EXPECT_THAT(problem_with_gpu({.major = 9, .maps_host_memory = false}), HasSubstr("host memory"));
+  EXPECT_THAT(problem_with_gpu({.major = 9, .writes_from_streams = false}), HasSubstr("64-bit"));
+  EXPECT_THAT(problem_with_gpu({.major = 9, .under_mps = true, .mps_percentage = 50}), HasSubstr("to 50%"));
+  EXPECT_EQ(problem_with_gpu({.major = 9, .under_mps = true}), "");
+  EXPECT_EQ(problem_with_gpu({.major = 9, .mps_percentage = 50}), "");
 }
 
 TEST(GpuSupport, NeedsADriverOfTheToolkitsMajorVersionWithGreenStreams) {
-  EXPECT_THAT(objection_to_driver(12'040, 12'080),
+  EXPECT_THAT(problem_with_driver(12'040, 12'080),
               HasSubstr("is for CUDA 12.4, and this build needs one for CUDA 12.5"));
-  EXPECT_THAT(objection_to_driver(12'090, 13'000), HasSubstr("one for CUDA 13.0"));
-  EXPECT_EQ(objection_to_driver(12'050, 12'080), "");
-  EXPECT_EQ(objection_to_driver(13'000, 12'050), "");
+  EXPECT_THAT(problem_with_driver(12'090, 13'000), HasSubstr("one for CUDA 13.0"));
+  EXPECT_EQ(problem_with_driver(12'050, 12'080), "");
+  EXPECT_EQ(problem_with_driver(13'000, 12'050), "");
 }
 
 }  // namespace

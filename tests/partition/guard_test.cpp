@@ -1,6 +1,6 @@
 // The guard's verdicts on the PTX that nvcc makes of hazards.cu.
-#include <smlease/partition/guard/ptx_module.hpp>
 #include <smlease/partition/guard/ptx_scan.hpp>
+#include <smlease/partition/ptx/module.hpp>
 
 #include <gmock/gmock.h>
 

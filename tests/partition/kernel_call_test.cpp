@@ -44,7 +44,7 @@ TEST(KernelCall, ACopyHoldsItsOwnArgumentsOfAnySize) {
   for (const int size : {1, 8, 200, 15, 4, 3000, 2}) {
     std::vector<unsigned char>& argument = arguments.emplace_back(size);
     std::iota(argument.begin(), argument.end(), size);
-    call.append(std::as_bytes(std::span{argument}));
+    call.append(argument.data(), argument.size());
 
     const KernelCall copy = call;
     std::vector<void*> addresses;

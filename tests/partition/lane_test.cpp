@@ -19,7 +19,7 @@ class Chain {
       : blocks_(blocks), values_(static_cast<std::size_t>(blocks) * probes::kThreads), lease(gpu, sms), lane(lease) {}
 
   void add(unsigned cycles, bool yields = false) {
-    const auto number = static_cast<unsigned>(lane.launched() + 1);
+    const auto number = static_cast<unsigned>(lane.launched().value() + 1);
     lane.launch(
         probes::update({values_.data(), blocks_, number, cycles, yields, forbidden_.data(), trespasses_.data()}));
     expected_ = probes::updated(expected_, number);
@@ -258,7 +258,7 @@ TEST_F(Lanes, GiveSerialResultsUnderRandomResizes) {
     chain.resize(gpu().sms());
     chain.expect_serial_result();
     const LeaseCounters counters = chain.lease.counters();
-    std::cout << chain.lane.launched() << " launches, " << counters.replays << " replays, " << counters.helpers
+    std::cout << chain.lane.launched().value() << " launches, " << counters.replays << " replays, " << counters.helpers
               << " helpers, " << counters.dropped_blocks << " dropped blocks\n";
   }
 }

@@ -44,20 +44,20 @@ class BodyBarrier {
 
   /// Waits for all threads to leave the body. Returns whether this one missed a barrier there.
   SMLEASE_DEVICE bool await_all(U32 threads) {
-    auto& counters = worker_state().departed;
-    U32* departed = counters[block_ % kCounterPairs];
-    atomicAdd(&departed[turn_], 1U);
-    const bool missed = departed[pass()] != threads;
+    auto& counters = worker_state().finished_threads;
+    U32* finished_threads = counters[block_ % kCounterPairs];
+    atomicAdd(&finished_threads[turn_], 1U);
+    const bool missed = finished_threads[pass()] != threads;
     if (missed) {
       // This exists only in kernels that have barriers, so the host can tell them by their shared memory.
-      __shared__ alignas(16) U32 witness[4];
-      if (used_) atomicAdd(witness, 1U);
-      atomicAdd(&departed[turn_], 1U);
-      while (departed[pass()] != threads) {
+      __shared__ alignas(16) U32 has_barriers[4];
+      if (used_) atomicAdd(has_barriers, 1U);
+      atomicAdd(&finished_threads[turn_], 1U);
+      while (finished_threads[pass()] != threads) {
       }
     }
     U32* ahead = counters[(block_ + 2) % kCounterPairs];
-    if (is_leader()) ahead[0] = ahead[1] = 0;
+    if (is_first_thread()) ahead[0] = ahead[1] = 0;
     return missed;
   }
 

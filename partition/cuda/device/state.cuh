@@ -38,12 +38,12 @@ struct alignas(16) WorkerState {
   /// The next run of blocks: the first one's index in x, y and z, and their number in w.
   /// If w is zero, x says whether to ask again or to leave.
   uint4 runs[2];
-  U32 departed[kCounterPairs][2];  ///< Threads that have left the body; each block takes the next pair.
-  U32 drop[2];                     ///< The block ends at this yield point.
-  U32 unfinished;                  ///< Set when a block is dropped: what is left of its run, counting it.
+  U32 finished_threads[kCounterPairs][2];  ///< Threads that have left the body; each block takes the next pair.
+  U32 drop[2];                             ///< The block ends at this yield point.
+  U32 unfinished;                          ///< Set when a block is dropped: what is left of its run, counting it.
   int votes;
 
-  // The rest is the leader's.
+  // The rest is the first thread's.
   Chunk rest;  ///< What is left of the chunk, from the start of the current run.
   U64 finished;
   U32 run_started;
@@ -64,13 +64,14 @@ SMLEASE_DEVICE WorkerState& worker_state() {
   return state;
 }
 
-/// The leader's copy of the kernel's parameter, which itself the compiler would hold in registers throughout the body.
+/// The first thread's copy of the kernel's parameter, which itself the compiler would hold in registers throughout the
+/// body.
 SMLEASE_DEVICE Attempt& shared_attempt() {
   __shared__ Attempt attempt;
   return attempt;
 }
 
-SMLEASE_DEVICE bool is_leader() { return (threadIdx.x | threadIdx.y | threadIdx.z) == 0; }
+SMLEASE_DEVICE bool is_first_thread() { return (threadIdx.x | threadIdx.y | threadIdx.z) == 0; }
 
 SMLEASE_DEVICE U32 sm_id() {
   U32 id;
@@ -78,10 +79,11 @@ SMLEASE_DEVICE U32 sm_id() {
   return id;
 }
 
-/// `*address`, in global memory, for the leader's atomics. Adding its lane, which is zero, hides from the compiler that
-/// all threads would have the same address. It would else wrap each atomic in code that combines a warp's operands.
+/// `*address`, in global memory, for the first thread's atomics. Adding its lane, which is zero, hides from the
+/// compiler that all threads would have the same address. It would else wrap each atomic in code that combines a warp's
+/// operands.
 template <class Value>
-SMLEASE_DEVICE Value& for_leader(Value* address) {
+SMLEASE_DEVICE Value& for_first_thread(Value* address) {
   U32 lane;
   asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
   __builtin_assume(__isGlobal(address));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <smlease/partition/cuda/device/barriers.cuh>
-#include <smlease/partition/cuda/device/leader.cuh>
+#include <smlease/partition/cuda/device/scheduler.cuh>
 
 namespace smlease::detail {
 
@@ -25,11 +25,11 @@ class VirtualBlock {
     U32& drop = state.drop[barrier.turn()];
     has_yielded_ = true;
     SMLEASE_MARKER(yield);
-    if (is_leader() && thread_.peeked != state.epoch && Leader().wants_drop(thread_.remaining)) drop = 1;
+    if (is_first_thread() && thread_.peeked != state.epoch && Scheduler().wants_drop(thread_.remaining)) drop = 1;
     barrier.sync();
     peek_epoch(attempt_, thread_.peeked);
     if (drop == 0) return false;
-    if (is_leader()) state.unfinished = thread_.remaining;
+    if (is_first_thread()) state.unfinished = thread_.remaining;
     return true;
   }
 
@@ -82,10 +82,10 @@ SMLEASE_DEVICE void admit_next_attempt() {
 
 template <class Body>
 SMLEASE_DEVICE void work(const Attempt& attempt, const Body& body) {
-  if (is_leader()) Leader(attempt).enter();
+  if (is_first_thread()) Scheduler(attempt).enter();
   ThreadState thread;
   for (U32 turn = 0;; turn ^= 1) {
-    if (is_leader()) worker_state().runs[turn] = Leader().next_run(thread.peeked);
+    if (is_first_thread()) worker_state().runs[turn] = Scheduler().next_run(thread.peeked);
     sync_worker();
     const uint4 run = worker_state().runs[turn];
     thread.remaining = run.w;
@@ -96,7 +96,7 @@ SMLEASE_DEVICE void work(const Attempt& attempt, const Body& body) {
     }
   }
   admit_next_attempt();
-  if (is_leader()) Leader(attempt).leave();
+  if (is_first_thread()) Scheduler(attempt).leave();
 }
 
 }  // namespace smlease::detail

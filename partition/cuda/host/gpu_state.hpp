@@ -1,9 +1,9 @@
 #pragma once
 
-#include <smlease/partition/cuda/host/board_pool.hpp>
+#include <smlease/partition/cuda/host/control_pool.hpp>
 #include <smlease/partition/cuda/host/green_pool.hpp>
 #include <smlease/partition/cuda/host/kernel_cache.hpp>
-#include <smlease/partition/cuda/host/service_kernels.hpp>
+#include <smlease/partition/cuda/host/utility_kernels.hpp>
 
 #include <string>
 #include <vector>
@@ -14,13 +14,13 @@ namespace smlease::detail {
 struct GpuState {
   GpuState(CUdevice cuda_device, CUcontext primary_context, const GpuOptions& gpu_options);
 
-  /// Copies from a board, after what has been written to it. Does not wait for kernels.
+  /// Copies from a control block, after what has been written to it. Does not wait for kernels.
   template <class Value>
   [[nodiscard]] Value read(CUdeviceptr address) const {
     const ContextScope scope(context);
     Value value{};
-    SMLEASE_CU(cuMemcpyDtoHAsync, &value, address, sizeof value, control.get());
-    SMLEASE_CU(cuStreamSynchronize, control.get());
+    SMLEASE_CU(cuMemcpyDtoHAsync, &value, address, sizeof value, control_stream.get());
+    SMLEASE_CU(cuStreamSynchronize, control_stream.get());
     return value;
   }
 
@@ -31,10 +31,10 @@ struct GpuState {
   double cycles_per_second = 0;
   bool overlaps_launches = false;  ///< Has programmatic dependent launch.
   GreenPool green;
-  GpuStream control;  ///< For copies and writes, which need no free SM.
-  BoardPool boards;
+  GpuStream control_stream;  ///< For copies and writes, which need no free SM.
+  ControlPool controls;
   KernelCache kernels;
-  ServiceKernels service;
+  UtilityKernels utilities;
   std::vector<int> hardware_ids;  ///< By logical SM.
 };
 

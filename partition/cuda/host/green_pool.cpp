@@ -46,10 +46,10 @@ void GreenPool::prepare(const SmSet& lease) {
   const std::lock_guard lock(making_);
   add(groups_.within(lease), most_contexts_);
   add(groups_.around(lease), most_contexts_);
-  if (stocked_) return;
+  if (has_common_runs_) return;
   // A quarter of the budget is kept for the leases that are made later.
   for (const SmSet& sms : groups_.runs()) add(sms, most_contexts_ * 3 / 4);
-  stocked_ = true;
+  has_common_runs_ = true;
 }
 
 void GreenPool::add(const SmSet& sms, std::size_t most_contexts) {

@@ -60,7 +60,7 @@ class GreenPool {
   SmGroups groups_;
 
   std::mutex making_;
-  bool stocked_ = false;
+  bool has_common_runs_ = false;
   mutable std::mutex mutex_;  ///< Changing `entries_` takes both mutexes, and reading it either.
   std::vector<Entry> entries_;
 };

@@ -26,7 +26,7 @@ class LeaseState {
   explicit LeaseState(GpuState& gpu);
 
   [[nodiscard]] GpuState& gpu() const { return gpu_; }
-  [[nodiscard]] const SharedBoard& memory() const { return memory_; }
+  [[nodiscard]] const SharedControl& memory() const { return memory_; }
 
   [[nodiscard]] SmSet sms() const;
   [[nodiscard]] Epoch epoch() const { return epoch_.load(); }
@@ -38,27 +38,28 @@ class LeaseState {
   [[nodiscard]] std::optional<int> workers_since(Clock::time_point asked);
 
   /// A lane counts as active from before it reads the epoch for a launch until all its launches have finished.
+  /// That and `epoch` are sequentially consistent, so either `vacated` sees the lane, or the lane sees the resize.
   void count_active_lane(int change) { active_lanes_ += change; }
   void count(AttemptOrder::Kind kind);
   [[nodiscard]] LeaseCounters counters() const;
 
  private:
-  /// A copy of `LeaseBoard::resident`, ordered after the writes of earlier resizes.
-  struct Census {
+  /// A copy of `LeaseControl::resident`, ordered after the writes of earlier resizes.
+  struct WorkerCount {
     Clock::time_point started{};
     Epoch epoch = 0;
     bool arrived = true;
     int workers = 0;
   };
 
-  [[nodiscard]] LeaseMailbox& mailbox() const { return *static_cast<LeaseMailbox*>(memory_->mailbox); }
+  [[nodiscard]] LeaseStatus& status() const { return *static_cast<LeaseStatus*>(memory_->status); }
   void write_words(const LeaseMask& mask, Epoch epoch) const;
   void note_revocations(const LeaseMask& mask, Epoch epoch);
-  void start_census(Clock::time_point now);
-  void receive_census();
+  void request_count(Clock::time_point now);
+  void receive_count();
 
   GpuState& gpu_;
-  SharedBoard memory_;
+  SharedControl memory_;
   std::atomic<int> active_lanes_ = 0;
   std::atomic<std::uint64_t> replays_ = 0;
   std::atomic<std::uint64_t> helpers_ = 0;
@@ -69,7 +70,7 @@ class LeaseState {
   SmSet sms_;
   LeaseMask mask_{};
   std::array<Epoch, kMostSmIds> revoked_at_{};  ///< By `%smid`; zero if the SM is leased or known to be vacated.
-  Census census_;
+  WorkerCount count_;
   Clock::time_point ask_at_{};  ///< When `vacated` may next call the driver.
 };
 

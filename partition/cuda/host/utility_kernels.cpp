@@ -1,22 +1,22 @@
-#include <smlease/partition/cuda/host/service_kernels.hpp>
+#include <smlease/partition/cuda/host/utility_kernels.hpp>
 #include <smlease/partition/protocol.hpp>
 
-#include <service_image.h>
+#include <utility_image.h>
 
 #include <array>
 #include <utility>
 
 namespace smlease::detail {
 
-ServiceKernels::ServiceKernels() {
+UtilityKernels::UtilityKernels() {
   CUmodule module = nullptr;
-  SMLEASE_CU(cuModuleLoadData, &module, kServiceImage);
+  SMLEASE_CU(cuModuleLoadData, &module, kUtilityImage);
   module_.reset(module);
   SMLEASE_CU(cuModuleGetFunction, &mark_sms_, module, "mark_sms");
   SMLEASE_CU(cuModuleGetFunction, &stop_device_, module, "stop_device");
 }
 
-std::vector<int> ServiceKernels::probe(CUstream stream, int expected, CUdeviceptr scratch) const {
+std::vector<int> UtilityKernels::probe(CUstream stream, int expected, CUdeviceptr scratch) const {
   constexpr int kRounds = 3;
   U32 least_cycles = 20'000;
   U32 most_cycles = 2'000'000'000;
@@ -37,7 +37,7 @@ std::vector<int> ServiceKernels::probe(CUstream stream, int expected, CUdevicept
   return ids;
 }
 
-void ServiceKernels::stop_device(CUstream stream) const {
+void UtilityKernels::stop_device(CUstream stream) const {
   SMLEASE_CU(cuLaunchKernel, stop_device_, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr);
 }
 

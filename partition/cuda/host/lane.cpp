@@ -30,24 +30,24 @@ struct Launch {
   std::vector<GpuEvent> follows;
 };
 
-template <class Board>
-Board* on_device(const SharedBoard& memory, std::size_t offset = 0) {
-  return reinterpret_cast<Board*>(memory->board + offset);  // NOLINT(performance-no-int-to-ptr)
+template <class Control>
+Control* on_device(const SharedControl& memory, std::size_t offset = 0) {
+  return reinterpret_cast<Control*>(memory->control + offset);  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace
 
 /// Carries out the dispatcher's orders on CUDA.
-class Lane::State final : LanePort {
+class Lane::State final : LaneDevice {
  public:
   State(LeaseState& lease, const LaneOptions& options)
       : lease_(lease),
         gpu_(lease.gpu()),
         options_(options),
-        memory_(gpu_.boards.acquire(sizeof(LaneBoard))),
+        memory_(gpu_.controls.acquire(sizeof(LaneControl))),
         snapshot_(lease.snapshot()),
         dispatcher_(*this),
-        watchdog_(gpu_, memory_->board) {}
+        watchdog_(gpu_, memory_->control) {}
 
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -58,10 +58,10 @@ class Lane::State final : LanePort {
       for (const GpuStream& stream : streams_) SMLEASE_CU_ENTRY(cuStreamSynchronize)(stream.get());
     }
     if (!launches_.empty()) lease_.count_active_lane(-1);
-    gpu_.boards.retire(std::move(streams_), {memory_, lease_.memory()});
+    gpu_.controls.retire(std::move(streams_), {memory_, lease_.memory()});
   }
 
-  [[nodiscard]] Sequence launched() const { return dispatcher_.launched(); }
+  [[nodiscard]] Sequence launched() const { return dispatcher_.launched().value(); }
 
   Sequence launch(const KernelCall& call) {
     if (failure_) std::rethrow_exception(failure_);
@@ -70,7 +70,7 @@ class Lane::State final : LanePort {
     launch.previous_blocks = std::exchange(last_blocks_, launch.blocks());
     launch.follows.swap(follows_);
     if (launches_.size() == 1) lease_.count_active_lane(1);
-    const Sequence sequence = dispatcher_.add();
+    const Sequence sequence = dispatcher_.add().value();
     poll();
     return sequence;
   }
@@ -100,11 +100,11 @@ class Lane::State final : LanePort {
   }
 
  private:
-  [[nodiscard]] LaneMailbox& mailbox() const { return *static_cast<LaneMailbox*>(memory_->mailbox); }
-  [[nodiscard]] const Launch& launch_at(Sequence sequence) const { return launches_[sequence - forgotten_ - 1]; }
+  [[nodiscard]] LaneStatus& status() const { return *static_cast<LaneStatus*>(memory_->status); }
+  [[nodiscard]] const Launch& launch_at(Turn turn) const { return launches_[turn.value() - forgotten_.value() - 1]; }
 
   void forget_finished() {
-    for (; forgotten_ < dispatcher_.finished(); ++forgotten_) {
+    for (; forgotten_ < dispatcher_.finished().value(); ++forgotten_) {
       std::ranges::move(launches_.front().follows, std::back_inserter(spare_events_));
       launches_.pop_front();
     }
@@ -128,8 +128,8 @@ class Lane::State final : LanePort {
     return snapshot_.view;
   }
 
-  bool has_finished(Sequence sequence, int slot) override {
-    return std::atomic_ref(mailbox().finished[slot]).load(std::memory_order_acquire) == sequence;
+  bool has_finished(Turn turn, int slot) override {
+    return std::atomic_ref(status().finished[slot]).load(std::memory_order_acquire) == turn;
   }
 
   void open_stream(int stream, int cover) override {
@@ -144,16 +144,16 @@ class Lane::State final : LanePort {
     return smlease::is_idle(streams_[stream].get());
   }
 
-  std::optional<bool> is_underfilled(Sequence sequence, Clock::time_point asked) override {
+  std::optional<bool> is_underfilled(Turn turn, Clock::time_point asked) override {
     const std::optional<int> workers = lease_.workers_since(asked);
     if (!workers) return std::nullopt;
-    const Launch& launch = launch_at(sequence);
+    const Launch& launch = launch_at(turn);
     const std::int64_t wanted = std::min<std::int64_t>(launch.blocks(), places_for(launch));
     return *workers < wanted - wanted / 32;
   }
 
   void issue(const AttemptOrder& order) override {
-    const Launch& launch = launch_at(order.sequence);
+    const Launch& launch = launch_at(order.turn);
     const std::int64_t blocks = physical_blocks(launch, order.kind);
     Attempt attempt = describe(launch, order);
     attempt.one_each = snapshot_.view.exact && blocks == launch.blocks();
@@ -186,17 +186,17 @@ class Lane::State final : LanePort {
     const LaunchShape& shape = launch.call.shape();
     const Extent grid = shape.grid.volume() == 0 ? Extent(0, 0, 0) : shape.grid;
     const auto slot = [&](int index) {
-      return on_device<Slot>(memory_, offsetof(LaneBoard, slots) + index * sizeof(Slot));
+      return on_device<Slot>(memory_, offsetof(LaneControl, slots) + index * sizeof(Slot));
     };
     Attempt attempt{
-        .lease = on_device<LeaseBoard>(lease_.memory()),
-        .lease_mailbox = static_cast<LeaseMailbox*>(lease_.memory()->mailbox),
-        .lane = on_device<LaneBoard>(memory_),
-        .finished_flag = &mailbox().finished[order.slot],
+        .lease = on_device<LeaseControl>(lease_.memory()),
+        .lease_status = static_cast<LeaseStatus*>(lease_.memory()->status),
+        .lane = on_device<LaneControl>(memory_),
+        .finished_flag = &status().finished[order.slot],
         .slot = slot(order.slot),
         .previous_slot = slot(order.previous_slot),
         .next_slot = slot(order.next_slot),
-        .sequence = order.sequence,
+        .turn = order.turn.value(),
         .blocks = static_cast<U64>(launch.blocks()),
         .previous_blocks = static_cast<U64>(launch.previous_blocks),
         .per_grid_x = 1 / std::max(static_cast<double>(grid.x), 1.0),
@@ -216,7 +216,7 @@ class Lane::State final : LanePort {
   LeaseState& lease_;
   GpuState& gpu_;
   LaneOptions options_;
-  SharedBoard memory_;
+  SharedControl memory_;
   LeaseSnapshot snapshot_;
   Dispatcher dispatcher_;
   Watchdog watchdog_;
@@ -244,7 +244,8 @@ Sequence Lane::poll() { return state_->poll(); }
 
 void Lane::wait(Sequence sequence) {
   if (sequence > launched()) {
-    throw UsageError(fmt::format("cannot wait for launch {}: the lane has had {}", sequence, launched()));
+    throw UsageError(
+        fmt::format("cannot wait for launch {}: the lane has had {}", sequence.value(), launched().value()));
   }
   while (poll() < sequence) std::this_thread::yield();
 }

@@ -1,4 +1,4 @@
-#include <smlease/partition/guard/ptx_module.hpp>
+#include <smlease/partition/ptx/module.hpp>
 
 #include <algorithm>
 #include <cctype>

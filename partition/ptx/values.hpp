@@ -2,7 +2,7 @@
 // memory, counts as harmless: the guard refuses a kernel only for what it can trace.
 #pragma once
 
-#include <smlease/partition/guard/ptx_code.hpp>
+#include <smlease/partition/ptx/code.hpp>
 
 #include <compare>
 #include <cstdint>
@@ -11,7 +11,7 @@
 namespace smlease::detail {
 
 /// Between which threads of a block a value differs.
-enum class Spread : std::uint8_t {
+enum class Divergence : std::uint8_t {
   none,
   warps,
   index,  ///< Between lanes, but it comes from `threadIdx.x` by arithmetic, so its high bits do only between warps.
@@ -23,7 +23,7 @@ enum class Spread : std::uint8_t {
 enum class Space : std::uint8_t { unknown, global, shared, local, table };
 
 struct PtxValue {
-  Spread spread = Spread::none;
+  Divergence divergence = Divergence::none;
   Space space = Space::unknown;
 
   friend auto operator<=>(const PtxValue&, const PtxValue&) = default;
@@ -45,7 +45,7 @@ class PtxValues {
   [[nodiscard]] std::optional<long long> constant(const PtxOperand& operand) const { return origin(operand).constant; }
 
   /// Between which threads the instruction's successor differs.
-  [[nodiscard]] Spread spread_of_branch(int instruction) const;
+  [[nodiscard]] Divergence divergence_of_branch(int instruction) const;
 
   /// The memory that an instruction accesses.
   [[nodiscard]] Space space_of(const PtxInstruction& instruction) const;
@@ -57,7 +57,7 @@ class PtxValues {
   [[nodiscard]] bool is_whole_warps(const PtxOperand& operand, int depth = 0) const;
   [[nodiscard]] bool drops_thread_index(const PtxInstruction& instruction) const;
   [[nodiscard]] bool drops_lane_bits(const PtxInstruction& instruction) const;
-  [[nodiscard]] Spread spread_of_result(const PtxInstruction& instruction, Spread inputs) const;
+  [[nodiscard]] Divergence divergence_of_result(const PtxInstruction& instruction, Divergence inputs) const;
   [[nodiscard]] PtxValue result_of(const PtxInstruction& instruction) const;
   bool raise(std::span<const int> names, PtxValue value);
   bool raise_chosen_by(int branch);

@@ -2,7 +2,7 @@
 // for memory, and works through a chunk in runs of a few microseconds, between which it can leave.
 #pragma once
 
-#include <smlease/partition/cuda/device/tickets.cuh>
+#include <smlease/partition/cuda/device/block_queue.cuh>
 
 namespace smlease::detail {
 
@@ -20,28 +20,33 @@ SMLEASE_DEVICE const U64* lease_word(const Attempt& attempt, U32 sm) {
   return &attempt.lease->words[sm / kSmsPerWord].value;
 }
 
-/// In the leader, loads the epoch of this SM's lease word as a hint. The thread does not wait for the load until it
-/// uses the value; the predicate keeps the compiler from copying it, which would be a use.
+/// In the first thread, loads the epoch of this SM's lease word as a hint. The thread does not wait for the load until
+/// it uses the value; the predicate keeps the compiler from copying it, which would be a use.
 SMLEASE_DEVICE void peek_epoch(const Attempt& attempt, U32& epoch) {
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.relaxed.gpu.global.u32 %0, [%1 + 4]; }"
                : "+r"(epoch)
-               : "l"(lease_word(attempt, sm_id())), "r"(static_cast<U32>(is_leader())));
+               : "l"(lease_word(attempt, sm_id())), "r"(static_cast<U32>(is_first_thread())));
 }
 
-class Leader {
+/// Decides which virtual blocks a worker runs, and when it leaves.
+///
+/// A worker is counted in `LeaseControl::resident` from before its first look at the lease until after its last block.
+/// It looks at the lease between any two runs. Those loads are relaxed, as the lease guards no data. Only the load of
+/// `LaneControl::finished` acquires: it pairs with `BlockQueue::finish`, and shows the results of the launch before.
+class Scheduler {
  public:
-  SMLEASE_DEVICE explicit Leader(const Attempt& attempt)
-      : attempt_(attempt), state_(worker_state()), tickets_(attempt) {}
+  SMLEASE_DEVICE explicit Scheduler(const Attempt& attempt)
+      : attempt_(attempt), state_(worker_state()), queue_(attempt) {}
 
   /// For use after `enter`.
-  SMLEASE_DEVICE Leader() : Leader(shared_attempt()) {}
+  SMLEASE_DEVICE Scheduler() : Scheduler(shared_attempt()) {}
 
   /// Joins the launch if this SM is leased and it is the launch's turn.
   SMLEASE_DEVICE void enter() {
     const U32 sm = sm_id();
-    const U32 earlier = atomicAdd(&for_leader(attempt_.lease->resident + sm), 1U);
+    const U32 earlier = atomicAdd(&for_first_thread(attempt_.lease->resident + sm), 1U);
     const U64 word = load_relaxed(lease_word(attempt_, sm));
-    const int returned = tickets_.returned();
+    const int returned = queue_.returned();
     state_ = {};
     copy_attempt();
     state_.sm = sm;
@@ -58,7 +63,7 @@ class Leader {
     Chunk chunk = state_.rest;
     U32 size = 1;
     if (chunk.count() != 0) {
-      chunk = settle(chunk);
+      chunk = account_run(chunk);
       const bool peek_is_stale = chunk.count() != 0 && state_.pace < 1;
       if (state_.working && (peeked != state_.epoch || peek_is_stale)) state_.working = is_leased(load_word());
       if (chunk.count() == 0) size = chunk_size(attempt_.blocks - chunk.begin());
@@ -82,14 +87,14 @@ class Leader {
   }
 
   SMLEASE_DEVICE void leave() {
-    U32* resident = &for_leader(attempt_.lease->resident + state_.sm);
+    U32* resident = &for_first_thread(attempt_.lease->resident + state_.sm);
     if (!state_.revoked) {
       atomicSub(resident, 1U);
     } else if (atomicSub(resident, 1U) == 1) {
-      publish(&attempt_.lease_mailbox->left_at[state_.sm], state_.epoch);
+      publish(&attempt_.lease_status->left_at[state_.sm], state_.epoch);
     }
-    if (state_.rest.count() != 0) tickets_.hand_back(state_.rest);
-    if (state_.finished != 0) tickets_.finish(state_.finished);
+    if (state_.rest.count() != 0) queue_.hand_back(state_.rest);
+    if (state_.finished != 0) queue_.finish(state_.finished);
   }
 
  private:
@@ -119,7 +124,7 @@ class Leader {
   /// Waits only while all that is left of the launch before is in the hands of running workers, so never for the host
   /// or for a block without a place. Mostly that launch's last worker is just about to report.
   [[nodiscard]] SMLEASE_DEVICE bool has_turn(U64 finished) {
-    for (U32 looks = 0; finished + 2 == attempt_.sequence; ++looks) {
+    for (U32 looks = 0; finished + 2 == attempt_.turn; ++looks) {
       if (looks >= kQuickLooks) {
         const U64 tickets = load_relaxed(&attempt_.previous_slot->tickets);
         const int returned = load_relaxed(&attempt_.previous_slot->returned);
@@ -128,17 +133,17 @@ class Leader {
       }
       finished = load_acquire(&attempt_.lane->finished);
     }
-    return finished + 1 == attempt_.sequence;
+    return finished + 1 == attempt_.turn;
   }
 
   /// Counts the blocks of the last run, and returns what it has left of `chunk`.
-  [[nodiscard]] SMLEASE_DEVICE Chunk settle(Chunk chunk) {
+  [[nodiscard]] SMLEASE_DEVICE Chunk account_run(Chunk chunk) {
     const U32 elapsed = cycles() - state_.run_started;
     const U32 ran = state_.run - state_.unfinished;
     state_.finished += ran;
     const Chunk rest = chunk.without_first(ran);
     if (state_.unfinished != 0) {
-      Drops& drops = for_leader(&attempt_.lease->drops);
+      Drops& drops = for_first_thread(&attempt_.lease->drops);
       atomicAdd(&drops.blocks, 1ULL);
       atomicAdd(&drops.cycles, static_cast<U64>(elapsed));
       return {rest.begin(), rest.count(), rest.drops() + 1};
@@ -166,11 +171,11 @@ class Leader {
   /// A returned chunk, or else up to `size` new blocks. The lease is read while the ticket is on its way, so that a
   /// draw costs one trip to memory.
   [[nodiscard]] SMLEASE_DEVICE Chunk draw(U32 size) {
-    Chunk chunk = state_.returned > 0 ? tickets_.take_returned() : Chunk(0);
-    const U64 ticket = tickets_.advance(chunk.count() == 0 ? size : 0);
+    Chunk chunk = state_.returned > 0 ? queue_.take_returned() : Chunk(0);
+    const U64 ticket = queue_.advance(chunk.count() == 0 ? size : 0);
     const U64 word = load_word();
-    const int returned = tickets_.returned();
-    if (chunk.count() == 0) chunk = tickets_.chunk_at(ticket, size);
+    const int returned = queue_.returned();
+    if (chunk.count() == 0) chunk = queue_.chunk_at(ticket, size);
     state_.returned = returned;
     state_.drawn = chunk.count();
     state_.working = is_leased(word) && (chunk.count() != 0 || returned > 0);
@@ -184,7 +189,7 @@ class Leader {
     const bool is_long = fitting > 0 && static_cast<float>(chunk.count()) > fmaxf(2 * fitting, 1.0F);
     if (!is_long || state_.returned >= static_cast<int>(kReturnedChunks / 4)) return chunk;
     const auto kept = static_cast<U32>(fmaxf(fitting, 1.0F));
-    tickets_.hand_back(chunk.without_first(kept));
+    queue_.hand_back(chunk.without_first(kept));
     state_.returned = max(state_.returned, 0) + 1;
     return {chunk.begin(), kept, chunk.drops()};
   }
@@ -205,7 +210,7 @@ class Leader {
 
   const Attempt& attempt_;
   WorkerState& state_;
-  Tickets tickets_;
+  BlockQueue queue_;
 };
 
 }  // namespace smlease::detail

@@ -5,9 +5,16 @@
 namespace smlease::detail {
 
 /// Where a launch's virtual blocks come from: a counter, and a ring of the chunks that workers handed back.
-class Tickets {
+///
+/// Each block is in exactly one place: not yet drawn from `Slot::tickets`, in a worker's chunk, in the ring, or counted
+/// as finished. It moves by one atomic operation, which can be relaxed, because a chunk is only numbers and a block
+/// that is handed back has had no effect.
+///
+/// `Slot::returned` is raised after a chunk is in the ring and lowered before one is taken, so each taker has a chunk
+/// coming. Only the launch whose turn it is has workers, so one ring serves the whole lane.
+class BlockQueue {
  public:
-  SMLEASE_DEVICE explicit Tickets(const Attempt& attempt) : attempt_(attempt) {}
+  SMLEASE_DEVICE explicit BlockQueue(const Attempt& attempt) : attempt_(attempt) {}
 
   [[nodiscard]] SMLEASE_DEVICE int returned() const { return load_relaxed(&attempt_.slot->returned); }
 
@@ -41,6 +48,8 @@ class Tickets {
   }
 
   /// Counts `blocks` as done. Whoever completes the launch lets the next one start, and tells the host.
+  /// The fences release the worker's results: each addition to the count comes after those of its own blocks, so the
+  /// flags come after all. The worker's barrier has ordered its other threads' writes before this thread's fence.
   SMLEASE_DEVICE void finish(U64 blocks) const {
     if (blocks != attempt_.blocks) {
       fence_device();
@@ -50,15 +59,15 @@ class Tickets {
     next.tickets = next.finished = 0;
     next.pushed = next.popped = 0;  // `returned` is back at zero whenever a launch has finished.
     fence_system();
-    publish(&attempt_.lane->finished, attempt_.sequence);
-    publish(attempt_.finished_flag, attempt_.sequence);
+    publish(&attempt_.lane->finished, attempt_.turn);
+    publish(attempt_.finished_flag, attempt_.turn);
   }
 
  private:
-  [[nodiscard]] SMLEASE_DEVICE Slot& slot() const { return for_leader(attempt_.slot); }
+  [[nodiscard]] SMLEASE_DEVICE Slot& slot() const { return for_first_thread(attempt_.slot); }
 
   [[nodiscard]] SMLEASE_DEVICE U64* next_place(U32& counter) const {
-    return &for_leader(attempt_.lane->returned + atomicAdd(&counter, 1U) % kReturnedChunks);
+    return &for_first_thread(attempt_.lane->returned + atomicAdd(&counter, 1U) % kReturnedChunks);
   }
 
   const Attempt& attempt_;

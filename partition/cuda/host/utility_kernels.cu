@@ -7,7 +7,7 @@ using namespace smlease::detail;
 /// Marks the SMs that its blocks land on. They stay until `expected` SMs have one, so that the blocks still to be
 /// placed go elsewhere, also to SMs that are full of other work for now.
 extern "C" __global__ void mark_sms(SmsSeen* sms, U32 expected, U32 least_cycles, U32 most_cycles) {
-  if (is_leader()) {
+  if (is_first_thread()) {
     if (atomicExch(&sms->seen[min(sm_id(), U32{kMostSmIds})], 1) == 0) atomicAdd(&sms->count, 1);
     const volatile U32& count = sms->count;
     for (const U32 start = cycles(); cycles() - start < (count < expected ? most_cycles : least_cycles);) {

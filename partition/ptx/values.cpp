@@ -1,4 +1,4 @@
-#include <smlease/partition/guard/ptx_values.hpp>
+#include <smlease/partition/ptx/values.hpp>
 
 #include <algorithm>
 #include <set>
@@ -19,12 +19,12 @@ bool is_copy(const PtxInstruction& instruction) {
 
 bool ends_a_warp(long long index) { return (index & (kWarp - 1)) == kWarp - 1; }
 
-PtxValue join(PtxValue a, PtxValue b) { return {std::max(a.spread, b.spread), std::max(a.space, b.space)}; }
+PtxValue join(PtxValue a, PtxValue b) { return {std::max(a.divergence, b.divergence), std::max(a.space, b.space)}; }
 
 PtxValue initial_value(std::string_view name, std::span<const PtxValue> arguments) {
-  if (name == "%tid.x" || name == "%laneid") return {Spread::index};
-  if (name == "%tid.y" || name == "%tid.z" || name == "%warpid") return {Spread::warps};
-  if (name.starts_with("%lanemask")) return {Spread::lanes};
+  if (name == "%tid.x" || name == "%laneid") return {Divergence::index};
+  if (name == "%tid.y" || name == "%tid.z" || name == "%warpid") return {Divergence::warps};
+  if (name.starts_with("%lanemask")) return {Divergence::lanes};
   if (name.starts_with("__cudart_")) return {.space = Space::table};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (name.ends_with("_param_" + std::to_string(i))) return arguments[i];
@@ -47,7 +47,7 @@ PtxValues::PtxValues(const PtxCode& code, std::span<const int> scope, std::span<
   for (const PtxInstruction& instruction : code.instructions) {
     for (const int name : instruction.results()) definitions_[name] = &instruction;
   }
-  std::vector<Spread> followed(code.instructions.size());
+  std::vector<Divergence> followed(code.instructions.size());
   for (bool changed = true; std::exchange(changed, false);) {
     for (const PtxInstruction& instruction : code.instructions) {
       const std::span<const int> results = instruction.results();
@@ -55,8 +55,8 @@ PtxValues::PtxValues(const PtxCode& code, std::span<const int> scope, std::span<
       changed |= raise(results, instruction.is("call") ? call_result(instruction, *this) : result_of(instruction));
     }
     for (const int branch : scope) {
-      const Spread spread = spread_of_branch(branch);
-      if (std::exchange(followed[branch], spread) != spread) changed |= raise_chosen_by(branch);
+      const Divergence divergence = divergence_of_branch(branch);
+      if (std::exchange(followed[branch], divergence) != divergence) changed |= raise_chosen_by(branch);
     }
   }
 }
@@ -75,11 +75,13 @@ PtxValue PtxValues::returned() const {
   return value;
 }
 
-Spread PtxValues::spread_of_branch(int instruction) const {
+Divergence PtxValues::divergence_of_branch(int instruction) const {
   const PtxInstruction& branch = code_.instructions[instruction];
-  if (branch.next.size() < 2) return Spread::none;
-  const Spread spread = of(branch.is("brx") ? branch.operands.front() : branch.predicate).spread;
-  return spread == Spread::index ? Spread::lanes : spread == Spread::summed ? Spread::none : spread;
+  if (branch.next.size() < 2) return Divergence::none;
+  const Divergence divergence = of(branch.is("brx") ? branch.operands.front() : branch.predicate).divergence;
+  return divergence == Divergence::index    ? Divergence::lanes
+         : divergence == Divergence::summed ? Divergence::none
+                                            : divergence;
 }
 
 Space PtxValues::space_of(const PtxInstruction& instruction) const {
@@ -128,7 +130,7 @@ bool PtxValues::is_whole_warps(const PtxOperand& operand, int depth) const {
 /// Whether the result is the same throughout a block although an operand is an index, as with `i - threadIdx.x`.
 bool PtxValues::drops_thread_index(const PtxInstruction& instruction) const {
   const std::vector<PtxOperand>& operands = instruction.operands;
-  if (operands.size() != 3 || of(operands[1]).spread != Spread::index) return false;
+  if (operands.size() != 3 || of(operands[1]).divergence != Divergence::index) return false;
   return (instruction.is("sub") && is_copy_of(operands[2], "%tid.x")) ||
          (instruction.is("div") && is_copy_of(operands[2], "%ntid.x"));
 }
@@ -143,30 +145,30 @@ bool PtxValues::drops_lane_bits(const PtxInstruction& instruction) const {
   if (instruction.is("div")) return number.value_or(kWarp) % kWarp == 0;
   if (instruction.is("and")) return is_whole_warps(right);
   if (instruction.is("or")) return number && ends_a_warp(*number);
-  if (instruction.is("sub")) return of(left).spread == of(right).spread;
+  if (instruction.is("sub")) return of(left).divergence == of(right).divergence;
   if (instruction.is_any({"setp.lt", "setp.ge"})) return is_whole_warps(right);
   if (instruction.is_any({"setp.le", "setp.gt"})) return number ? ends_a_warp(*number) : is_whole_warps(left);
   return instruction.is("mul.hi");
 }
 
-Spread PtxValues::spread_of_result(const PtxInstruction& instruction, Spread inputs) const {
-  if (instruction.is_any({"bar", "barrier"})) return Spread::none;
-  if (instruction.is_any({"atom", "elect"})) return Spread::lanes;
-  if (instruction.is_any({"shfl", "redux"}) && inputs >= Spread::lanes) return Spread::summed;
-  if (instruction.is_any({"shfl", "redux", "vote"})) return std::min(inputs, Spread::warps);
+Divergence PtxValues::divergence_of_result(const PtxInstruction& instruction, Divergence inputs) const {
+  if (instruction.is_any({"bar", "barrier"})) return Divergence::none;
+  if (instruction.is_any({"atom", "elect"})) return Divergence::lanes;
+  if (instruction.is_any({"shfl", "redux"}) && inputs >= Divergence::lanes) return Divergence::summed;
+  if (instruction.is_any({"shfl", "redux", "vote"})) return std::min(inputs, Divergence::warps);
 
-  const auto is_index = [this](const PtxOperand& operand) { return of(operand).spread == Spread::index; };
+  const auto is_index = [this](const PtxOperand& operand) { return of(operand).divergence == Divergence::index; };
   const bool compares_index = instruction.is("setp") && std::ranges::any_of(instruction.operands, is_index);
-  if (inputs != Spread::index && !(inputs == Spread::summed && compares_index)) return inputs;
-  if (drops_thread_index(instruction)) return Spread::none;
-  if (drops_lane_bits(instruction)) return Spread::warps;
-  return instruction.is_any({"ld", "setp"}) && !instruction.has(".param") ? Spread::lanes : Spread::index;
+  if (inputs != Divergence::index && !(inputs == Divergence::summed && compares_index)) return inputs;
+  if (drops_thread_index(instruction)) return Divergence::none;
+  if (drops_lane_bits(instruction)) return Divergence::warps;
+  return instruction.is_any({"ld", "setp"}) && !instruction.has(".param") ? Divergence::lanes : Divergence::index;
 }
 
 PtxValue PtxValues::result_of(const PtxInstruction& instruction) const {
   PtxValue value = of(instruction.predicate);
   for (const PtxOperand& operand : std::span(instruction.operands).subspan(1)) value = join(value, of(operand));
-  value.spread = spread_of_result(instruction, value.spread);
+  value.divergence = divergence_of_result(instruction, value.divergence);
 
   if (instruction.is("cvta")) {
     if (value.space != Space::table) value.space = named_space(instruction);
@@ -188,11 +190,11 @@ bool PtxValues::raise(std::span<const int> names, PtxValue value) {
 }
 
 /// A constant records which way the thread took if it is one of several writes to a register, and lies between a branch
-/// and its meeting, or just before the branch to be overwritten there.
+/// and its reconvergence, or just before the branch to be overwritten there.
 bool PtxValues::raise_chosen_by(int branch) {
-  const std::optional<int> meeting = code_.meeting_after(branch);
-  std::vector<int> between = code_.reach(code_.instructions[branch].next, [&](int i) { return i == meeting; });
-  std::erase(between, meeting);
+  const std::optional<int> reconvergence = code_.post_dominator(branch);
+  std::vector<int> between = code_.reach(code_.instructions[branch].next, [&](int i) { return i == reconvergence; });
+  std::erase(between, reconvergence);
   std::set<std::string_view> overwritten;
   for (const int i : between) {
     for (const int name : code_.instructions[i].results()) overwritten.insert(code_.names[name]);
@@ -204,7 +206,7 @@ bool PtxValues::raise_chosen_by(int branch) {
     if (!is_copy(code_.instructions[i]) || !constant(code_.instructions[i].operands[1])) continue;
     for (const int name : code_.instructions[i].results()) {
       if (code_.is_one_of_several_writes(name) && overwritten.contains(code_.names[name])) {
-        changed |= raise({&name, 1}, {spread_of_branch(branch)});
+        changed |= raise({&name, 1}, {divergence_of_branch(branch)});
       }
     }
   }

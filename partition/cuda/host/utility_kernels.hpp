@@ -7,10 +7,10 @@
 
 namespace smlease::detail {
 
-/// The kernels of service_kernels.cu, loaded into the current context.
-class ServiceKernels {
+/// The kernels of utility_kernels.cu, loaded into the current context.
+class UtilityKernels {
  public:
-  ServiceKernels();
+  UtilityKernels();
 
   /// The `%smid`s of the SMs that `stream` runs on, which should number `expected`. Waits some seconds for those that
   /// are full. `scratch` is device memory for an `SmsSeen`.

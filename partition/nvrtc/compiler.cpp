@@ -1,9 +1,8 @@
-#include "cuda.hpp"
-
 #include <smlease/common/error.hpp>
 #include <smlease/partition/cuda/driver_api.hpp>
 #include <smlease/partition/cuda/gpu.hpp>
 #include <smlease/partition/guard/ptx_scan.hpp>
+#include <smlease/partition/nvrtc/compiler.hpp>
 
 #include <cxxabi.h>
 #include <fmt/format.h>
@@ -12,7 +11,7 @@
 #include <cstdlib>
 #include <string_view>
 
-namespace smlease::python::cuda {
+namespace smlease::nvrtc {
 namespace {
 
 constexpr int kArchitectureWithoutGpu = 80;
@@ -127,4 +126,4 @@ Kernel load(const Source& source, int gpu) {
   return {.entry = kernel};
 }
 
-}  // namespace smlease::python::cuda
+}  // namespace smlease::nvrtc

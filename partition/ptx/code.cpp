@@ -1,4 +1,4 @@
-#include <smlease/partition/guard/ptx_code.hpp>
+#include <smlease/partition/ptx/code.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -174,7 +174,7 @@ PtxCode::PtxCode(const PtxFunction& function) {
     for (const int next : instructions[i].next) instructions[next].previous.push_back(i);
   }
   tell_writes_apart();
-  find_meetings();
+  find_post_dominators();
 }
 
 std::vector<int> PtxCode::find(std::string_view opcode) const {
@@ -229,27 +229,27 @@ void PtxCode::tell_writes_apart() {
   }
 }
 
-// These are the immediate post-dominators, found by iterating until they settle.
-void PtxCode::find_meetings() {
+// These are the immediate post-dominators, found by iterating until nothing changes.
+void PtxCode::find_post_dominators() {
   const std::vector<int> order = backward_postorder(*this);
   std::vector<int> rank(instructions.size());
   for (int i = 0; const int instruction : order) rank[instruction] = i++;
-  meetings_.resize(instructions.size());
-  meetings_[end()] = end();
+  post_dominators_.resize(instructions.size());
+  post_dominators_[end()] = end();
   const auto meet = [&](int a, int b) {
     while (a != b) {
       int& earlier = rank[a] < rank[b] ? a : b;
-      earlier = meetings_[earlier].value_or(end());
+      earlier = post_dominators_[earlier].value_or(end());
     }
     return a;
   };
   for (bool changed = true; std::exchange(changed, false);) {
     for (auto instruction = order.rbegin() + 1; instruction != order.rend(); ++instruction) {
-      std::optional<int> meeting;
+      std::optional<int> reconvergence;
       for (const int next : instructions[*instruction].next) {
-        if (meetings_[next]) meeting = meet(meeting.value_or(next), next);
+        if (post_dominators_[next]) reconvergence = meet(reconvergence.value_or(next), next);
       }
-      changed |= std::exchange(meetings_[*instruction], meeting) != meeting;
+      changed |= std::exchange(post_dominators_[*instruction], reconvergence) != reconvergence;
     }
   }
 }

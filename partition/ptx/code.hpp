@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/partition/guard/ptx_module.hpp>
+#include <smlease/partition/ptx/module.hpp>
 
 #include <algorithm>
 #include <functional>
@@ -59,7 +59,7 @@ class PtxCode {
                                        Edges edges = &PtxInstruction::next) const;
 
   /// The first instruction that all ways from `instruction` to the end pass. Empty if there is no way, as at a trap.
-  [[nodiscard]] std::optional<int> meeting_after(int instruction) const { return meetings_[instruction]; }
+  [[nodiscard]] std::optional<int> post_dominator(int instruction) const { return post_dominators_[instruction]; }
 
   [[nodiscard]] bool is_one_of_several_writes(int name) const { return std::cmp_greater_equal(name, declared_); }
 
@@ -71,10 +71,10 @@ class PtxCode {
 
  private:
   void tell_writes_apart();
-  void find_meetings();
+  void find_post_dominators();
 
   std::size_t declared_ = 0;
-  std::vector<std::optional<int>> meetings_;
+  std::vector<std::optional<int>> post_dominators_;
 };
 
 }  // namespace smlease::detail

@@ -27,7 +27,7 @@ struct Driver {
       check_cuda(result, "starting the NVIDIA driver");
       int version = 0;
       SMLEASE_CU(cuDriverGetVersion, &version);
-      problem = detail::objection_to_driver(version, CUDA_VERSION);
+      problem = detail::problem_with_driver(version, CUDA_VERSION);
       if (problem.empty()) SMLEASE_CU(cuDeviceGetCount, &gpus);
     } catch (const Error& error) {
       problem = error.what();
@@ -75,16 +75,16 @@ detail::GpuState::GpuState(CUdevice cuda_device, CUcontext primary_context, cons
       options(gpu_options),
       name(device_name(cuda_device)),
       green(cuda_device, options.green_budget_bytes),
-      control(green.make_stream(0, true)),
-      boards(control.get()),
+      control_stream(green.make_stream(0, true)),
+      controls(control_stream.get()),
       kernels(cuda_device, context) {
   SMLEASE_CU(cuDeviceTotalMem, &memory_bytes, cuda_device);
   cycles_per_second = 1e3 * device_attribute(cuda_device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   overlaps_launches = device_attribute(cuda_device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9;
 
-  const SharedBoard scratch = boards.acquire(0);
+  const SharedControl scratch = controls.acquire(0);
   hardware_ids =
-      green.hardware_ids([&](CUstream stream, int sms) { return service.probe(stream, sms, scratch->board); });
+      green.hardware_ids([&](CUstream stream, int sms) { return utilities.probe(stream, sms, scratch->control); });
 }
 
 int Gpu::count() { return Driver::get().gpus; }
@@ -99,7 +99,7 @@ Gpu::Gpu(int ordinal, const GpuOptions& options) : ordinal_(ordinal) {
   CUdevice device = 0;
   SMLEASE_CU(cuDeviceGet, &device, ordinal);
   try {
-    if (const std::string objection = objection_to_gpu(facts_of(device)); !objection.empty()) {
+    if (const std::string objection = problem_with_gpu(facts_of(device)); !objection.empty()) {
       throw DeviceError(objection);
     }
     primary_ = retain_primary_context(device);
