@@ -54,6 +54,7 @@ function(smlease_add_precompiled_headers target)
   target_link_libraries(${target} PRIVATE Threads::Threads)
 endfunction()
 
+# Both must have the same level of optimisation: GCC takes that of the precompiled header, and does not say so.
 function(smlease_use_precompiled_headers target holder)
   target_precompile_headers(${target} REUSE_FROM ${holder})
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fPIC>)

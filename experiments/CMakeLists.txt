@@ -24,7 +24,11 @@ set_target_properties(smlease_command PROPERTIES OUTPUT_NAME smlease)
 target_link_libraries(smlease_command PRIVATE smlease_experiments CLI11::CLI11 fmt::fmt)
 
 # None of this code is inside what is timed, and optimising it further would double its build time.
-target_compile_options(smlease_experiments PRIVATE $<$<CONFIG:Release>:-Og>)
+smlease_add_precompiled_headers(precompiled_for_experiments)
+smlease_use_precompiled_headers(smlease_experiments precompiled_for_experiments)
+foreach(target smlease_experiments precompiled_for_experiments)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
+endforeach()
 target_compile_options(smlease_command PRIVATE -O0)
 
 # The command finds its Python modules relative to itself, here as after installing. In a wheel they are around it.
