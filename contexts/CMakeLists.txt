@@ -9,8 +9,7 @@ target_sources(smlease PRIVATE
   flow/worker_binding.cpp
   hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
   hypervisors/supervisor.cpp
-  leasing/arbiter.cpp leasing/at_exit.cpp leasing/deferred_destroyer.cpp leasing/engine.cpp leasing/engine_binding.cpp
-  leasing/engine_queries.cpp leasing/pools.cpp
+  leasing/at_exit.cpp leasing/deferred_destroyer.cpp leasing/engine.cpp leasing/pools.cpp leasing/worker_binder.cpp
   models/model_files.cpp models/scaling_curve.cpp models/timings.cpp
   monitoring/meter.cpp monitoring/monitor.cpp
   policies/built_in.cpp policies/guarded.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp
@@ -18,7 +17,7 @@ target_sources(smlease PRIVATE
   stalls/stall_inspector.cpp stalls/wait_graph.cpp stalls/wait_graph_listing.cpp
   tasks/task_arena.cpp tasks/task_record.cpp
   trace/formats.cpp trace/recorder.cpp
-  workers/admission.cpp workers/device_worker.cpp workers/feeder.cpp workers/feeder_status.cpp workers/launcher.cpp
+  workers/admission.cpp workers/device_worker.cpp workers/feeder.cpp workers/launcher.cpp
   workers/pipeline.cpp workers/stream_blocks.cpp)
 target_link_libraries(smlease PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 

@@ -133,7 +133,7 @@ void Context::cancel(const Task& task) const { state().flow->cancel(task); }
 void Context::cancel() const { state().flow->cancel_all(); }
 
 Change Context::resize(const LeaseRequest& request) const {
-  return engine().resize(std::array{detail::Engine::Request{&state(), &request}});
+  return engine().resize(std::array{detail::ContextRequest{&state(), &request}});
 }
 
 Context Context::context(ContextOptions options) const {

@@ -2,8 +2,8 @@
 
 #include <smlease/partition/amount.hpp>
 #include <smlease/partition/index_set.hpp>
+#include <smlease/partition/lease_history.hpp>
 
-#include <chrono>
 #include <string>
 #include <vector>
 
@@ -37,21 +37,6 @@ struct Lease : GpuGrant {
 
   [[nodiscard]] bool empty() const;
   [[nodiscard]] std::string to_string() const;
-};
-
-/// From `time` on, a context's marked kernels could run on `sms` and `loan`.
-struct LeaseEvent {
-  std::chrono::steady_clock::time_point time{};
-  std::string context{};
-  int gpu = 0;
-  SmSet sms{};
-  SmSet loan{};
-};
-
-/// Borrowed SMs were called back at `time`, and the host saw them free `delay` later.
-struct Reclaim {
-  std::chrono::steady_clock::time_point time{};
-  std::chrono::duration<double> delay{};
 };
 
 }  // namespace smlease

@@ -48,7 +48,7 @@ const Machine& Runtime::machine() const { return engine_->machine(); }
 Context Runtime::context(ContextOptions options) const { return {engine().shared_from_this(), std::move(options), {}}; }
 
 Change Runtime::resize(const std::vector<Resize>& changes) const {
-  std::vector<detail::Engine::Request> requests;
+  std::vector<detail::ContextRequest> requests;
   requests.reserve(changes.size());
   for (const Resize& change : changes) requests.push_back({&change.context.state(), &change.lease});
   return engine().resize(requests);

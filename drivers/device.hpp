@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/drivers/machine.hpp>
+#include <smlease/partition/launch_kind.hpp>
 #include <smlease/partition/sm_lease.hpp>
 
 #include <cstddef>
@@ -71,8 +72,8 @@ class Queue {
   /// For a thread of the application: undoes what the last `begin_task` did to it.
   virtual void leave_thread() noexcept {}
 
-  /// Whether the current task has queued kernels that a resize cannot call back.
-  [[nodiscard]] virtual bool used_library() const = 0;
+  /// How the work that the current task has queued gives way.
+  [[nodiscard]] virtual LaunchKind launch_kind() const { return LaunchKind::opaque; }
 };
 
 struct QueueOptions {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <smlease/partition/ledger.hpp>
+#include <smlease/partition/arbitration/ledger.hpp>
 
 #include <cstdint>
 #include <limits>

@@ -197,7 +197,8 @@ void Supervisor::revise(SupervisedPool& pool, double period) {
       continue;
     }
     observe_sms(member, gpu_of(pool.index), situation, seen);
-    if (std::ranges::none_of(member.reading.devices, [](const auto& use) { return use.second.library; })) continue;
+    const auto is_elastic = [](const auto& use) { return use.second.kind == LaunchKind::elastic; };
+    if (std::ranges::all_of(member.reading.devices, is_elastic)) continue;
     const auto& groups = engine_->machine().gpus[gpu_of(pool.index)].groups;
     for (const SmSet& group : groups) group_starts.insert(group.front());
     situation.step = groups.front().size();
@@ -268,7 +269,7 @@ void Supervisor::observe_sms(const Member& member, int gpu, const Situation& sit
 
 void Supervisor::apply(const SupervisedPool& pool, const std::vector<Units>& leases) try {
   std::vector<LeaseRequest> amounts(leases.size());
-  std::vector<Engine::Request> requests;
+  std::vector<ContextRequest> requests;
   for (std::size_t i = 0; i < leases.size(); ++i) {
     if (pool.index == kCorePool) {
       amounts[i].cpus = to_cpus(leases[i], engine_->machine());

@@ -42,6 +42,7 @@ void leave_gpus(Engine& engine) try {
 }
 
 void drain_or_name_the_rest(Engine& engine) {
+  for (const auto& context : engine.contexts()) engine.prepare_to_end(*context);
   if (await_while_moving(engine, [&](auto time) { return engine.drain(time); })) return;
   const Backlog backlog = engine.backlog(nullptr, Backlog::kUsualLength);
   if (backlog.unfinished == 0) return;

@@ -3,7 +3,7 @@
 #include <smlease/contexts/context_options.hpp>
 #include <smlease/contexts/flow/task_flow.hpp>
 #include <smlease/contexts/workers/device_worker.hpp>
-#include <smlease/partition/ledger.hpp>
+#include <smlease/partition/arbitration/ledger.hpp>
 
 #include <atomic>
 #include <map>
@@ -15,6 +15,11 @@ namespace smlease::detail {
 
 /// What the engine keeps for one context.
 struct ContextState {
+  struct Refusal {
+    DeviceKind kind;
+    std::exception_ptr cause;
+  };
+
   const HolderId id;
   const ContextOptions options;
   const std::shared_ptr<ContextState> parent;
@@ -27,13 +32,21 @@ struct ContextState {
 
   // Under the engine's lock.
   std::map<MemoryId, std::unique_ptr<DeviceWorker>> device_workers{};
-  std::map<MemoryId, std::exception_ptr> refusals{};  ///< Of the devices that it has a claim on and no worker for.
+  std::map<MemoryId, Refusal> refusals{};  ///< Of the devices that it has a claim on and no worker for.
   Units cores{};
   Units borrowed_cores{};
   Kinds has_held = 0;
   std::optional<HolderId> heir{};
   bool is_new = true;
   bool dismissed = false;  ///< It gets no more device workers or nested contexts.
+};
+
+using OpenContexts = std::map<HolderId, std::shared_ptr<ContextState>>;
+
+/// One context's part in a change of leases.
+struct ContextRequest {
+  ContextState* context;
+  const LeaseRequest* lease;
 };
 
 }  // namespace smlease::detail

@@ -1,7 +1,6 @@
 #include <smlease/contexts/leasing/engine.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/contexts/leasing/pools.hpp>
 #include <smlease/contexts/runtime.hpp>
 #include <smlease/contexts/stalls/stall_inspector.hpp>
 
@@ -9,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <iterator>
 #include <utility>
 
 namespace smlease::detail {
@@ -39,12 +39,7 @@ Engine::Engine(Hardware hardware, const RuntimeOptions& options)
       timings_(machine(), options.models.value_or("")),
       recorder_(options.trace.empty() ? nullptr : std::make_unique<Recorder>(options.trace)),
       store_(hardware_, [affinity = HelperAffinity::Follower(helper_affinity_)]() mutable { affinity.follow(); }),
-      ledgers_(make_ledgers(machine())) {
-  for (std::size_t pool = kOpenClPool; pool < ledgers_.size(); ++pool) arbiters_.try_emplace(pool, ledgers_[pool]);
-  for (const Core& core : machine().cores) {
-    cores_.emplace_back(WorkerId{workers_created_++}, core.id,
-                        CoreWorker::Site{hardware_.pin, *arena_, occupancy_, cores_, helper_affinity_});
-  }
+      binder_({hardware_, pools_, contexts_, *arena_, timings_, helper_affinity_, recorder_.get()}) {
   if (!recorder_) return;
   store_.observe([this](MemoryId from, MemoryId to, const Delivery& delivery) {
     recorder_->copied({from, to, delivery.bytes, delivery.begin, delivery.end});
@@ -70,21 +65,14 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   if (options.name.empty()) options.name = fmt::format("context {}", contexts_opened_);
   if (parent) require_open(*parent);
   const LeaseRequest lease{options.cpus, options.sms, options.gpus, options.opencl};
-  auto flow = std::make_shared<TaskFlow>(options, store_, arena_, cores_.size(), Observers{timings_, recorder_.get()});
+  auto flow =
+      std::make_shared<TaskFlow>(options, store_, arena_, machine().cores.size(), Observers{timings_, recorder_.get()});
   auto context = std::make_shared<ContextState>(id, std::move(options), std::move(parent), std::move(flow),
                                                 std::make_unique<HelperAffinity>(hardware_.pin));
 
-  Drafts drafts = draft_all();
-  for (auto& [pool, ledger] : drafts) {
-    const bool trades = pool != kOpenClPool;
-    ledger.open(id, {.parent = context->parent ? std::optional(context->parent->id) : std::nullopt,
-                     .shares = context->options.shares,
-                     .lends = trades && context->options.lends,
-                     .borrows = trades && context->options.borrows,
-                     .borrow_priority = context->options.borrow_priority});
-  }
-  const std::array request{Request{context.get(), &lease}};
-  assign(drafts, request);
+  Pools::Drafts drafts = pools_.draft_with(*context);
+  const std::array request{ContextRequest{context.get(), &lease}};
+  pools_.assign(drafts, request);
   contexts_.emplace(id, context);
   try {
     commit(drafts, request);
@@ -97,17 +85,43 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   return context;
 }
 
-Change Engine::resize(std::span<const Request> requests) {
+Change Engine::resize(std::span<const ContextRequest> requests) {
   const std::scoped_lock lock(mutex_);
-  for (const Request& request : requests) require_open(*request.context);
-  Drafts drafts;
-  assign(drafts, requests);
+  for (const ContextRequest& request : requests) require_open(*request.context);
+  Pools::Drafts drafts;
+  pools_.assign(drafts, requests);
   try {
     return commit(drafts, requests);
   } catch (...) {
     commit(drafts);  // A device has refused a new worker, so all goes back to what it was.
     throw;
   }
+}
+
+Change Engine::commit(Pools::Drafts& drafts, std::span<const ContextRequest> requests) {
+  Pools::Versions versions = pools_.adopt(drafts);
+  WorkerBinder::Conditions conditions = binder_.bind(drafts, requests);
+  return Change([weak = weak_from_this(), versions = std::move(versions), conditions = std::move(conditions)] {
+    const auto engine = weak.lock();
+    if (!engine) return true;
+    return engine->pools_.in_effect(versions) &&
+           std::ranges::all_of(conditions, [](const auto& holds) { return holds(); });
+  });
+}
+
+void Engine::promise(ContextState& context, DeviceKind kind) {
+  const std::scoped_lock lock(mutex_);
+  context.has_held |= bit(kind);
+  if (is_open(context)) binder_.update_accepted_kinds(context);
+}
+
+void Engine::prepare_to_end(const ContextState& context) {
+  if (!context.options.borrows || context.flow->drained()) return;
+  const std::scoped_lock lock(mutex_);
+  if (!is_open(context)) return;
+  Pools::Drafts drafts = pools_.draft_all();
+  for (auto& [pool, ledger] : drafts) ledger.allow_unleased(context.id);
+  commit(drafts);
 }
 
 void Engine::set_heir(ContextState& context, const ContextState& heir) {
@@ -138,6 +152,7 @@ bool Engine::drain(Clock::time_point deadline) {
 void Engine::close(ContextState& context, Closer closer) {
   if (own_core() != nullptr) require_outside(context);
   close_nested(context, closer);
+  prepare_to_end(context);
   context.flow->close(closer);
   if (const auto blocks = find_stream_blocks(context)) blocks->shut();
   if (const std::scoped_lock lock(mutex_); !context.dismissed) context.dismissed = true;
@@ -173,14 +188,13 @@ void Engine::dismiss(ContextState& context) {
   workers.clear();
   lock.lock();
 
-  Drafts drafts = draft_all();
+  Pools::Drafts drafts = pools_.draft_all();
   for (auto& [pool, ledger] : drafts) ledger.close(context.id, context.heir);
   contexts_.erase(context.id);
   for (auto& [id, other] : contexts_) {
     if (other->heir == context.id) other->heir = context.heir == id ? std::nullopt : context.heir;
   }
-  if (recorder_ && !context.cores.empty()) recorder_->leased(context.options.name, {});
-  stale_cores_ = context.cores | context.borrowed_cores;
+  binder_.unbind(context);
   commit(drafts);
 }
 
@@ -195,29 +209,112 @@ void Engine::require_open(const ContextState& context) const {
   throw UsageError(fmt::format("context '{}' {}", context.options.name, fault));
 }
 
-Engine::Drafts Engine::draft_all() const {
-  Drafts drafts;
-  for (std::size_t pool = 0; pool < ledgers_.size(); ++pool) drafts.emplace(pool, ledgers_[pool]);
-  return drafts;
+// Questions
+
+std::vector<std::shared_ptr<ContextState>> Engine::contexts() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<ContextState>> list;
+  list.reserve(contexts_.size());
+  for (const auto& [id, context] : contexts_) list.push_back(context);
+  return list;
 }
 
-void Engine::assign(Drafts& drafts, std::span<const Request> requests) const {
-  try {
-    std::map<std::size_t, std::vector<Ledger::Ask>> asks;
-    for (const auto& [context, lease] : requests) {
-      for (auto& [pool, amount] : by_pool(*lease, context->options.gpu, machine())) {
-        auto& list = asks[pool];
-        if (std::ranges::count(list, context->id, &Ledger::Ask::holder) > 0) {
-          throw UsageError(fmt::format("context '{}' is given two amounts of one resource", context->options.name));
-        }
-        list.push_back({context->id, std::move(amount)});
-      }
+bool Engine::is_drained() const {
+  return std::ranges::all_of(contexts(), [](const auto& context) { return context->flow->drained(); });
+}
+
+Lease Engine::lease(const ContextState& context) const {
+  const std::scoped_lock lock(mutex_);
+  Lease lease;
+  lease.gpu = context.options.gpu;
+  if (context.dismissed) return lease;
+  lease.cpus = to_cpus(pools_.ledger(kCorePool).owned(context.id), machine());
+  lease.opencl = OpenClSet(pools_.ledger(kOpenClPool).owned(context.id));
+  for (int gpu = 0; std::cmp_less(gpu, machine().gpus.size()); ++gpu) {
+    GpuGrant grant{gpu, SmSet(pools_.ledger(kFirstGpuPool + gpu).owned(context.id))};
+    const auto worker = context.device_workers.find(memory_of(DeviceKind::cuda, gpu));
+    if (worker != context.device_workers.end()) {
+      const LeaseClient& client = worker->second->client();
+      grant.library_sms = client.lease()->library_sms(grant.sms);
+      grant.loan = SmSet(client.grant().loan);
+    } else if (grant.sms.empty()) {
+      continue;
     }
-    for (const auto& [pool, list] : asks) drafts.try_emplace(pool, ledgers_[pool]).first->second.assign(list);
-  } catch (const ResourceError& error) {
-    if (requests.size() > 1) throw;
-    throw ResourceError(fmt::format("context '{}': {}", requests.front().context->options.name, error.what()));
+    lease.gpus.push_back(grant);
+    if (gpu == lease.gpu) static_cast<GpuGrant&>(lease) = grant;
   }
+  return lease;
+}
+
+std::optional<Engine::Holding> Engine::holding(const ContextState& context, std::size_t pool) const {
+  const std::scoped_lock lock(mutex_);
+  if (!is_open(context)) return std::nullopt;
+  Ledger draft = pools_.ledger(pool);
+  draft.assign(std::array{Ledger::Ask{context.id, all}});
+  return Holding{pools_.ledger(pool).owned(context.id), draft.owned(context.id)};
+}
+
+bool Engine::is_working(const ContextState& context, MemoryId memory) const {
+  const std::scoped_lock lock(mutex_);
+  const auto worker = context.device_workers.find(memory);
+  return worker != context.device_workers.end() && worker->second->has_work();
+}
+
+std::shared_ptr<StreamBlocks> Engine::find_stream_blocks(const ContextState& context) const {
+  const std::scoped_lock lock(mutex_);
+  if (std::cmp_greater_equal(context.options.gpu, machine().gpus.size())) return nullptr;
+  const auto worker = context.device_workers.find(memory_of(DeviceKind::cuda, context.options.gpu));
+  return worker == context.device_workers.end() ? nullptr : worker->second->stream_blocks();
+}
+
+std::shared_ptr<StreamBlocks> Engine::stream_blocks(const ContextState& context) const {
+  if (auto blocks = find_stream_blocks(context)) return blocks;
+  const std::scoped_lock lock(mutex_);
+  require_open(context);
+  context.flow->require_not_lost(bit(DeviceKind::cuda));
+  throw ResourceError(fmt::format("context '{}' has no SMs to give a stream on", context.options.name));
+}
+
+ContextStats Engine::stats(const ContextState& context) const {
+  ContextStats stats;
+  stats.finished = context.flow->finished();
+  stats.submitted = context.flow->submitted();
+  stats.ready = context.flow->scheduler().size();
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [memory, worker] : context.device_workers) {
+    const LeaseClient& client = worker->client();
+    if (client.lease() == nullptr) continue;
+    const LeaseCounters counters = client.lease()->counters();
+    stats.dropped_blocks += counters.dropped_blocks;
+    stats.dropped_seconds += counters.dropped_seconds;
+    stats.replays += counters.replays;
+    stats.helpers += counters.helpers;
+    std::ranges::copy(client.reclaims(), std::back_inserter(stats.reclaims));
+  }
+  return stats;
+}
+
+WaitGraph Engine::wait_graph(Clock::duration patience) {
+  std::vector<std::shared_ptr<TaskFlow>> flows;
+  std::vector<std::shared_ptr<StatusRequest>> requests;
+  for (const std::scoped_lock lock(mutex_); const auto& [id, context] : contexts_) {
+    flows.push_back(context->flow);
+    for (const auto& [memory, worker] : context->device_workers) {
+      if (worker->has_work()) requests.push_back(worker->status_request());
+    }
+  }
+  WaitGraph graph(*arena_, store_, flows);
+  for (const auto& request : requests) request->ask();
+  const auto deadline = Clock::now() + patience;
+  for (const auto& flow : flows) graph.locate(flow->scheduler().locate());
+  for (const auto& request : requests) graph.locate(request->await_answer(deadline));
+  for (const CoreWorker& core : binder_.cores()) graph.locate(core.locate());
+  return graph;
+}
+
+Backlog Engine::backlog(const ContextState* context, std::size_t most) {
+  const WaitGraph all = wait_graph(std::chrono::milliseconds(100));
+  return all.list(context != nullptr ? all.and_before(all.find({.sink = context->flow.get()})) : all.all(), most);
 }
 
 }  // namespace smlease::detail

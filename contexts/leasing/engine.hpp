@@ -1,10 +1,10 @@
 #pragma once
 
 #include <smlease/contexts/change.hpp>
-#include <smlease/contexts/cores/core_worker.hpp>
-#include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/contexts/leasing/context_state.hpp>
 #include <smlease/contexts/leasing/deferred_destroyer.hpp>
+#include <smlease/contexts/leasing/pools.hpp>
+#include <smlease/contexts/leasing/worker_binder.hpp>
 #include <smlease/contexts/models/timings.hpp>
 #include <smlease/contexts/stalls/wait_graph.hpp>
 #include <smlease/contexts/stats.hpp>
@@ -12,8 +12,6 @@
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/interfaces/store/store.hpp>
 
-#include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -29,11 +27,6 @@ namespace smlease::detail {
 /// the runtime or any of its contexts or handles. Thread-safe; no task passes through it.
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
-  struct Request {
-    ContextState* context;
-    const LeaseRequest* lease;
-  };
-
   /// What a context has of one pool, and what it could get besides.
   struct Holding {
     Units owned;
@@ -53,16 +46,21 @@ class Engine : public std::enable_shared_from_this<Engine> {
   /// For the threads that belong to no context.
   [[nodiscard]] const HelperAffinity& helper_affinity() const { return helper_affinity_; }
 
-  [[nodiscard]] MemoryId memory_of(DeviceKind kind, int index) const;
+  [[nodiscard]] MemoryId memory_of(DeviceKind kind, int index) const {
+    return detail::memory_of(machine(), kind, index);
+  }
 
   [[nodiscard]] std::shared_ptr<ContextState> open(ContextOptions options, std::shared_ptr<ContextState> parent);
 
   /// Applies all the requests or none.
-  [[nodiscard]] Change resize(std::span<const Request> requests);
+  [[nodiscard]] Change resize(std::span<const ContextRequest> requests);
   void set_heir(ContextState& context, const ContextState& heir);
 
   /// Makes the context take tasks for a kind of worker that it may be given later.
   void promise(ContextState& context, DeviceKind kind);
+
+  /// For a context that will get no more lenders: lets a borrower finish its tasks on what nobody holds.
+  void prepare_to_end(const ContextState& context);
 
   /// Closes the nested contexts, drains the context and returns its lease. Later calls do nothing.
   void close(ContextState& context, Closer closer);
@@ -73,7 +71,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   [[nodiscard]] std::vector<std::shared_ptr<ContextState>> contexts() const;
   [[nodiscard]] Lease lease(const ContextState& context) const;
   [[nodiscard]] ContextStats stats(const ContextState& context) const;
-  [[nodiscard]] std::vector<LeaseEvent> history() const;
+  [[nodiscard]] std::vector<LeaseEvent> history() const { return pools_.history(); }
   [[nodiscard]] bool is_drained() const;
 
   /// Tasks of a device worker that does not answer in time count as running.
@@ -94,25 +92,13 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void write_trace() const;
 
  private:
-  using Drafts = std::map<std::size_t, Ledger>;  // Changed copies of ledgers, by pool.
-  using Conditions = std::vector<std::function<bool()>>;
-
   Engine(Hardware hardware, const RuntimeOptions& options);
 
   [[nodiscard]] bool is_open(const ContextState& context) const;
   void require_open(const ContextState& context) const;
-  [[nodiscard]] Drafts draft_all() const;
-  void assign(Drafts& drafts, std::span<const Request> requests) const;
 
   /// Exchanges the drafts and the ledgers. Throws only if a device refuses a worker to a context that asked for it.
-  Change commit(Drafts& drafts, std::span<const Request> requests = {});
-  void bind_cores(Conditions& conditions);
-  void bind_devices(std::size_t pool, std::span<const Request> requests, Conditions& conditions);
-  void bind_device(ContextState& context, std::size_t pool, int index, bool has_asked);
-  void create_worker(ContextState& context, std::size_t pool, int index, const Units& scope);
-  void note_refusals(ContextState& context);
-  void assign_helper_affinities();
-  void update_accepted_kinds(ContextState& context) const;
+  Change commit(Pools::Drafts& drafts, std::span<const ContextRequest> requests = {});
   [[nodiscard]] std::shared_ptr<StreamBlocks> find_stream_blocks(const ContextState& context) const;
   void require_outside(const ContextState& context) const;
   void close_nested(const ContextState& context, Closer closer);
@@ -126,14 +112,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   const std::unique_ptr<Recorder> recorder_;  // Null without a trace.
   Store store_;
   mutable std::mutex mutex_;
-  std::vector<Ledger> ledgers_;
-  std::map<std::size_t, Arbiter> arbiters_;  // For every pool but that of the cores.
-  Occupancy occupancy_;
-  std::deque<CoreWorker> cores_;
-  std::map<HolderId, std::shared_ptr<ContextState>> contexts_;
-  Units stale_cores_;  // Those of closed contexts, whose assignments are out of date.
+  Pools pools_{machine()};
+  OpenContexts contexts_;
+  WorkerBinder binder_;
   std::uint64_t contexts_opened_ = 0;
-  int workers_created_ = 0;
 };
 
 }  // namespace smlease::detail

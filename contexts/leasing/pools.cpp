@@ -29,8 +29,6 @@ Units to_units(const CpuSet& cpus, const Machine& machine) {
   return units;
 }
 
-}  // namespace
-
 std::vector<Ledger> make_ledgers(const Machine& machine) {
   std::vector<Units> caches;
   for (std::size_t i = 0; i < machine.cores.size(); ++i) {
@@ -49,6 +47,7 @@ std::vector<Ledger> make_ledgers(const Machine& machine) {
   return ledgers;
 }
 
+// The amounts that a request names. Throws `ResourceError` for a core or a GPU that the machine lacks.
 std::vector<std::pair<std::size_t, Amount<Units>>> by_pool(const LeaseRequest& request, int own_gpu,
                                                            const Machine& machine) {
   std::vector<std::pair<std::size_t, Amount<Units>>> amounts;
@@ -75,10 +74,80 @@ std::vector<std::pair<std::size_t, Amount<Units>>> by_pool(const LeaseRequest& r
   return amounts;
 }
 
+}  // namespace
+
+MemoryId memory_of(const Machine& machine, DeviceKind kind, int index) {
+  return static_cast<MemoryId>(1 + index + (kind == DeviceKind::opencl ? machine.gpus.size() : 0));
+}
+
 CpuSet to_cpus(const Units& units, const Machine& machine) {
   CpuSet cpus;
   for (const int unit : units) cpus.insert(machine.cores[unit].id);
   return cpus;
+}
+
+Pools::Pools(const Machine& machine) : machine_(machine) {
+  for (Ledger& ledger : make_ledgers(machine)) arbiters_.emplace_back(std::move(ledger));
+}
+
+Pools::Drafts Pools::draft_all() const {
+  Drafts drafts;
+  for (std::size_t pool = 0; pool < size(); ++pool) drafts.emplace(pool, ledger(pool));
+  return drafts;
+}
+
+Pools::Drafts Pools::draft_with(const ContextState& context) const {
+  const ContextOptions& options = context.options;
+  Drafts drafts = draft_all();
+  for (auto& [pool, draft] : drafts) {
+    const bool trades = pool != kOpenClPool;
+    draft.open(context.id, {.parent = context.parent ? std::optional(context.parent->id) : std::nullopt,
+                            .shares = options.shares,
+                            .lends = trades && options.lends,
+                            .borrows = trades && options.borrows,
+                            .borrow_priority = options.borrow_priority,
+                            .tolerance = options.tolerance});
+  }
+  return drafts;
+}
+
+void Pools::assign(Drafts& drafts, std::span<const ContextRequest> requests) {
+  try {
+    std::map<std::size_t, std::vector<Ledger::Ask>> asks;
+    for (const auto& [context, lease] : requests) {
+      for (auto& [pool, amount] : by_pool(*lease, context->options.gpu, machine_)) {
+        auto& list = asks[pool];
+        if (std::ranges::count(list, context->id, &Ledger::Ask::holder) > 0) {
+          throw UsageError(fmt::format("context '{}' is given two amounts of one resource", context->options.name));
+        }
+        list.push_back({context->id, std::move(amount)});
+      }
+    }
+    for (const auto& [pool, list] : asks) drafts.try_emplace(pool, ledger(pool)).first->second.assign(list);
+  } catch (const ResourceError& error) {
+    if (requests.size() > 1) throw;
+    throw ResourceError(fmt::format("context '{}': {}", requests.front().context->options.name, error.what()));
+  }
+}
+
+Pools::Versions Pools::adopt(Drafts& drafts) {
+  Versions versions;
+  for (auto& [pool, draft] : drafts) versions.emplace_back(pool, arbiters_[pool].adopt(draft));
+  return versions;
+}
+
+bool Pools::in_effect(const Versions& versions) const {
+  return std::ranges::all_of(versions,
+                             [&](const auto& entry) { return arbiters_[entry.first].in_effect(entry.second); });
+}
+
+std::vector<LeaseEvent> Pools::history() const {
+  std::vector<LeaseEvent> events;
+  for (std::size_t pool = kFirstGpuPool; pool < size(); ++pool) {
+    std::ranges::move(arbiters_[pool].history(), std::back_inserter(events));
+  }
+  std::ranges::stable_sort(events, {}, &LeaseEvent::time);
+  return events;
 }
 
 }  // namespace smlease::detail

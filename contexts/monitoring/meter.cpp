@@ -1,5 +1,6 @@
 #include <smlease/contexts/monitoring/meter.hpp>
 
+#include <algorithm>
 #include <utility>
 
 namespace smlease::detail {
@@ -41,12 +42,12 @@ void Meter::ended_on_cores(int cores, bool whole_lease) {
   any_ended_ = true;
 }
 
-void Meter::ran_on_device(const TaskSort& sort, MemoryId memory, double seconds, bool library) {
+void Meter::ran_on_device(const TaskSort& sort, MemoryId memory, double seconds, LaunchKind kind) {
   const std::scoped_lock lock(lock_);
   ++sorts_[sort].recent;
   DeviceUse& use = reading_.devices[memory];
   use.seconds += seconds;
-  use.library |= library;
+  use.kind = std::max(use.kind, kind);
   any_ended_ = true;
 }
 
@@ -61,7 +62,7 @@ Meter::Reading Meter::read() {
   const std::scoped_lock lock(lock_);
   accrue();
   Reading reading = std::exchange(reading_, {});
-  for (const auto& [memory, use] : reading.devices) reading_.devices[memory].library = use.library;
+  for (const auto& [memory, use] : reading.devices) reading_.devices[memory].kind = use.kind;
   reading.whole_lease = whole_leases_ > 0;
   if (recent_core_tasks_ > kForgotten) reading.core_seconds_a_task = recent_core_seconds_ / recent_core_tasks_;
 

@@ -2,6 +2,7 @@
 
 #include <smlease/common/threading/spin.hpp>
 #include <smlease/contexts/worker.hpp>
+#include <smlease/partition/launch_kind.hpp>
 
 #include <compare>
 #include <cstddef>
@@ -26,7 +27,7 @@ class Meter {
  public:
   struct DeviceUse {
     double seconds = 0;
-    bool library = false;  ///< It has ever run kernels that need whole groups of SMs.
+    LaunchKind kind = LaunchKind::elastic;  ///< Of all that it has ever run there.
   };
   struct Reading {
     double core_seconds = 0;
@@ -41,7 +42,7 @@ class Meter {
   void finished(const TaskSort& sort, Clock::duration latency);
   void began_on_cores(int cores, bool whole_lease);
   void ended_on_cores(int cores, bool whole_lease);
-  void ran_on_device(const TaskSort& sort, MemoryId memory, double seconds, bool library);
+  void ran_on_device(const TaskSort& sort, MemoryId memory, double seconds, LaunchKind kind);
 
   /// Starts the next period.
   [[nodiscard]] Reading read();

@@ -67,7 +67,7 @@ void Monitor::ran_on_device(TaskRecord& task, const DeviceRun& run) {
     observers_.timings.observe({*task.codelet, run.worker.memory, bytes}, run.worker.sms, seconds);
   }
   if (has(trace)) observers_.recorder->ran({task.ref(), run.worker, run.begin, run.end, run.failed});
-  if (has(hypervisor)) meter_.ran_on_device(sort_of(task, bytes), run.worker.memory, seconds, run.library);
+  if (has(hypervisor)) meter_.ran_on_device(sort_of(task, bytes), run.worker.memory, seconds, run.kind);
 }
 
 void Monitor::finished(const TaskRecord& task) {

@@ -30,7 +30,7 @@ class Monitor {
     Clock::time_point begin;
     Clock::time_point end;
     int company = 1;  ///< How many of the worker's queues were busy meanwhile, this one included.
-    bool library = false;
+    LaunchKind kind = LaunchKind::elastic;
     bool failed = false;
     bool steady = true;  ///< The lease stayed as it was.
   };

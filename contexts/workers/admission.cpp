@@ -23,8 +23,11 @@ constexpr double kLaunchBound = 8e-6;
 // A lender that has been idle this long may be waiting for the borrower's results.
 constexpr auto kDormant = 100ms;
 
-bool has_room(const Pipeline& pipeline, std::size_t fewest, double backlog) {
-  return pipeline.size() < fewest || (pipeline.size() < kDeepest && pipeline.backlog() < backlog);
+// A pipeline takes the `fewest` tasks however long they are, and more until it has `backlog`. Other work behind an
+// elastic kernel would block the worker, and tie up its SMs, until that kernel has finished.
+bool takes(const PipelineLoad& load, std::optional<LaunchKind> kind, std::size_t fewest, double backlog) {
+  if (kind != LaunchKind::elastic && load.has_elastic_work()) return false;
+  return load.tasks < fewest || (load.tasks < kDeepest && load.backlog < backlog);
 }
 
 }  // namespace
@@ -33,82 +36,75 @@ void Admission::update(Grant grant) {
   const bool same_own = grant.own == grant_.own;
   const bool same_reach = grant.reach == grant_.reach;
   grant_ = std::move(grant);
-  sms_ = SmSet(grant_.own | grant_.loan);
+  sms_ = SmSet(grant_.usable());
   if (lease_ == nullptr) return;
   if (!same_own) own_library_ = lease_->library_sms(SmSet(grant_.own));
   if (!same_reach) may_get_library_ = !lease_->library_sms(SmSet(grant_.reach)).empty();
   library_ = grant_.loan.empty() ? own_library_ : lease_->library_sms(sms_);
 }
 
-void Admission::learn(const CodeletState& codelet, bool used_library) {
-  Habit& habit = habits_[codelet.name_hash];
-  habit = std::max(habit, used_library ? Habit::library : Habit::marked);
+void Admission::learn(const CodeletState& codelet, LaunchKind kind) {
+  LaunchKind& known = kinds_[codelet.name_hash];
+  known = std::max(known, kind);
 }
 
-Admission::Habit Admission::habit_of(const CodeletState& codelet) const {
-  if (lease_ == nullptr) return Habit::library;
-  const auto found = habits_.find(codelet.name_hash);
-  return found == habits_.end() ? Habit::unknown : found->second;
+Admission::KnownKind Admission::kind_of(const CodeletState& codelet) const {
+  if (lease_ == nullptr) return LaunchKind::opaque;
+  const auto found = kinds_.find(codelet.name_hash);
+  return found == kinds_.end() ? std::nullopt : KnownKind(found->second);
 }
 
-std::optional<Admission::Ticket> Admission::admit(const TaskRecord& task, Pipeline* behind) const {
+std::optional<Admission::Ticket> Admission::admit(const Candidate& task, std::optional<std::size_t> behind) const {
   if (sms_.empty()) return std::nullopt;
-  const Habit habit = habit_of(*task.codelet);
-  // Library work behind a marked kernel would block the worker, and tie up its SMs, until that kernel has finished.
-  if (behind != nullptr &&
-      (!has_room(*behind, 3, kChainBacklog) || (habit != Habit::marked && behind->has_marked_work()))) {
-    return std::nullopt;
-  }
-  const Timings::Case what{*task.codelet, memory_, task.bytes()};
-  const SmSet* const library_sms = choose_library_sms(what, habit);
+  const KnownKind kind = kind_of(task.codelet);
+  if (behind && !takes(loads_[*behind], kind, 3, kChainBacklog)) return std::nullopt;
+  const Timings::Case what{task.codelet, memory_, task.bytes};
+  const SmSet* const library_sms = choose_library_sms(what, kind);
   if (library_sms == nullptr) return std::nullopt;
-  const int sms = (habit == Habit::library ? *library_sms : sms_).size();
+  const int sms = (kind == LaunchKind::opaque ? *library_sms : sms_).size();
   const double expected = std::max(kLeastExpected, timings_.expect(what, sms).value_or(kUnmeasured));
-  Pipeline* const pipeline = behind != nullptr ? behind : choose_pipeline(task, habit, expected);
-  if (pipeline == nullptr) return std::nullopt;
-  return Ticket{pipeline, library_sms, expected};
+  const auto pipeline = behind ? behind : choose_pipeline(task.priority, kind, expected);
+  if (!pipeline) return std::nullopt;
+  return Ticket{*pipeline, library_sms, expected};
 }
 
 // Null means that the task has to wait.
-const SmSet* Admission::choose_library_sms(const Timings::Case& what, Habit habit) const {
+const SmSet* Admission::choose_library_sms(const Timings::Case& what, KnownKind kind) const {
   const SmSet* const usual = own_library_.empty() ? &library_ : &own_library_;
-  if (habit == Habit::marked) return usual;
-  if (library_ == own_library_)
-    return habit == Habit::library && library_.empty() && may_get_library_ ? nullptr : usual;
+  if (kind == LaunchKind::elastic) return usual;
+  const bool opaque = kind == LaunchKind::opaque;
+  if (library_ == own_library_) return opaque && library_.empty() && may_get_library_ ? nullptr : usual;
 
-  const auto expected = habit == Habit::library ? timings_.expect(what, library_.size()) : std::nullopt;
-  const double tolerance = std::chrono::duration<double>(grant_.tolerance).count();
+  const auto expected = opaque ? timings_.expect(what, library_.size()) : std::nullopt;
+  const double tolerance = to_seconds(grant_.tolerance);
   if (expected && *expected <= tolerance) {
     double backlog = *expected;
-    for (const Pipeline& pipeline : pipelines_) backlog += pipeline.library_backlog();
+    for (const PipelineLoad& load : loads_) backlog += load.opaque_backlog;
     return backlog <= tolerance ? &library_ : nullptr;
   }
   if (!own_library_.empty()) return usual;
   // There is nowhere else to run it: one at a time, to measure it or so that nobody waits for ever.
-  const bool alone = std::ranges::all_of(pipelines_, &Pipeline::empty);
+  const bool alone = std::ranges::all_of(loads_, &PipelineLoad::empty);
   return alone && (!expected || Clock::now() - grant_.since > kDormant) ? usual : nullptr;
 }
 
-Pipeline* Admission::choose_pipeline(const TaskRecord& task, Habit habit, double expected) const {
-  const auto takes = [&](const Pipeline& pipeline, double backlog = kBacklog) {
-    return has_room(pipeline, 2, backlog) && (habit == Habit::marked || !pipeline.has_marked_work());
-  };
+std::optional<std::size_t> Admission::choose_pipeline(int priority, KnownKind kind, double expected) const {
+  const PipelineLoad& first = loads_.front();
   // Unless the hardware itself confines them to the lease, marked kernels side by side only lose their blocks to
   // other SMs. A borrower keeps to one pipeline too, so that it can tell how long its kernels take.
-  const bool serial = grant_.reach != grant_.own || (habit != Habit::library && library_ != sms_);
-  if (serial) return takes(pipelines_.front()) ? &pipelines_.front() : nullptr;
-  if (task.priority > 0 && pipelines_.back().empty()) return &pipelines_.back();
+  const bool serial = grant_.reach != grant_.own || (kind != LaunchKind::opaque && library_ != sms_);
+  if (serial) return takes(first, kind, 2, kBacklog) ? std::optional<std::size_t>(0) : std::nullopt;
+  if (priority > 0 && loads_.back().empty()) return kPipelines - 1;
 
-  Pipeline& first = pipelines_.front();
-  const bool all_tiny = expected < kLaunchBound && first.backlog() <= kLaunchBound * static_cast<double>(first.size());
-  if (all_tiny && task.priority <= 0 && takes(first, kChainBacklog)) return &first;
+  const bool all_tiny = expected < kLaunchBound && first.backlog <= kLaunchBound * static_cast<double>(first.tasks);
+  if (all_tiny && priority <= 0 && takes(first, kind, 2, kChainBacklog)) return 0;
 
-  Pipeline* best = nullptr;
-  for (std::size_t i = 0; i < (task.priority > 0 ? kPipelines : kPipelines - 1); ++i) {
-    Pipeline& pipeline = pipelines_[i];
-    if (!takes(pipeline)) continue;
-    if (pipeline.backlog() + expected <= kWorthAnotherPipeline) return &pipeline;
-    if (best == nullptr || pipeline.backlog() < best->backlog()) best = &pipeline;
+  std::optional<std::size_t> best;
+  for (std::size_t i = 0; i < (priority > 0 ? kPipelines : kPipelines - 1); ++i) {
+    const PipelineLoad& load = loads_[i];
+    if (!takes(load, kind, 2, kBacklog)) continue;
+    if (load.backlog + expected <= kWorthAnotherPipeline) return i;
+    if (!best || load.backlog < loads_[*best].backlog) best = i;
   }
   return best;
 }

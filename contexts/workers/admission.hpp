@@ -1,11 +1,12 @@
 #pragma once
 
 #include <smlease/contexts/models/timings.hpp>
-#include <smlease/contexts/workers/pipeline.hpp>
+#include <smlease/contexts/workers/pipeline_load.hpp>
+#include <smlease/partition/arbitration/grant.hpp>
+#include <smlease/partition/sm_lease.hpp>
 
+#include <array>
 #include <cstddef>
-#include <cstdint>
-#include <deque>
 #include <optional>
 #include <unordered_map>
 
@@ -18,15 +19,21 @@ class Admission {
   /// The last pipeline is for tasks of a raised priority.
   static constexpr std::size_t kPipelines = 5;
 
-  struct Ticket {
-    Pipeline* pipeline = nullptr;
-    const SmSet* library_sms = nullptr;  ///< Valid until the next `update`.
-    double expected = 0;
+  struct Candidate {
+    const CodeletState& codelet;
+    std::size_t bytes = 0;
+    int priority = 0;
   };
 
-  /// `lease` is null for a device without SMs, where all work counts as library work.
-  Admission(const SmLease* lease, MemoryId memory, const Timings& timings, std::deque<Pipeline>& pipelines)
-      : lease_(lease), memory_(memory), timings_(timings), pipelines_(pipelines) {}
+  struct Ticket {
+    std::size_t pipeline = 0;
+    const SmSet* library_sms = nullptr;  ///< Valid until the next `update`.
+    double expected = 0;                 ///< Seconds.
+  };
+
+  /// `lease` is null for a device without SMs, where all work is opaque.
+  Admission(const SmLease* lease, MemoryId memory, const Timings& timings)
+      : lease_(lease), memory_(memory), timings_(timings) {}
 
   void update(Grant grant);
   [[nodiscard]] const Grant& grant() const { return grant_; }
@@ -34,34 +41,37 @@ class Admission {
   /// The grant's own units and its loan.
   [[nodiscard]] const SmSet& sms() const { return sms_; }
 
-  /// With `behind`, the task must go to that pipeline, which holds its predecessors.
-  [[nodiscard]] std::optional<Ticket> admit(const TaskRecord& task, Pipeline* behind) const;
+  /// For the pipeline to keep up to date.
+  [[nodiscard]] PipelineLoad& load(std::size_t pipeline) { return loads_.at(pipeline); }
 
-  /// Whether the task is known to launch library kernels, and only a loan has room for those.
-  [[nodiscard]] bool needs_loan(const TaskRecord& task) const {
-    return lease_ != nullptr && own_library_.empty() && habit_of(*task.codelet) == Habit::library;
+  /// With `behind`, the task must go to that pipeline, which holds its predecessors.
+  [[nodiscard]] std::optional<Ticket> admit(const Candidate& task, std::optional<std::size_t> behind = {}) const;
+
+  /// Whether the codelet is known to need whole groups of SMs, and only a loan has any.
+  [[nodiscard]] bool needs_loan(const CodeletState& codelet) const {
+    return lease_ != nullptr && own_library_.empty() && kind_of(codelet) == LaunchKind::opaque;
   }
 
   /// Notes what a codelet's body did.
-  void learn(const CodeletState& codelet, bool used_library);
+  void learn(const CodeletState& codelet, LaunchKind kind);
 
  private:
-  enum class Habit : std::uint8_t { unknown, marked, library };
+  using KnownKind = std::optional<LaunchKind>;  // Empty for a codelet that has not run here yet.
 
-  [[nodiscard]] Habit habit_of(const CodeletState& codelet) const;
-  [[nodiscard]] const SmSet* choose_library_sms(const Timings::Case& what, Habit habit) const;
-  [[nodiscard]] Pipeline* choose_pipeline(const TaskRecord& task, Habit habit, double expected) const;
+  [[nodiscard]] KnownKind kind_of(const CodeletState& codelet) const;
+  [[nodiscard]] const SmSet* choose_library_sms(const Timings::Case& what, KnownKind kind) const;
+  [[nodiscard]] std::optional<std::size_t> choose_pipeline(int priority, KnownKind kind, double expected) const;
 
   const SmLease* lease_;
   MemoryId memory_;
   const Timings& timings_;
-  std::deque<Pipeline>& pipelines_;
+  std::array<PipelineLoad, kPipelines> loads_{};
   Grant grant_;
   SmSet sms_;
   SmSet own_library_;
   SmSet library_;  // With the loan.
   bool may_get_library_ = false;
-  std::unordered_map<std::size_t, Habit> habits_;
+  std::unordered_map<std::size_t, LaunchKind> kinds_;  // By the hash of a codelet's name.
 };
 
 }  // namespace smlease::detail

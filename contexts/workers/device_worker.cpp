@@ -17,26 +17,26 @@ bool runs_urgently(const ContextOptions& options) { return options.urgent || opt
 
 DeviceWorker::DeviceWorker(const Setup& setup)
     : worker_(setup.worker),
-      arbiter_(setup.arbiter),
       flows_(setup.flows),
       linger_(setup.options.linger),
       lease_(worker_.kind == DeviceKind::cuda ? setup.device.make_lease(setup.first_sms) : nullptr),
-      station_{setup.holder, setup.options.name, worker_.index, setup.scope, lease_.get(), bell_.get()},
-      blocks_(std::make_shared<StreamBlocks>(setup.device, arbiter_, station_, setup.options.lends,
-                                             runs_urgently(setup.options))),
+      client_(
+          LeaseClient::attach(setup.arbiter, {.info = {setup.holder, setup.options.name, worker_.index, setup.scope},
+                                              .lease = lease_.get(),
+                                              .wake = [bell = bell_] { bell->ring(); }})),
+      blocks_(
+          std::make_shared<StreamBlocks>(setup.device, *client_, setup.options.lends, runs_urgently(setup.options))),
       affinity_(setup.helper_affinity),
-      demand_(arbiter_, station_, lease_ && (setup.options.lends || setup.options.borrows)),
+      activity_(*client_),
       launcher_({.worker = worker_,
                  .device = setup.device,
-                 .arbiter = arbiter_,
-                 .station = station_,
+                 .client = *client_,
                  .timings = setup.timings,
                  .flow = *flows_.front(),
                  .nested = flows_.size() > 1,
                  .urgent = runs_urgently(setup.options),
                  .attend = [this] { attend(); }}),
-      feeder_(worker_, flows_, launcher_, station_, demand_) {
-  arbiter_.attach(station_);
+      feeder_(worker_, flows_, launcher_, *client_, activity_) {
   thread_ = std::thread([this] { without_waiting([this] { serve(); }); });
 }
 
@@ -45,7 +45,6 @@ DeviceWorker::~DeviceWorker() {
   stopping_ = true;
   bell_->ring();
   thread_.join();
-  arbiter_.detach(station_);
 }
 
 // What a context only borrows is not a part of the leases around it.
@@ -71,12 +70,12 @@ void DeviceWorker::serve() {
     const bool progress = step();
     const bool in_flight = launcher_.in_flight();
     const bool has_work = in_flight || feeder_.has_tasks() || feeder_.wants_sms();
-    if (has_work != station_.active) station_.active = has_work;
+    activity_.set_has_work(has_work);
     const auto now = Clock::now();
     if (has_work || progress) last_work = now;
     // The room that a lender waits for may be held by its borrower.
     const bool stalled = !in_flight && feeder_.lacks_room_for_all();
-    demand_.set_busy(!stalled && (has_work || (demand_.busy() && now - last_work < linger_)));
+    activity_.set_busy(!stalled && (has_work || (activity_.is_busy() && now - last_work < linger_)));
     if (progress) {
       last_progress = now;
       backoff = {};
@@ -98,10 +97,10 @@ void DeviceWorker::attend() {
 bool DeviceWorker::step() {
   bool progress = feeder_.refresh();
   progress |= launcher_.poll();
-  progress |= blocks_->draining() && blocks_->retire([this] { demand_.set_busy(true); });
+  progress |= blocks_->draining() && blocks_->retire([this] { activity_.set_busy(true); });
   const bool stopping = stopping_;
   if (stopping) feeder_.stop();
-  if (stopping || !launcher_.admission().grant().keeps_any) {
+  if (stopping || !launcher_.admission().grant().keeps_any()) {
     feeder_.give_back_stranded();
     launcher_.give_up_if_stranded();
   }
@@ -111,15 +110,16 @@ bool DeviceWorker::step() {
 // Nothing announces a device's progress, so with work outstanding the sleep is short.
 void DeviceWorker::rest(Clock::duration idle_for) {
   launcher_.flush();
-  const bool parked = launcher_.admission().sms().empty() && !station_.departing;
+  const bool parked = launcher_.admission().sms().empty() && !client_->is_vacating();
   const bool draining = blocks_->draining();
-  const auto deadline = station_.active || station_.departing || draining ? Clock::now() + (parked ? 5ms : 100us)
-                        : demand_.busy()                                  ? Clock::now() + (linger_ - idle_for)
-                                                                          : kNever;
+  const auto deadline = has_work() || client_->is_vacating() || draining ? Clock::now() + (parked ? 5ms : 100us)
+                        : activity_.is_busy()                            ? Clock::now() + (linger_ - idle_for)
+                                                                         : kNever;
+  const LeaseClient::Unattended unattended(*client_);
   bell_->sleep(
       [&] {
         if (!launcher_.is_current() || blocks_->draining() != draining) return true;
-        return !station_.active && (stopping_ || feeder_.may_have_work());
+        return !has_work() && (stopping_ || feeder_.may_have_work());
       },
       deadline);
 }

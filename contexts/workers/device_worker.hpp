@@ -1,7 +1,6 @@
 #pragma once
 
 #include <smlease/contexts/cores/helper_affinity.hpp>
-#include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/contexts/models/timings.hpp>
 #include <smlease/contexts/workers/feeder.hpp>
 #include <smlease/contexts/workers/launcher.hpp>
@@ -22,7 +21,7 @@ class DeviceWorker {
   struct Setup {
     Worker worker;
     Device& device;
-    Arbiter& arbiter;
+    LocalArbiter& arbiter;
     Timings& timings;
     const HelperAffinity& helper_affinity;
     HolderId holder;
@@ -42,10 +41,11 @@ class DeviceWorker {
   /// Puts the worker on its contexts' lists, or takes it off. Calls must not overlap.
   void enlist(bool listed, const Units& kept);
 
-  /// Answered while its station is active.
+  /// Answered while it has work.
   [[nodiscard]] const std::shared_ptr<StatusRequest>& status_request() const { return status_request_; }
 
-  [[nodiscard]] const Station& station() const { return station_; }
+  [[nodiscard]] bool has_work() const { return activity_.has_work(); }
+  [[nodiscard]] const LeaseClient& client() const { return *client_; }
   [[nodiscard]] const std::shared_ptr<StreamBlocks>& stream_blocks() const { return blocks_; }
 
  private:
@@ -55,12 +55,11 @@ class DeviceWorker {
   void rest(Clock::duration idle_for);
 
   const Worker worker_;
-  Arbiter& arbiter_;
   const std::vector<std::shared_ptr<TaskFlow>> flows_;
   const std::chrono::nanoseconds linger_;
   const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
   const std::unique_ptr<SmLease> lease_;
-  Station station_;
+  const LeaseClient::Attached client_;
   const std::shared_ptr<StreamBlocks> blocks_;
   std::size_t listed_ = 0;  // With so many of its contexts, from the innermost.
   std::atomic<bool> stopping_ = false;
@@ -68,7 +67,7 @@ class DeviceWorker {
 
   // The thread's own.
   HelperAffinity::Follower affinity_;
-  Demand demand_;
+  WorkerActivity activity_;
   Launcher launcher_;
   Feeder feeder_;
   std::thread thread_;

@@ -2,6 +2,7 @@
 
 #include <smlease/contexts/tasks/task_status.hpp>
 #include <smlease/contexts/workers/launcher.hpp>
+#include <smlease/contexts/workers/worker_activity.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -11,30 +12,13 @@
 
 namespace smlease::detail {
 
-/// Tells the arbiter whether a station that lends or borrows has work for SMs. For a device worker's thread.
-class Demand {
- public:
-  Demand(Arbiter& arbiter, Station& station, bool trades) : arbiter_(arbiter), station_(station), trades_(trades) {}
-
-  void set_busy(bool busy) {
-    if (trades_ && std::exchange(busy_, busy) != busy) arbiter_.set_busy(station_, busy);
-  }
-  [[nodiscard]] bool busy() const { return busy_; }
-
- private:
-  Arbiter& arbiter_;
-  Station& station_;
-  const bool trades_;
-  bool busy_ = false;
-};
-
 /// Finds a launcher's next tasks: ready ones from its contexts, whose data it has copied in, and those that wait only
 /// for tasks in one pipeline. For a device worker's thread.
 class Feeder {
  public:
   /// `flows` are the context's, then those of the contexts around it.
-  Feeder(const Worker& worker, std::span<const std::shared_ptr<TaskFlow>> flows, Launcher& launcher, Station& station,
-         Demand& demand);
+  Feeder(const Worker& worker, std::span<const std::shared_ptr<TaskFlow>> flows, Launcher& launcher,
+         const LeaseClient& client, WorkerActivity& activity);
 
   /// Passes a new grant on to the launcher and the schedulers, and says whether there was one.
   [[nodiscard]] bool refresh() { return launcher_.refresh() && (announce_grant(), true); }
@@ -73,13 +57,13 @@ class Feeder {
   [[nodiscard]] bool take();
   [[nodiscard]] bool issue_staged();
   [[nodiscard]] bool leaves(Staged& staged);
-  [[nodiscard]] bool follow(Pipeline& pipeline);
+  [[nodiscard]] bool follow(std::size_t pipeline_index);
 
   const Worker worker_;
   Launcher& launcher_;
   const Admission& admission_;
-  Station& station_;
-  Demand& demand_;
+  const LeaseClient& client_;
+  WorkerActivity& activity_;
   std::vector<WorkerBinding> bindings_;
   std::size_t next_binding_ = 0;
   std::vector<Staged> staged_;

@@ -16,24 +16,19 @@ using namespace std::chrono_literals;
 constexpr double kBrief = 20e-6;
 constexpr unsigned kSamplePeriod = 7;
 
-[[noreturn]] void throw_stranded(const std::string& context) {
-  throw Error(fmt::format("it was cancelled: context '{}' was left with no SMs to finish it on", context));
-}
-
 }  // namespace
 
 Launcher::Launcher(Setup setup)
     : worker_(setup.worker),
-      arbiter_(setup.arbiter),
-      station_(setup.station),
+      client_(setup.client),
       flow_(setup.flow),
       nested_(setup.nested),
       attend_(std::move(setup.attend)),
-      admission_(station_.lease, worker_.memory, setup.timings, pipelines_) {
+      admission_(client_.lease(), worker_.memory, setup.timings) {
   for (std::size_t i = 0; i < Admission::kPipelines; ++i) {
     const bool urgent = setup.urgent || i + 1 == Admission::kPipelines;
-    pipelines_.emplace_back(setup.device, QueueOptions{station_.lease, urgent, [this] { while_waiting(); }},
-                            [this, i](Flight& flight) { land(flight, pipelines_[i]); });
+    pipelines_.emplace_back(setup.device, QueueOptions{client_.lease(), urgent, [this] { while_waiting(); }},
+                            admission_.load(i), [this, i](IssuedTask& issued) { finish(issued, pipelines_[i]); });
   }
 }
 
@@ -44,42 +39,29 @@ void Launcher::close() {
 
 // Issuing
 
-bool Launcher::claim(const WorkerBinding& binding) {
-  if (is_guest(binding)) {
-    if (admission_.grant().own.empty()) return false;
-    if (!station_.has_guests) station_.has_guests = true;
-  }
-  const Version version = admission_.grant().version;
-  if (version < station_.library_version) station_.library_version = version;
-  if (station_.version == version) return true;
-  publish_library_work();
-  return false;
-}
-
 void Launcher::issue(const WorkerBinding& binding, TaskRecord& task, const Admission::Ticket& ticket) {
-  Flight flight{.task = &task, .expected = ticket.expected, .version = admission_.grant().version};
+  IssuedTask issued{.task = &task, .expected = ticket.expected, .version = admission_.grant().version};
+  Pipeline& pipeline = pipelines_[ticket.pipeline];
   Queue* queue = nullptr;
-  issuing_ = &ticket;
-  if (!station_.launched) station_.launched = true;
+  body_.emplace(Body{ticket, is_outer(binding)});
   task.prefetch_successors();
   try {
-    arbiter_.insist(station_);
+    client_.insist();
+    const LeaseClient::Unattended unattended(client_);
     begin_writing(task, worker_.memory);
-    queue = &ticket.pipeline->queue();
+    queue = &pipeline.queue();
     queue->begin_task(*ticket.library_sms);
     run_body(binding, task, *queue, *ticket.library_sms);
   } catch (...) {
-    flight.outcome = TaskFlow::fail(task);
+    issued.outcome = TaskFlow::fail(task);
   }
-  issuing_ = nullptr;
-  if (std::exchange(holding_, false)) arbiter_.hold(station_, {});
+  body_.reset();
 
-  flight.library = station_.lease == nullptr || (queue != nullptr && queue->used_library());
-  flight.sms = (flight.library ? *ticket.library_sms : admission_.sms()).size();
-  flight.issued = Clock::now();
-  if (!flight.outcome) admission_.learn(*task.codelet, flight.library);
-  ticket.pipeline->add(std::move(flight));
-  publish_library_work();
+  if (queue != nullptr) issued.kind = queue->launch_kind();
+  issued.sms = (issued.kind == LaunchKind::opaque ? *ticket.library_sms : admission_.sms()).size();
+  issued.queued = Clock::now();
+  if (!issued.outcome) admission_.learn(*task.codelet, issued.kind);
+  pipeline.add(std::move(issued));
 }
 
 void Launcher::run_body(const WorkerBinding& binding, TaskRecord& task, Queue& queue, const SmSet& library_sms) const {
@@ -96,26 +78,18 @@ void Launcher::run_body(const WorkerBinding& binding, TaskRecord& task, Queue& q
   }
 }
 
-// A body that mixes both kinds of kernel is waiting for a marked one. It has been promised its library SMs until it
-// returns, so that kernel may use them too: parking it would keep the resize from ever taking effect.
+// A body that mixes both kinds of kernel is waiting for a marked one.
 void Launcher::while_waiting() {
   attend_();
-  if (issuing_ == nullptr) return;
-  arbiter_.insist(station_);
-  const SmSet& library_sms = *issuing_->library_sms;
-  if (library_sms.empty()) {
-    publish_library_work();
-    if (flow_.closing() && arbiter_.grant(station_).reach.empty() && !station_.departing)
-      throw_stranded(station_.context);
-  } else if (!holding_ && station_.version != admission_.grant().version) {
-    holding_ = true;
-    arbiter_.hold(station_, library_sms);
-  }
+  if (!body_) return;
+  const Pipeline& waiting = pipelines_[body_->ticket.pipeline];
   for (Pipeline& pipeline : pipelines_) {
-    if (&pipeline != issuing_->pipeline) pipeline.seal();
+    if (&pipeline != &waiting) pipeline.seal();
   }
-  static_cast<void>(retire(issuing_->pipeline));
-  if (station_.departing) arbiter_.poll();
+  static_cast<void>(retire(&waiting));
+  if (client_.needs_applying()) client_.apply(device_work());
+  client_.insist();
+  if (body_->ticket.library_sms->empty() && flow_.closing() && is_stranded(client_.grant())) throw_stranded();
 }
 
 void Launcher::seal() {
@@ -132,12 +106,8 @@ void Launcher::reject(TaskRecord& task) {
 
 bool Launcher::poll() {
   const bool any = retire();
-  if (station_.unenforced && in_flight()) insist_on_grant();
-  if (station_.launched && !in_flight()) station_.launched = false;
-  if (station_.departing) {
-    station_.has_guests = has_guests();
-    arbiter_.poll();
-  }
+  if (client_.needs_applying()) client_.apply(device_work());
+  if (client_.is_refused() && in_flight()) insist_on_grant();
   return any;
 }
 
@@ -147,65 +117,77 @@ bool Launcher::retire(const Pipeline* except) {
   return any;
 }
 
-void Launcher::land(Flight& flight, const Pipeline& pipeline) {
-  TaskRecord& task = *flight.task;
+void Launcher::finish(IssuedTask& issued, const Pipeline& pipeline) {
+  TaskRecord& task = *issued.task;
   TaskFlow& flow = TaskFlow::of(task);
-  if (flight.expected > kBrief || flow.monitor().active() || ++brief_landings_ % kSamplePeriod == 0) {
-    report(flight, pipeline);
+  if (issued.expected > kBrief || flow.monitor().active() || ++brief_tasks_ % kSamplePeriod == 0) {
+    report(issued, pipeline);
   }
-  if (flight.library && issuing_ == nullptr && flight.version != pipeline.library_version()) publish_library_work();
-  flow.finish(task, std::move(flight.outcome), spent_);
+  flow.finish(task, std::move(issued.outcome), spent_);
   if (pipeline.empty() || nested_) flow.announce();
 }
 
-void Launcher::report(const Flight& flight, const Pipeline& pipeline) const {
+void Launcher::report(const IssuedTask& issued, const Pipeline& pipeline) const {
   int company = 1;
   for (const Pipeline& other : pipelines_) company += &other != &pipeline && !other.empty() ? 1 : 0;
-  Monitor::DeviceRun landing{.worker = worker_,
-                             .begin = flight.began,
-                             .end = flight.ended,
-                             .company = company,
-                             .library = flight.library,
-                             .failed = flight.outcome != nullptr,
-                             .steady = flight.version == station_.version};
-  landing.worker.sms = station_.lease != nullptr ? flight.sms : 0;
-  TaskFlow::of(*flight.task).monitor().ran_on_device(*flight.task, landing);
+  Monitor::DeviceRun run{.worker = worker_,
+                         .begin = issued.began,
+                         .end = issued.ended,
+                         .company = company,
+                         .kind = issued.kind,
+                         .failed = issued.outcome != nullptr,
+                         .steady = issued.version == client_.published()};
+  run.worker.sms = client_.lease() != nullptr ? issued.sms : 0;
+  TaskFlow::of(*issued.task).monitor().ran_on_device(*issued.task, run);
 }
 
 // Keeping to the grant
 
-void Launcher::publish_library_work() {
-  Version oldest = Station::kNoLibraryWork;
-  for (const Pipeline& pipeline : pipelines_) oldest = std::min(oldest, pipeline.library_version());
-  if (oldest != station_.library_version) station_.library_version = oldest;
+// A running body has been promised its library SMs until it returns. Its marked kernels may use them too, since parking
+// one would keep the resize from ever taking effect. And an outer task that is parked here would wait for ever,
+// whatever SMs its own context has.
+DeviceWork Launcher::device_work() const {
+  DeviceWork work{.any = in_flight() || body_, .needs_own_units = body_ && body_->is_outer};
+  if (body_ && !body_->ticket.library_sms->empty()) {
+    work.promised = *body_->ticket.library_sms;
+    work.opaque_since = admission_.grant().version;
+  }
+  const auto is_outer_task = [this](const Node* task) { return &task->sink() != &flow_; };
+  for (const Pipeline& pipeline : pipelines_) {
+    if (pipeline.empty()) continue;
+    if (const auto since = pipeline.opaque_since())
+      work.opaque_since = std::min(*since, work.opaque_since.value_or(*since));
+    work.needs_own_units |= nested_ && std::ranges::any_of(pipeline.tasks(), is_outer_task);
+  }
+  return work;
 }
 
 // Otherwise marked kernels could stay parked for ever, or run on SMs that have been given up.
-void Launcher::insist_on_grant() try { arbiter_.insist(station_); } catch (const DeviceError&) {
+void Launcher::insist_on_grant() try { client_.insist(); } catch (const DeviceError&) {
   for (Pipeline& pipeline : pipelines_) {
-    if (pipeline.has_marked_work()) pipeline.abandon();
+    if (pipeline.load().has_elastic_work()) pipeline.abandon();
   }
 }
 
 void Launcher::give_up_if_stranded() {
-  if (!admission_.grant().reach.empty() || station_.departing) return;
+  if (!is_stranded(admission_.grant())) return;
   const auto hopeless = [this](const Node* task) { return flow_.gives_up_on(*task); };
   for (Pipeline& pipeline : pipelines_) {
-    if (!pipeline.has_marked_work() || std::ranges::none_of(pipeline.tasks(), hopeless)) continue;
+    if (!pipeline.load().has_elastic_work() || std::ranges::none_of(pipeline.tasks(), hopeless)) continue;
     pipeline.seal();
     // What has run already may take the host a moment to see.
-    if (poll_until(Clock::now() + 10ms, [&] { return pipeline.retire(), !pipeline.has_marked_work(); })) continue;
+    if (poll_until(Clock::now() + 10ms, [&] { return pipeline.retire(), !pipeline.load().has_elastic_work(); }))
+      continue;
     try {
-      throw_stranded(station_.context);
+      throw_stranded();
     } catch (const Error&) {
       pipeline.abandon();
     }
   }
 }
 
-bool Launcher::has_guests() const {
-  const auto is_foreign = [this](const Node* task) { return &task->sink() != &flow_; };
-  return std::ranges::any_of(pipelines_, [&](const Pipeline& p) { return std::ranges::any_of(p.tasks(), is_foreign); });
+void Launcher::throw_stranded() const {
+  throw Error(fmt::format("it was cancelled: context '{}' was left with no SMs to finish it on", client_.info().name));
 }
 
 }  // namespace smlease::detail

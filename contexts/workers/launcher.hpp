@@ -1,10 +1,10 @@
 #pragma once
 
 #include <smlease/contexts/flow/worker_binding.hpp>
-#include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/contexts/models/timings.hpp>
 #include <smlease/contexts/workers/admission.hpp>
 #include <smlease/contexts/workers/pipeline.hpp>
+#include <smlease/partition/arbitration/lease_client.hpp>
 
 #include <algorithm>
 #include <deque>
@@ -12,17 +12,16 @@
 
 namespace smlease::detail {
 
-/// Runs the bodies of tasks that have their data, keeps their work within the station's grant, and finishes them when
+/// Runs the bodies of tasks that have their data, keeps their work within the client's grant, and finishes them when
 /// the device has. For a device worker's thread.
 class Launcher {
  public:
   struct Setup {
     Worker worker;
     Device& device;
-    Arbiter& arbiter;
-    Station& station;
+    LeaseClient& client;
     const Timings& timings;
-    TaskFlow& flow;  ///< The context's own. Tasks of the contexts around it are *guests*.
+    TaskFlow& flow;  ///< The context's own. Tasks of the contexts around it are *outer* tasks.
     bool nested;
     bool urgent;
     std::function<void()> attend;  ///< Called over and over while a body waits for a marked kernel.
@@ -35,15 +34,15 @@ class Launcher {
   /// Takes up a new grant, and says whether there was one.
   [[nodiscard]] bool refresh() {
     if (is_current()) return false;
-    admission_.update(arbiter_.grant(station_));
+    admission_.update(client_.apply(device_work()));
     return true;
   }
-  [[nodiscard]] bool is_current() const { return station_.version == admission_.grant().version; }
+  [[nodiscard]] bool is_current() const { return client_.published() == admission_.grant().version; }
 
-  /// Announces that library work may start under the present grant, and says whether that is still in force.
-  [[nodiscard]] bool claim(const WorkerBinding& binding);
-
-  /// After a successful `claim`.
+  /// Whether a task of that context may be issued under the grant that admitted it. The client must be busy.
+  [[nodiscard]] bool may_issue(const WorkerBinding& binding) const {
+    return is_current() && !(is_outer(binding) && admission_.grant().own.empty());
+  }
   void issue(const WorkerBinding& binding, TaskRecord& task, const Admission::Ticket& ticket);
 
   /// Ends a task that has not been issued, with the exception that is being handled.
@@ -68,30 +67,35 @@ class Launcher {
   [[nodiscard]] std::deque<Pipeline>& pipelines() { return pipelines_; }
   [[nodiscard]] const std::deque<Pipeline>& pipelines() const { return pipelines_; }
   [[nodiscard]] bool in_flight() const { return !std::ranges::all_of(pipelines_, &Pipeline::empty); }
-  [[nodiscard]] bool is_in_a_body() const { return issuing_ != nullptr; }
-  [[nodiscard]] bool is_guest(const WorkerBinding& binding) const { return binding.flow.get() != &flow_; }
+  [[nodiscard]] bool is_in_a_body() const { return body_.has_value(); }
+  [[nodiscard]] bool is_outer(const WorkerBinding& binding) const { return binding.flow.get() != &flow_; }
 
  private:
+  /// The task whose body is running.
+  struct Body {
+    const Admission::Ticket& ticket;
+    bool is_outer = false;
+  };
+
   void run_body(const WorkerBinding& binding, TaskRecord& task, Queue& queue, const SmSet& library_sms) const;
   void while_waiting();
   [[nodiscard]] bool retire(const Pipeline* except = nullptr);
-  void land(Flight& flight, const Pipeline& pipeline);
-  void report(const Flight& flight, const Pipeline& pipeline) const;
-  void publish_library_work();
+  void finish(IssuedTask& issued, const Pipeline& pipeline);
+  void report(const IssuedTask& issued, const Pipeline& pipeline) const;
+  [[nodiscard]] DeviceWork device_work() const;
   void insist_on_grant();
-  [[nodiscard]] bool has_guests() const;
+  [[nodiscard]] bool is_stranded(const Grant& grant) const { return grant.reach.empty() && !client_.is_vacating(); }
+  [[noreturn]] void throw_stranded() const;
 
   const Worker worker_;
-  Arbiter& arbiter_;
-  Station& station_;
+  LeaseClient& client_;
   TaskFlow& flow_;
   const bool nested_;
   const std::function<void()> attend_;
-  std::deque<Pipeline> pipelines_;
   Admission admission_;
-  const Admission::Ticket* issuing_ = nullptr;
-  unsigned brief_landings_ = 0;
-  bool holding_ = false;
+  std::deque<Pipeline> pipelines_;
+  std::optional<Body> body_;
+  unsigned brief_tasks_ = 0;
   TaskBatch spent_;
 };
 

@@ -16,23 +16,23 @@ Queue& Pipeline::queue() {
   return *queue_;
 }
 
-void Pipeline::add(Flight flight) {
-  tally(flight, 1);
-  unsealed_seconds_ += flight.expected;
-  tasks_.push_back(flight.task);
-  flights_.push_back(std::move(flight));
+void Pipeline::add(IssuedTask issued) {
+  tally(issued, 1);
+  unsealed_seconds_ += issued.expected;
+  tasks_.push_back(issued.task);
+  issued_.push_back(std::move(issued));
   try {
-    if (queue_) flights_.back().mark = queue_->position();
+    if (queue_) issued_.back().mark = queue_->position();
   } catch (const std::exception&) {
     return abandon();
   }
-  if (flights_.size() - sealed_ >= kLargestGroup || unsealed_seconds_ >= kLongestGroup) seal();
+  if (issued_.size() - sealed_ >= kLargestGroup || unsealed_seconds_ >= kLongestGroup) seal();
 }
 
 void Pipeline::seal() try {
-  if (sealed_ == flights_.size()) return;
+  if (sealed_ == issued_.size()) return;
   const Mark mark = queue().mark();
-  for (; sealed_ < flights_.size(); ++sealed_) flights_[sealed_].mark = std::min(flights_[sealed_].mark, mark);
+  for (; sealed_ < issued_.size(); ++sealed_) issued_[sealed_].mark = std::min(issued_[sealed_].mark, mark);
   unsealed_seconds_ = 0;
 } catch (const std::exception&) {
   abandon();
@@ -48,57 +48,54 @@ bool Pipeline::retire() {
     return true;
   }
   std::size_t count = 0;
-  while (count < sealed_ && flights_[count].mark <= reached) ++count;
-  if (count > 0) land(count);
+  while (count < sealed_ && issued_[count].mark <= reached) ++count;
+  if (count > 0) finish(count);
   return count > 0;
 }
 
 void Pipeline::abandon() {
   queue_.reset();
-  if (flights_.empty()) return;
-  for (Flight& flight : flights_) {
-    Outcome outcome = TaskFlow::fail(*flight.task);
-    if (flight.outcome) continue;
-    flight.outcome = std::move(outcome);
+  if (issued_.empty()) return;
+  for (IssuedTask& issued : issued_) {
+    Outcome outcome = TaskFlow::fail(*issued.task);
+    if (issued.outcome) continue;
+    issued.outcome = std::move(outcome);
     ++failures_;
   }
-  sealed_ = flights_.size();
+  sealed_ = issued_.size();
   unsealed_seconds_ = 0;
-  land(flights_.size());
+  finish(issued_.size());
 }
 
-// The flights share the time since the device could start on them, in proportion to what was expected of each.
-void Pipeline::land(std::size_t count) {
+// The tasks share the time since the device could start on them, in proportion to what was expected of each.
+void Pipeline::finish(std::size_t count) {
   const auto now = Clock::now();
-  auto time = std::max(flights_.front().issued, last_landing_);
+  auto time = std::max(issued_.front().queued, last_end_);
   const auto elapsed = now - time;
-  last_landing_ = now;
+  last_end_ = now;
   double expected = 0;
-  for (std::size_t i = 0; i < count; ++i) expected += flights_[i].expected;
+  for (std::size_t i = 0; i < count; ++i) expected += issued_[i].expected;
 
   sealed_ -= count;
   tasks_.erase(tasks_.begin(), tasks_.begin() + static_cast<std::ptrdiff_t>(count));
   for (; count > 0; --count) {
-    Flight flight = std::move(flights_.front());
-    flights_.pop_front();
-    tally(flight, -1);
-    flight.began = time;
-    flight.ended = time += std::chrono::duration_cast<Clock::duration>(elapsed * (flight.expected / expected));
-    land_(flight);
+    IssuedTask issued = std::move(issued_.front());
+    issued_.pop_front();
+    tally(issued, -1);
+    issued.began = time;
+    issued.ended = time += std::chrono::duration_cast<Clock::duration>(elapsed * (issued.expected / expected));
+    on_end_(issued);
   }
 }
 
-void Pipeline::tally(const Flight& flight, int change) {
-  if (flight.outcome) failures_ += change;
-  if (flight.library) library_flights_ += change;
-  backlog_ += change * flight.expected;
-  if (flight.library) library_backlog_ += change * flight.expected;
-  if (change < 0 && flights_.empty()) backlog_ = library_backlog_ = 0;  // Or rounding errors would pile up.
+void Pipeline::tally(const IssuedTask& issued, int change) {
+  if (issued.outcome) failures_ += change;
+  load_.count(issued.kind, issued.expected, change);
 }
 
-Version Pipeline::library_version() const {
-  if (library_flights_ == 0) return Station::kNoLibraryWork;
-  return std::ranges::find_if(flights_, &Flight::library)->version;
+std::optional<GrantVersion> Pipeline::opaque_since() const {
+  const auto oldest = std::ranges::find(issued_, LaunchKind::opaque, &IssuedTask::kind);
+  return oldest == issued_.end() ? std::nullopt : std::optional(oldest->version);
 }
 
 }  // namespace smlease::detail

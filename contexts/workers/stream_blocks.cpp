@@ -14,33 +14,33 @@ namespace smlease::detail {
 std::optional<StreamBlock> StreamBlocks::begin() {
   const std::scoped_lock lock(lock_);
   if (shut_) throw UsageError("the context is closed");
-  arbiter_.insist(station_);
-  Booth& booth = free_booth();
-  std::optional<Visit> visit = arbiter_.enter(station_, lends_);
-  if (!visit) return std::nullopt;
+  QueueSlot& slot = free_slot();
+  std::optional<SmHold> hold = client_.hold_own_sms(Demand::own_units);
+  if (!hold) return std::nullopt;
   try {
-    booth.queue->begin_task(visit->sms);
+    client_.insist();
+    slot.queue->begin_task(hold->sms);
   } catch (...) {
-    arbiter_.leave(station_, *visit);
+    client_.release(*hold);
     throw;
   }
-  booth.taken = true;
-  booth.user = std::this_thread::get_id();
-  return StreamBlock{booth.queue.get(), station_.device, std::move(*visit)};
+  slot.taken = true;
+  slot.user = std::this_thread::get_id();
+  return StreamBlock{slot.queue.get(), client_.info().device, std::move(*hold)};
 }
 
 // A thread gets the queue that holds its unfinished work, which keeps its blocks in order, and never another's.
-StreamBlocks::Booth& StreamBlocks::free_booth() {
-  Booth* idle = nullptr;
-  for (Booth& booth : booths_) {
-    if (booth.taken) continue;
+StreamBlocks::QueueSlot& StreamBlocks::free_slot() {
+  QueueSlot* idle = nullptr;
+  for (QueueSlot& slot : slots_) {
+    if (slot.taken) continue;
     const bool has_work = std::ranges::any_of(
-        ended_, [&](const StreamBlock& block) { return block.queue == booth.queue.get() && block.last != 0U; });
-    if (has_work && booth.user == std::this_thread::get_id()) return booth;
-    if (!has_work && idle == nullptr) idle = &booth;
+        ended_, [&](const StreamBlock& block) { return block.queue == slot.queue.get() && block.last != 0U; });
+    if (has_work && slot.user == std::this_thread::get_id()) return slot;
+    if (!has_work && idle == nullptr) idle = &slot;
   }
   if (idle != nullptr) return *idle;
-  return booths_.emplace_back(Booth{device_.make_queue({.lease = station_.lease, .urgent = urgent_}), {}});
+  return slots_.emplace_back(QueueSlot{device_.make_queue({.lease = client_.lease(), .urgent = urgent_}), {}});
 }
 
 void StreamBlocks::with_queue(const StreamBlock& block, const std::function<void(Queue&)>& action) {
@@ -50,7 +50,7 @@ void StreamBlocks::with_queue(const StreamBlock& block, const std::function<void
 
 void StreamBlocks::end(StreamBlock& block) noexcept {
   const std::scoped_lock lock(lock_);
-  std::ranges::find_if(booths_, [&](const Booth& booth) { return booth.queue.get() == block.queue; })->taken = false;
+  std::ranges::find_if(slots_, [&](const QueueSlot& slot) { return slot.queue.get() == block.queue; })->taken = false;
   block.queue->leave_thread();
   if (!lends_) retire_locked();
   block.last = 0;
@@ -59,16 +59,16 @@ void StreamBlocks::end(StreamBlock& block) noexcept {
   } catch (const Error&) {
     error_ = std::current_exception();
   }
-  if (block.last == 0U && !lends_) return arbiter_.leave(station_, block.visit);
+  if (block.last == 0U && !lends_) return client_.release(block.hold);
   ended_.push_back(block);
   draining_ = true;
-  if (lends_) station_.bell->ring();  // Otherwise only a resize cares, and that rings too.
+  if (lends_) client_.wake();  // Otherwise only a resize cares, and that wakes the worker too.
 }
 
 bool StreamBlocks::finished(const StreamBlock& block) {
   const std::scoped_lock lock(lock_);
   if (!block.last) return block.queue->drained();
-  const bool listed = std::ranges::any_of(ended_, [&](const auto& other) { return other.visit.id == block.visit.id; });
+  const bool listed = std::ranges::any_of(ended_, [&](const auto& other) { return other.hold.id == block.hold.id; });
   const bool passed = !listed || has_passed(block);
   if (error_) std::rethrow_exception(error_);
   return passed;
@@ -84,7 +84,7 @@ bool StreamBlocks::retire_locked(const std::function<void()>& linger) {
   const auto retired = std::erase_if(ended_, [&](const StreamBlock& block) {
     if (!has_passed(block)) return false;
     if (lends_ && linger) linger();
-    arbiter_.leave(station_, block.visit);
+    client_.release(block.hold);
     return true;
   });
   draining_ = !ended_.empty();
@@ -102,14 +102,14 @@ bool StreamBlocks::has_passed(const StreamBlock& block) try {
 void StreamBlocks::shut() {
   {
     const std::scoped_lock lock(lock_);
-    if (std::ranges::any_of(booths_, &Booth::taken)) {
-      throw UsageError(fmt::format("context '{}' cannot give up its lease inside a stream block", station_.context));
+    if (std::ranges::any_of(slots_, &QueueSlot::taken)) {
+      throw UsageError(fmt::format("context '{}' cannot give up its lease inside a stream block", client_.info().name));
     }
     shut_ = true;
   }
   poll_until(kNever, [this] { return retire(), !draining(); });
   const std::scoped_lock lock(lock_);
-  booths_.clear();
+  slots_.clear();
 }
 
 }  // namespace smlease::detail

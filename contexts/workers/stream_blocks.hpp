@@ -1,8 +1,8 @@
 #pragma once
 
 #include <smlease/common/threading/spin.hpp>
-#include <smlease/contexts/leasing/arbiter.hpp>
 #include <smlease/drivers/device.hpp>
+#include <smlease/partition/arbitration/lease_client.hpp>
 
 #include <atomic>
 #include <exception>
@@ -19,17 +19,17 @@ namespace smlease::detail {
 struct StreamBlock {
   Queue* queue = nullptr;
   int gpu = 0;
-  Visit visit{};
+  SmHold hold{};
   std::optional<Mark> last{};  ///< Set when the block ends.
 };
 
-/// One context's stream blocks on one GPU. They go to the arbiter directly, so the device's worker may sleep through
+/// One context's stream blocks on one GPU. They hold their SMs themselves, so the device's worker may sleep through
 /// them. It takes over at a block's end, if the work has outlived the block or there are SMs to lend. Thread-safe.
 class StreamBlocks {
  public:
-  /// The first three must last until `shut` has returned.
-  StreamBlocks(Device& device, Arbiter& arbiter, Station& station, bool lends, bool urgent)
-      : device_(device), arbiter_(arbiter), station_(station), lends_(lends), urgent_(urgent) {}
+  /// The first two must last until `shut` has returned.
+  StreamBlocks(Device& device, LeaseClient& client, bool lends, bool urgent)
+      : device_(device), client_(client), lends_(lends), urgent_(urgent) {}
 
   /// Empty while another context is still leaving the SMs that the block needs.
   [[nodiscard]] std::optional<StreamBlock> begin();
@@ -50,25 +50,24 @@ class StreamBlocks {
   void shut();
 
  private:
-  struct Booth {
+  struct QueueSlot {
     std::unique_ptr<Queue> queue;
     std::thread::id user;
     bool taken = false;
   };
 
-  [[nodiscard]] Booth& free_booth();
+  [[nodiscard]] QueueSlot& free_slot();
   bool retire_locked(const std::function<void()>& linger = {});
   [[nodiscard]] bool has_passed(const StreamBlock& block);
 
   Device& device_;
-  Arbiter& arbiter_;
-  Station& station_;
+  LeaseClient& client_;
   const bool lends_;
   const bool urgent_;
   std::atomic<bool> draining_ = false;
 
   SpinLock lock_;
-  std::list<Booth> booths_;
+  std::list<QueueSlot> slots_;
   std::vector<StreamBlock> ended_;
   std::exception_ptr error_;
   bool shut_ = false;

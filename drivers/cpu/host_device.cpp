@@ -20,7 +20,6 @@ class HostQueue final : public Queue {
   Mark reached() override { return 0; }
   Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
   void begin_task(const SmSet& /*library_sms*/) override { scratch_.begin_task(); }
-  [[nodiscard]] bool used_library() const override { return false; }
 
  private:
   Scratch scratch_;

@@ -26,7 +26,9 @@ class GpuQueue final : public CudaQueue {
   [[nodiscard]] Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
   void begin_task(const SmSet& library_sms) override;
   void leave_thread() noexcept override { binding_.unbind(context_); }
-  [[nodiscard]] bool used_library() const override { return task_.stream != nullptr; }
+  [[nodiscard]] LaunchKind launch_kind() const override {
+    return task_.stream != nullptr ? LaunchKind::opaque : LaunchKind::elastic;
+  }
 
   void launch(const KernelCall& call) override;
   [[nodiscard]] cudaStream_t stream() override;

@@ -123,8 +123,6 @@ class CommandQueue final : public OpenClQueue {
     native_in_use_ = false;
   }
 
-  [[nodiscard]] bool used_library() const override { return false; }
-
   cl_command_queue native() override {
     native_in_use_ = unseen_commands_ = true;
     return queue_();

@@ -1,4 +1,4 @@
-smlease_add_test(contexts_test SOURCES elastic_test.cpp exit_test.cpp leases_test.cpp robustness_test.cpp
+smlease_add_test(contexts_test SOURCES admission_test.cpp elastic_test.cpp exit_test.cpp leases_test.cpp robustness_test.cpp
                  stalls_test.cpp stream_test.cpp tasks_test.cpp threads_test.cpp LIBRARIES smlease smlease_fakes)
 
 find_package(nlohmann_json REQUIRED)

@@ -381,6 +381,30 @@ TEST_F(Lending, TheHighestPriorityGetsTheLoanAndEqualsSplitIt) {
   gpu_.resume();
 }
 
+TEST(Borrowers, FinishTheirWorkOnWhatNobodyHoldsWhenTheLenderGoesFirst) {
+  for (const int gpus : {0, 1}) {
+    const Runtime runtime = fake_runtime({.gpus = gpus});
+    const Context lender = runtime.context({.cpus = 1 - gpus, .sms = 16 * gpus, .lends = true});
+    const Context borrower = runtime.context({.borrows = true});
+    long value = 0;
+    {
+      const auto x = runtime.variable(value);
+      lender.close();
+      for (int i = 0; i < 100; ++i) borrower.submit(affine(), 1L, 1L, read_write(x));
+      ASSERT_TRUE(borrower.wait_for(kPatience));
+    }
+    EXPECT_EQ(value, 100);
+  }
+}
+
+TEST(Borrowers, ThatNeverHadALenderFinishTheirWorkWhenTheyClose) {
+  const Context borrower = fake_runtime().context({.borrows = true});
+  bool ran = false;
+  borrower.submit(call(), [&] { ran = true; });
+  borrower.close();
+  EXPECT_TRUE(ran);
+}
+
 TEST_F(Lending, CoresAreLentBetweenTasks) {
   const Context lender = runtime_.context({.cpus = 2, .lends = true});
   const Context keeper = runtime_.context({.cpus = 1});

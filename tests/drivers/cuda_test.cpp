@@ -101,9 +101,9 @@ TEST_F(Cuda, TheStreamStaysOnTheTasksLibrarySms) {
   for (const SmSet& sms : {group(0), group(1) | group(2), gpu.sms(), group(0)}) {
     const Address seen = upload(Words(1024));
     queue_->begin_task(sms);
-    EXPECT_FALSE(queue_->used_library());
+    EXPECT_EQ(queue_->launch_kind(), LaunchKind::elastic);
     launch_census(as<std::uint32_t>(seen), queue().stream());
-    EXPECT_TRUE(queue_->used_library());
+    EXPECT_EQ(queue_->launch_kind(), LaunchKind::opaque);
     Words expected(1024);
     for (const int sm : sms) expected.at(gpu.hardware_id(sm)) = 1;
     EXPECT_EQ(download<std::uint32_t>(seen, 1024), expected) << sms.to_string();
@@ -114,7 +114,7 @@ TEST_F(Cuda, AStreamWithoutAWholeGroupIsRefusedWithTheSizesThatWork) {
   queue_->begin_task(lease_->library_sms(SmSet::range(0, 1)));
   EXPECT_THAT([&] { (void)queue().stream(); },
               ThrowsMessage<ResourceError>(HasSubstr(std::to_string(group(0).size()) + ", ")));
-  EXPECT_FALSE(queue_->used_library());
+  EXPECT_EQ(queue_->launch_kind(), LaunchKind::elastic);
 }
 
 TEST_F(Cuda, NothingOvertakesAParkedKernel) {

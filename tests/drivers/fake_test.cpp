@@ -50,7 +50,7 @@ TEST_F(FakeGpu, LibraryWorkNeedsAWholeGroup) {
   EXPECT_THROW(queue_.enqueue_library([](const SmSet& /*sms*/) {}), ResourceError);
   queue_.begin_task(lease_->library_sms(SmSet::range(1, 17)));
   queue_.enqueue_library([](const SmSet& sms) { EXPECT_EQ(sms, SmSet::range(8, 16)); });
-  EXPECT_TRUE(queue_.used_library());
+  EXPECT_EQ(queue_.launch_kind(), LaunchKind::opaque);
   EXPECT_TRUE(done_after_many_polls());
 }
 

@@ -1,5 +1,6 @@
 smlease_add_test(partition_test SOURCES dispatcher_test.cpp gpu_support_test.cpp kernel_call_test.cpp
                  LIBRARIES smlease::partition)
+target_sources(partition_test PRIVATE arbiter_test.cpp lease_client_test.cpp ledger_test.cpp)
 if(NOT SMLEASE_WITH_CUDA)
   return()
 endif()

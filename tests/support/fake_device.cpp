@@ -227,7 +227,7 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
     push_step(Operation::launch, [this, work = std::move(work)] { return lease_->run(work); });
     steps_.back().marked = true;
     last_marked_ = queued_;
-    if (used_library_) wait_for_marked();
+    if (kind_ == LaunchKind::opaque) wait_for_marked();
   }
 
   void enqueue_library(std::function<void(const SmSet&)> work) override {
@@ -235,7 +235,7 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
       throw ResourceError("the lease holds no whole group of SMs, which library kernels need");
     }
     wait_for_marked();
-    used_library_ = true;
+    kind_ = LaunchKind::opaque;
     push(Operation::launch, [sms = library_sms_, work = std::move(work)] { work(sms); });
   }
 
@@ -263,10 +263,10 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
     device_->attempt(Operation::begin_task);
     scratch_.begin_task();
     library_sms_ = library_sms;
-    used_library_ = false;
+    kind_ = LaunchKind::elastic;
   }
 
-  [[nodiscard]] bool used_library() const override { return used_library_; }
+  [[nodiscard]] LaunchKind launch_kind() const override { return lease_ != nullptr ? kind_ : LaunchKind::opaque; }
 
  private:
   struct Step {
@@ -316,7 +316,7 @@ class FakeDevice::LaggingQueue final : public FakeQueue {
   Mark queued_ = 0;
   Mark last_marked_ = 0;
   SmSet library_sms_;
-  bool used_library_ = false;
+  LaunchKind kind_ = LaunchKind::elastic;
 };
 
 FakeDevice::FakeDevice(const FakeDeviceOptions& options) : state_(std::make_unique<State>(options)) {}

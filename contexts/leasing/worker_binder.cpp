@@ -1,37 +1,43 @@
-// The part of the engine that brings the workers into line with the ledgers.
-#include <smlease/contexts/leasing/engine.hpp>
-#include <smlease/contexts/leasing/pools.hpp>
+#include <smlease/contexts/leasing/worker_binder.hpp>
 
 #include <algorithm>
 #include <utility>
 
 namespace smlease::detail {
 
-Change Engine::commit(Drafts& drafts, std::span<const Request> requests) {
-  for (auto& [pool, ledger] : drafts) std::swap(ledgers_[pool], ledger);
-  Conditions conditions;
-  const int created = workers_created_;
-  for (const auto& [pool, ledger] : drafts) {
-    if (pool == kCorePool) {
-      bind_cores(conditions);
-    } else {
-      bind_devices(pool, requests, conditions);
-    }
+WorkerBinder::WorkerBinder(const Setup& setup)
+    : hardware_(setup.hardware),
+      pools_(setup.pools),
+      contexts_(setup.contexts),
+      timings_(setup.timings),
+      helper_affinity_(setup.helper_affinity),
+      recorder_(setup.recorder) {
+  for (const Core& core : machine().cores) {
+    cores_.emplace_back(WorkerId{workers_created_++}, core.id,
+                        CoreWorker::Site{hardware_.pin, setup.arena, occupancy_, cores_, helper_affinity_});
   }
-  for (auto& [id, context] : contexts_) update_accepted_kinds(*context);
-  if (drafts.contains(kCorePool) || workers_created_ != created) assign_helper_affinities();
-  return Change([engine = weak_from_this(), conditions = std::move(conditions)] {
-    const auto alive = engine.lock();
-    return !alive || std::ranges::all_of(conditions, [](const auto& holds) { return holds(); });
-  });
 }
 
-void Engine::bind_cores(Conditions& conditions) {
-  const Ledger& ledger = ledgers_[kCorePool];
+WorkerBinder::Conditions WorkerBinder::bind(const Pools::Drafts& changed, std::span<const ContextRequest> requests) {
+  Conditions conditions;
+  const int created = workers_created_;
+  for (const auto& [pool, ledger] : changed) pool == kCorePool ? bind_cores(conditions) : bind_devices(pool, requests);
+  for (const auto& [id, context] : contexts_) update_accepted_kinds(*context);
+  if (changed.contains(kCorePool) || workers_created_ != created) assign_helper_affinities();
+  return conditions;
+}
+
+void WorkerBinder::unbind(const ContextState& context) {
+  if (recorder_ && !context.cores.empty()) recorder_->leased(context.options.name, {});
+  stale_cores_ = stale_cores_ | context.cores | context.borrowed_cores;
+}
+
+void WorkerBinder::bind_cores(Conditions& conditions) {
+  const Ledger& ledger = pools_.ledger(kCorePool);
   Units touched = std::exchange(stale_cores_, {});
   Units given_up;
   std::vector<ContextState*> changed;
-  for (auto& [id, context] : contexts_) {
+  for (const auto& [id, context] : contexts_) {
     const Units& cores = ledger.owned(id);
     const Units borrowed = ledger.lendable(id) - cores;
     if (cores == context->cores && borrowed == context->borrowed_cores) continue;
@@ -77,37 +83,28 @@ void Engine::bind_cores(Conditions& conditions) {
   }
 }
 
-void Engine::bind_devices(std::size_t pool, std::span<const Request> requests, Conditions& conditions) {
-  auto tolerance = std::chrono::nanoseconds::max();
-  for (const auto& [id, context] : contexts_) {
-    const bool lender = context->options.lends && !ledgers_[pool].owned(id).empty();
-    if (lender) tolerance = std::min(tolerance, context->options.tolerance);
-  }
-  Arbiter& arbiter = arbiters_.at(pool);
-  const Version version = arbiter.adopt(ledgers_[pool], tolerance);
-  conditions.emplace_back([&arbiter, version] { return arbiter.settled(version); });
-
+void WorkerBinder::bind_devices(std::size_t pool, std::span<const ContextRequest> requests) {
   const bool gpu = pool != kOpenClPool;
   const auto first = static_cast<int>(gpu ? pool - kFirstGpuPool : 0);
   const auto last = static_cast<int>(gpu ? first + 1 : hardware_.opencl.size());
-  for (auto& [id, context] : contexts_) {
+  for (const auto& [id, context] : contexts_) {
     if (context->dismissed) continue;
-    const bool has_asked = std::ranges::count(requests, context.get(), &Request::context) > 0;
+    const bool has_asked = std::ranges::count(requests, context.get(), &ContextRequest::context) > 0;
     for (int index = first; index < last; ++index) bind_device(*context, pool, index, has_asked);
-    note_refusals(*context);
+    note_refusal(*context, kind_of(pool));
   }
 }
 
 // A worker is created when a context first has a claim on a device, and stays until the context closes. An heir or a
 // borrower gets its claim through another's call, which must not fail for it.
-void Engine::bind_device(ContextState& context, std::size_t pool, int index, bool has_asked) {
-  const Ledger& ledger = ledgers_[pool];
+void WorkerBinder::bind_device(ContextState& context, std::size_t pool, int index, bool has_asked) {
+  const Ledger& ledger = pools_.ledger(pool);
   const DeviceKind kind = kind_of(pool);
   const Units scope = kind == DeviceKind::cuda ? Units::range(0, machine().gpus[index].sm_count) : Units::of({index});
   const Units kept = ledger.kept(context.id) & scope;
   const bool can_work = !kept.empty() || !ledger.lendable(context.id).empty();
 
-  const MemoryId memory = memory_of(kind, index);
+  const MemoryId memory = memory_of(machine(), kind, index);
   if (!context.device_workers.contains(memory)) {
     const bool owns = !(ledger.owned(context.id) & scope).empty();
     const bool was_refused = context.refusals.erase(memory) > 0;
@@ -116,43 +113,40 @@ void Engine::bind_device(ContextState& context, std::size_t pool, int index, boo
       create_worker(context, pool, index, scope);
     } catch (const std::exception&) {
       if (has_asked && owns && !was_refused) throw;
-      context.refusals.emplace(memory, std::current_exception());
+      context.refusals.emplace(memory, ContextState::Refusal{kind, std::current_exception()});
       return;
     }
   }
   context.device_workers.at(memory)->enlist(can_work, kept);
 }
 
-void Engine::create_worker(ContextState& context, std::size_t pool, int index, const Units& scope) {
+void WorkerBinder::create_worker(ContextState& context, std::size_t pool, int index, const Units& scope) {
   const DeviceKind kind = kind_of(pool);
-  const MemoryId memory = memory_of(kind, index);
+  const MemoryId memory = memory_of(machine(), kind, index);
   DeviceWorker::Setup setup{
       .worker = {.id = WorkerId{workers_created_++}, .kind = kind, .index = index, .memory = memory},
       .device = *(kind == DeviceKind::cuda ? hardware_.gpus : hardware_.opencl)[index],
-      .arbiter = arbiters_.at(pool),
+      .arbiter = pools_.arbiter(pool),
       .timings = timings_,
       .helper_affinity = *context.helper_affinity,
       .holder = context.id,
       .scope = scope,
-      .first_sms = context.is_new ? SmSet(ledgers_[pool].kept(context.id) & scope) : SmSet(),
+      .first_sms = context.is_new ? SmSet(pools_.ledger(pool).kept(context.id) & scope) : SmSet(),
       .options = context.options,
       .flows = {}};
   for (const ContextState* up = &context; up != nullptr; up = up->parent.get()) setup.flows.push_back(up->flow);
   context.device_workers.emplace(memory, std::make_unique<DeviceWorker>(setup));
 }
 
-void Engine::note_refusals(ContextState& context) {
-  for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::opencl}) {
-    const auto refusal =
-        std::ranges::find(context.refusals, kind, [this](const auto& r) { return store_.kind(r.first); });
-    context.flow->lose(kind, refusal != context.refusals.end() ? refusal->second : nullptr);
-  }
+void WorkerBinder::note_refusal(ContextState& context, DeviceKind kind) const {
+  const auto refusal = std::ranges::find(context.refusals, kind, [](const auto& entry) { return entry.second.kind; });
+  context.flow->lose(kind, refusal != context.refusals.end() ? refusal->second.cause : nullptr);
 }
 
 // Device workers poll, so each needs a core's time. They keep to the cores that nobody leases if those leave one over
 // for the application, and otherwise use their context's as well. Where two would have nothing but the same one core,
 // neither has a place, since each would hold up the other's launches.
-void Engine::assign_helper_affinities() {
+void WorkerBinder::assign_helper_affinities() {
   Units unleased = Units::range(0, static_cast<int>(cores_.size()));
   std::size_t threads = 0;
   std::size_t without_cores = 0;
@@ -175,26 +169,16 @@ void Engine::assign_helper_affinities() {
 
 // A context takes tasks for every kind of resource that it has ever held, since a resize may bring that back. With an
 // empty lease it takes any that the machine can run.
-void Engine::update_accepted_kinds(ContextState& context) const {
+void WorkerBinder::update_accepted_kinds(ContextState& context) const {
   Kinds held = 0;
-  for (std::size_t pool = 0; pool < ledgers_.size(); ++pool) {
-    if (!ledgers_[pool].owned(context.id).empty()) held |= bit(kind_of(pool));
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool) {
+    if (!pools_.ledger(pool).owned(context.id).empty()) held |= bit(kind_of(pool));
   }
   context.has_held |= held;
   const Kinds lent = bit(DeviceKind::cpu) | (hardware_.gpus.empty() ? 0 : bit(DeviceKind::cuda));
   const Kinds present = lent | (hardware_.opencl.empty() ? 0 : bit(DeviceKind::opencl));
   const Kinds accepts = held == 0 ? present : context.has_held | (context.options.borrows ? lent : 0);
   if (context.accepts != accepts) context.accepts = accepts;
-}
-
-void Engine::promise(ContextState& context, DeviceKind kind) {
-  const std::scoped_lock lock(mutex_);
-  context.has_held |= bit(kind);
-  if (is_open(context)) update_accepted_kinds(context);
-}
-
-MemoryId Engine::memory_of(DeviceKind kind, int index) const {
-  return static_cast<MemoryId>(1 + index + (kind == DeviceKind::opencl ? hardware_.gpus.size() : 0));
 }
 
 }  // namespace smlease::detail

@@ -1,4 +1,4 @@
-#include <smlease/partition/ledger.hpp>
+#include <smlease/partition/arbitration/ledger.hpp>
 
 #include <smlease/common/error.hpp>
 
@@ -17,16 +17,18 @@ Ledger::Ledger(std::string noun, std::vector<Units> groups) {
 
 void Ledger::open(HolderId holder, const Terms& terms) {
   if (!holders_.empty() && holder <= holders_.back().id) throw UsageError("a holder's id must exceed those before it");
-  holders_.push_back({.id = holder, .terms = terms});
+  holders_.push_back({.id = holder, .terms = terms, .borrows_unleased = terms.borrows && !offered_.empty()});
 }
 
 void Ledger::close(HolderId holder, std::optional<HolderId> heir) {
   const Units estate = owned(holder);
   set_owned(find(holder), {});
   std::erase_if(holders_, [&](const Holder& other) { return other.id == holder; });
-  if (!heir) return;
-  Holder& successor = find(*heir);
-  set_owned(successor, successor.owned | (estate & available(successor, successor.terms.shares)));
+  if (heir) {
+    Holder& successor = find(*heir);
+    set_owned(successor, successor.owned | (estate & available(successor, successor.terms.shares)));
+  }
+  summarise();
 }
 
 void Ledger::assign(std::span<const Ask> asks) {
@@ -46,6 +48,7 @@ void Ledger::assign(std::span<const Ask> asks) {
   };
   std::ranges::sort(order, {}, turn);
   for (const auto& [holder, amount] : order) take(*holder, *amount);
+  summarise();
 }
 
 void Ledger::give_up(Holder& holder, const Amount<Units>& amount) {
@@ -84,11 +87,20 @@ void Ledger::take(Holder& holder, const Amount<Units>& amount) {
     set_owned(holder, *members);
   } else if (count != nullptr) {
     if (*count > possible.size()) refuse(fmt::format("{} {}", *count, pool_->noun));
-    if (holder.terms.shares) set_owned(holder, extend(holder.owned, available(holder, false), *count));
-    set_owned(holder, extend(holder.owned, possible, *count));
+    // Overlapping a context that shares is agreed to, and so comes before overlapping another process.
+    Units units = holder.owned;
+    if (holder.terms.shares) units = extend(units, not_avoided(holder, available(holder, false)), *count);
+    units = extend(units, not_avoided(holder, possible), *count);
+    set_owned(holder, extend(units, possible, *count));
   } else {
-    set_owned(holder, possible);
+    const Units preferred = holder.owned | not_avoided(holder, possible);
+    set_owned(holder, preferred.empty() ? possible : preferred);
   }
+}
+
+// A nested holder chooses from what its parent has chosen already.
+Units Ledger::not_avoided(const Holder& holder, const Units& units) const {
+  return holder.terms.parent ? units : units - avoided_;
 }
 
 // `held` and the nearest units of `from`, up to `count` in all.
@@ -155,41 +167,32 @@ void Ledger::update_kept(HolderId holder) {
   }
 }
 
-void Ledger::set_busy(HolderId holder, bool busy) { find(holder).busy = busy; }
+void Ledger::avoid(Units units) { avoided_ = std::move(units); }
 
-// The units whose every keeper offers them.
-template <class Offers>
-Units Ledger::offered(Offers offers) const {
-  Units yes;
-  Units no;
+void Ledger::allow_unleased(HolderId borrower) { find(borrower).borrows_unleased = true; }
+
+void Ledger::summarise() {
+  Units lent;
+  Units withheld;
+  tolerance_ = std::chrono::nanoseconds::max();
   for (const Holder& holder : holders_) {
-    if (holder.kept.empty()) continue;
-    Units& side = offers(holder) ? yes : no;
+    if (holder.owned.empty()) continue;
+    Units& side = holder.terms.lends ? lent : withheld;
     side = std::move(side) | holder.kept;
+    if (holder.terms.lends) tolerance_ = std::min(tolerance_, holder.terms.tolerance);
   }
-  return std::move(yes) - no;
+  leased_ = lent | withheld;
+  offered_ = std::move(lent) - withheld;
+  for (Holder& holder : holders_) holder.borrows_unleased |= holder.terms.borrows && !holder.kept.contains(offered_);
 }
 
 Units Ledger::lendable(HolderId borrower) const {
-  if (!find(borrower).terms.borrows) return {};
-  return offered([&](const Holder& holder) { return holder.terms.lends && holder.id != borrower; });
-}
-
-Units Ledger::loan(HolderId borrower) const {
-  const Holder& self = find(borrower);
-  if (!self.terms.borrows || !self.busy) return {};
-  int before = 0;
-  int peers = 0;
-  for (const Holder& other : holders_) {
-    if (!other.terms.borrows || !other.busy) continue;
-    if (other.terms.borrow_priority > self.terms.borrow_priority) return {};
-    if (other.terms.borrow_priority < self.terms.borrow_priority) continue;
-    if (&other == &self) before = peers;
-    ++peers;
-  }
-  const Units idle = offered([](const Holder& holder) { return holder.terms.lends && !holder.busy; });
-  const auto boundary = [&](int parts) { return idle.lowest((idle.size() * parts + peers - 1) / peers); };
-  return peers == 1 ? idle : boundary(before + 1) - boundary(before);
+  const Holder& holder = find(borrower);
+  if (!holder.terms.borrows) return {};
+  Units units = offered_ - holder.kept;
+  if (!units.empty() || !holder.owned.empty() || !holder.borrows_unleased) return units;
+  units = pool_->everything - leased_;
+  return avoided_.contains(units) ? units : units - avoided_;
 }
 
 const Ledger::Holder& Ledger::find(HolderId holder) const {

@@ -3,6 +3,7 @@
 #include <smlease/partition/amount.hpp>
 #include <smlease/partition/index_set.hpp>
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -23,9 +24,10 @@ struct Terms {
   bool lends = false;
   bool borrows = false;
   int borrow_priority = 0;
+  std::chrono::nanoseconds tolerance{};  ///< How much opaque work of borrowers a lender accepts.
 };
 
-/// Who holds which units of one pool (a GPU's SMs, the cores, or the OpenCL devices), and who has them on loan.
+/// Who holds which units of one pool (a GPU's SMs, the cores, or the OpenCL devices), and who may borrow them.
 /// Passive and deterministic. It is a value: to change several ledgers at once, change copies and keep all or none.
 class Ledger {
  public:
@@ -47,19 +49,27 @@ class Ledger {
   /// much of a lease as it can. After a `ResourceError` or `UsageError`, some of the asks may have been applied.
   void assign(std::span<const Ask> asks);
 
-  /// Whether the holder has work that is ready. Idle lenders lend, and busy borrowers borrow.
-  void set_busy(HolderId holder, bool busy);
+  /// Counts and `all` choose these only if there is nothing else: other processes hold them.
+  void avoid(Units units);
 
+  /// From now on, while the borrower has neither units nor a lender here, it may borrow what nobody holds. That is so
+  /// for every borrower that has had a lender, so that a lender's end strands no work.
+  void allow_unleased(HolderId borrower);
+
+  [[nodiscard]] const Terms& terms(HolderId holder) const { return find(holder).terms; }
   [[nodiscard]] const Units& owned(HolderId holder) const { return find(holder).owned; }
 
   /// What the holder owns and has not given to its children.
   [[nodiscard]] const Units& kept(HolderId holder) const { return find(holder).kept; }
 
-  /// The units that only lenders keep, less those of `borrower`: the most that it can ever have on loan.
+  /// The most that the holder can have on loan: what only lenders keep, less its own.
   [[nodiscard]] Units lendable(HolderId borrower) const;
 
-  /// What the holder has on loan now. Idle units go to the busy borrowers of the highest priority, in equal parts.
-  [[nodiscard]] Units loan(HolderId borrower) const;
+  /// What all the holders own together.
+  [[nodiscard]] const Units& leased() const { return leased_; }
+
+  /// That of the strictest lender.
+  [[nodiscard]] std::chrono::nanoseconds tolerance() const { return tolerance_; }
 
  private:
   struct Holder {
@@ -67,7 +77,7 @@ class Ledger {
     Terms terms{};
     Units owned{};
     Units kept{};
-    bool busy = false;
+    bool borrows_unleased = false;
   };
   struct Pool {
     std::string noun;
@@ -81,14 +91,20 @@ class Ledger {
   [[nodiscard]] Units available(const Holder& holder, bool overlapping) const;
   [[nodiscard]] Units choose(const Units& from, int count) const;
   [[nodiscard]] Units extend(const Units& held, const Units& from, int count) const;
-  template <class Offers>
-  [[nodiscard]] Units offered(Offers offers) const;
+  [[nodiscard]] Units not_avoided(const Holder& holder, const Units& units) const;
+  void summarise();
   void set_owned(Holder& holder, Units units);
   void give_up(Holder& holder, const Amount<Units>& amount);
   void take(Holder& holder, const Amount<Units>& amount);
 
   std::shared_ptr<const Pool> pool_;
   std::vector<Holder> holders_;
+  Units avoided_;
+
+  // Derived from the holders by `summarise`.
+  Units leased_;
+  Units offered_;
+  std::chrono::nanoseconds tolerance_ = std::chrono::nanoseconds::max();
 };
 
 }  // namespace smlease

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <smlease/contexts/cores/core_worker.hpp>
+#include <smlease/contexts/leasing/context_state.hpp>
+#include <smlease/contexts/leasing/pools.hpp>
+#include <smlease/contexts/trace/recorder.hpp>
+#include <smlease/drivers/hardware.hpp>
+
+#include <deque>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace smlease::detail {
+
+/// Keeps a runtime's workers in line with its ledgers: which contexts each core works for, which contexts have a worker
+/// on which device, and where helper threads run. For one thread at a time.
+class WorkerBinder {
+ public:
+  struct Setup {
+    const Hardware& hardware;
+    Pools& pools;
+    const OpenContexts& contexts;
+    TaskArena& arena;
+    Timings& timings;
+    HelperAffinity& helper_affinity;
+    Recorder* recorder;  ///< Null without a trace.
+  };
+
+  /// Each holds once some worker has given up what it was told to.
+  using Conditions = std::vector<std::function<bool()>>;
+
+  explicit WorkerBinder(const Setup& setup);
+
+  /// Follows the ledgers of those pools. Throws only if a device refuses a worker to a context that asked for it.
+  [[nodiscard]] Conditions bind(const Pools::Drafts& changed, std::span<const ContextRequest> requests);
+
+  /// For a context that is no longer among the open ones. Takes effect at the next `bind`.
+  void unbind(const ContextState& context);
+
+  void update_accepted_kinds(ContextState& context) const;
+
+  /// Any thread may look at these.
+  [[nodiscard]] const std::deque<CoreWorker>& cores() const { return cores_; }
+
+ private:
+  [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
+  void bind_cores(Conditions& conditions);
+  void bind_devices(std::size_t pool, std::span<const ContextRequest> requests);
+  void bind_device(ContextState& context, std::size_t pool, int index, bool has_asked);
+  void create_worker(ContextState& context, std::size_t pool, int index, const Units& scope);
+  void note_refusal(ContextState& context, DeviceKind kind) const;
+  void assign_helper_affinities();
+
+  const Hardware& hardware_;
+  Pools& pools_;
+  const OpenContexts& contexts_;
+  Timings& timings_;
+  HelperAffinity& helper_affinity_;
+  Recorder* recorder_;
+  Occupancy occupancy_;
+  std::deque<CoreWorker> cores_;
+  Units stale_cores_;  // Those of closed contexts, whose assignments are out of date.
+  int workers_created_ = 0;
+};
+
+}  // namespace smlease::detail

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <smlease/partition/arbitration/grant.hpp>
+#include <smlease/partition/arbitration/ledger.hpp>
+#include <smlease/partition/arbitration/lending_policy.hpp>
+#include <smlease/partition/lease_history.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <vector>
+
+namespace smlease::detail {
+
+enum class ClientId : std::uint64_t {};
+
+/// A holder's use of one device.
+struct ClientInfo {
+  HolderId holder{};
+  std::string name{};
+  int device = 0;
+  Units scope{};  ///< The pool's units that are this device.
+};
+
+/// Turns one pool's ledger into a grant for each client. It is passive: it takes events, and lists the clients whose
+/// grants have changed. It never calls a client or a device. For one thread at a time.
+///
+/// Units that a resize moves reach their new holder only after the old one has vacated them. A loan that is called back
+/// overlaps instead: the lender's kernels are launched at once, and start as the borrower's blocks leave.
+class Arbiter {
+ public:
+  explicit Arbiter(Ledger ledger, const LendingPolicy& policy = lending_by_priority())
+      : ledger_(std::move(ledger)), policy_(policy) {}
+
+  [[nodiscard]] ClientId attach(ClientInfo info);
+
+  /// The client's work must have ended.
+  void detach(ClientId client);
+
+  /// Exchanges `ledger` and the arbiter's. Returns a version for `in_effect`.
+  GrantVersion adopt(Ledger& ledger);
+
+  /// A client is busy from before it reads the grant for some work until that work has ended. These come in pairs,
+  /// which may overlap. An idle client has vacated everything.
+  void busy(ClientId client, Demand demand);
+  void idle(ClientId client, Demand demand);
+
+  /// The client has left the units that the grants up to `version` took from it.
+  void vacated(ClientId client, GrantVersion version);
+
+  /// Calls `visit(client, is_busy)` for each grant that has changed since the last call.
+  template <class Visit>
+  void take_changes(Visit visit) {
+    for (Account& account : accounts_) {
+      if (std::exchange(account.changed, false)) visit(account.id, account.users > 0);
+    }
+  }
+
+  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  [[nodiscard]] const Grant& grant(ClientId client) const { return accounts_[index_of(client)].grant; }
+
+  /// Whether all that was given up until that `adopt` has been vacated.
+  [[nodiscard]] bool in_effect(GrantVersion version) const;
+
+  /// The most recent ones.
+  [[nodiscard]] const std::deque<Reclaim>& reclaims(ClientId client) const {
+    return accounts_[index_of(client)].reclaims;
+  }
+  [[nodiscard]] const std::deque<LeaseEvent>& history() const { return history_; }
+
+ private:
+  enum class Cause : std::uint8_t { resize, loan };
+
+  /// Units that a busy client has been told to leave.
+  struct Revocation {
+    Units units;
+    GrantVersion version{};
+    std::chrono::steady_clock::time_point time;
+    bool is_reclaim = false;
+    std::optional<GrantVersion> exclusive_since;  // Nobody else gets the units meanwhile, as of this resize.
+  };
+
+  struct Account {
+    ClientId id{};
+    ClientInfo info{};
+    bool trades = false;  // It lends or borrows.
+    int users = 0;
+    int borrowing_users = 0;
+    Grant grant{};
+    bool changed = false;
+    std::vector<Revocation> revocations{};
+    std::deque<Reclaim> reclaims{};
+  };
+
+  [[nodiscard]] std::size_t index_of(ClientId client) const;
+  GrantVersion next_version();
+  void read_ledger(std::size_t index);
+  void count_users(ClientId client, Demand demand, int change);
+  [[nodiscard]] static bool end_revocations(Account& account, GrantVersion version);
+  void rebalance(Cause cause);
+  [[nodiscard]] Units still_occupied(const Account& except) const;
+  void publish(std::size_t index, Units own, Units loan, Cause cause);
+
+  Ledger ledger_;
+  const LendingPolicy& policy_;
+  GrantVersion version_{};
+  std::uint64_t clients_attached_ = 0;
+  std::vector<Account> accounts_;  // By id.
+  std::vector<Party> parties_;     // One for each account.
+  std::deque<LeaseEvent> history_;
+};
+
+}  // namespace smlease::detail

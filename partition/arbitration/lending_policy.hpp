@@ -1,0 +1,35 @@
+#pragma once
+
+#include <smlease/partition/arbitration/ledger.hpp>
+
+#include <span>
+
+namespace smlease::detail {
+
+/// One of those who share a pool, as a lending policy sees it.
+struct Party {
+  Units kept{};
+  Units lendable{};  ///< The most that it may have on loan.
+  int borrow_priority = 0;
+  bool busy = false;        ///< It has work for its own units.
+  bool wants_loan = false;  ///< Some of that work could use a loan.
+  Units loan{};             ///< The policy's answer.
+};
+
+/// Decides who borrows what. It is asked whenever a party changes, on the path of a reclaim, so it must be quick. The
+/// answer may depend on the parties alone: each process that shares a pool works it out for itself.
+class LendingPolicy {
+ public:
+  LendingPolicy() = default;
+  LendingPolicy(const LendingPolicy&) = delete;
+  LendingPolicy& operator=(const LendingPolicy&) = delete;
+  virtual ~LendingPolicy() = default;
+
+  /// Sets each party's `loan`. What lies outside its `lendable` is ignored.
+  virtual void lend(std::span<Party> parties) const = 0;
+};
+
+/// The units of idle lenders go to the borrowers that want them and have the highest priority, in equal parts.
+[[nodiscard]] const LendingPolicy& lending_by_priority();
+
+}  // namespace smlease::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <smlease/partition/arbitration/arbiter.hpp>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace smlease::detail {
+
+/// Where a client learns of new grants.
+class GrantListener {
+ public:
+  GrantListener() = default;
+  GrantListener(const GrantListener&) = delete;
+  GrantListener& operator=(const GrantListener&) = delete;
+  virtual ~GrantListener() = default;
+
+  /// The version of the latest grant.
+  [[nodiscard]] GrantVersion published() const { return published_.load(); }
+
+ private:
+  friend class LocalArbiter;
+
+  /// Called after `published` has changed while the client was busy, by the thread that caused it, with no lock held.
+  /// It may come late, even after the client has detached.
+  virtual void notify() noexcept = 0;
+
+  std::atomic<GrantVersion> published_{};
+};
+
+/// An `Arbiter` that the threads of one process share: it adds a lock, and tells the clients of their grants.
+class LocalArbiter {
+ public:
+  explicit LocalArbiter(Ledger ledger) : arbiter_(std::move(ledger)) {}
+
+  /// Only `adopt` changes it, so whoever calls that may read it without a lock.
+  [[nodiscard]] const Ledger& ledger() const { return arbiter_.ledger(); }
+
+  [[nodiscard]] ClientId attach(ClientInfo info, std::shared_ptr<GrantListener> listener);
+  void detach(ClientId client);
+  GrantVersion adopt(Ledger& ledger);
+  void busy(ClientId client, Demand demand);
+  void idle(ClientId client, Demand demand);
+  void vacated(ClientId client, GrantVersion version);
+
+  [[nodiscard]] Grant grant(ClientId client) const;
+  [[nodiscard]] bool in_effect(GrantVersion version) const;
+  [[nodiscard]] std::vector<Reclaim> reclaims(ClientId client) const;
+  [[nodiscard]] std::vector<LeaseEvent> history() const;
+
+ private:
+  template <class Event>
+  void handle(Event event);
+
+  mutable std::mutex mutex_;
+  Arbiter arbiter_;
+  std::map<ClientId, std::shared_ptr<GrantListener>> listeners_;
+};
+
+}  // namespace smlease::detail
