@@ -3,9 +3,9 @@ find_package(nlohmann_json 3.9 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 target_sources(smlease PRIVATE
-  any_codelet.cpp backlog.cpp change.cpp context.cpp held_stream.cpp lease.cpp runtime.cpp task.cpp
+  any_codelet.cpp backlog.cpp change.cpp context.cpp held_stream.cpp lease.cpp running_task.cpp runtime.cpp task.cpp
   cores/core_worker.cpp cores/occupancy.cpp cores/team.cpp cores/worker_thread.cpp
-  flow/core_role.cpp flow/task_flow.cpp flow/task_flow_ending.cpp flow/task_flow_submission.cpp
+  flow/core_role.cpp flow/submitter.cpp flow/task_flow.cpp
   flow/worker_binding.cpp
   hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
   hypervisors/supervisor.cpp

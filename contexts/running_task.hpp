@@ -3,7 +3,7 @@
 #include <smlease/contexts/worker.hpp>
 #include <smlease/drivers/cuda/queue.hpp>
 #include <smlease/drivers/opencl/queue.hpp>
-#include <smlease/interfaces/data.hpp>
+#include <smlease/interfaces/handle.hpp>
 #include <smlease/partition/kernel_call.hpp>
 
 #include <cstddef>
@@ -25,7 +25,7 @@ class RunningTask {
 
   /// The task's handles in the worker's memory, in the order in which they were passed.
   [[nodiscard]] std::size_t operand_count() const { return accesses_.size(); }
-  [[nodiscard]] Operand operand(std::size_t i) const { return accesses_[i].data->operand(worker_.memory); }
+  [[nodiscard]] Operand operand(std::size_t i) const;
 
   /// The other arguments: a typed codelet's tuple, or the bytes given to an untyped one.
   [[nodiscard]] const void* values() const { return values_; }
@@ -50,7 +50,7 @@ class CpuTask : public RunningTask {
   }
 
  private:
-  struct alignas(detail::kCacheLine) Line {
+  struct alignas(64) Line {
     std::byte first;
   };
 

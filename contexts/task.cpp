@@ -4,6 +4,8 @@
 
 namespace smlease {
 
+bool Task::done() const { return detail::Node::has_finished(ref_); }
+
 void Task::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
 
 bool Task::wait_for(std::chrono::duration<double> timeout) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <smlease/contexts/worker.hpp>
-#include <smlease/interfaces/order/node.hpp>
+#include <smlease/interfaces/node_ref.hpp>
 
 #include <chrono>
 #include <exception>
@@ -14,6 +14,7 @@
 namespace smlease {
 
 namespace detail {
+class Submitter;
 class TaskArena;
 class TaskFlow;
 }  // namespace detail
@@ -24,7 +25,7 @@ class Task {
   Task() = default;
 
   /// Whether it has finished, its work on a device included, or has failed.
-  [[nodiscard]] bool done() const { return ref_.finished(); }
+  [[nodiscard]] bool done() const;
 
   /// Waits until it is done, and throws its `TaskError` if it has one. Like every wait with no limit, it throws
   /// `UsageError` if the task has to wait for the caller: for its own task, or for a handle that it has acquired.
@@ -35,10 +36,11 @@ class Task {
 
  private:
   friend class Context;
+  friend detail::Submitter;
   friend detail::TaskFlow;
   Task(std::shared_ptr<detail::TaskArena> arena, const detail::NodeRef& ref) : arena_(std::move(arena)), ref_(ref) {}
 
-  bool await(detail::Clock::time_point until, bool may_refuse) const;
+  bool await(std::chrono::steady_clock::time_point until, bool may_refuse) const;
 
   std::shared_ptr<detail::TaskArena> arena_;
   detail::NodeRef ref_;

@@ -1,7 +1,7 @@
 target_sources(smlease PRIVATE
   acquire.cpp data.cpp handle.cpp layout.cpp registry.cpp split.cpp
   layouts/array.cpp layouts/sparse.cpp
-  memory/backing.cpp memory/contents.cpp memory/device_memory.cpp memory/geometry.cpp memory/invalid_regions.cpp
+  memory/contents.cpp memory/device_memory.cpp memory/geometry.cpp memory/invalid_regions.cpp
   memory/link.cpp memory/memories.cpp memory/pins.cpp memory/placement.cpp memory/registered_ranges.cpp
   memory/strided_range.cpp
   order/access_order.cpp order/failure.cpp order/holds.cpp order/node.cpp order/stalls.cpp

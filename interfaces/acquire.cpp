@@ -24,8 +24,8 @@ bool reach_host(Data& data, Mode mode) try {
   if (!data.prepare(MemoryId::host, mode)) return false;
   if (writes(mode)) data.begin_writing(MemoryId::host, mode);
   return true;
-} catch (const Spoiled& spoiled) {
-  spoiled.failure->rethrow();
+} catch (const FailedInput& input) {
+  input.failure->rethrow();
 }
 
 void report(Data& data, const OnError& on_error) {
@@ -86,7 +86,7 @@ void acquire_later(const Access& access, std::function<void(const Operand&)> use
 
 }  // namespace detail
 
-// A step that only reads spoils nothing when it throws, so an error is left for the task that needs the contents.
+// A step that only reads invalidates nothing when it throws, so an error is left for the task that needs the contents.
 void prefetch(const Handle& handle, MemoryId memory) {
   detail::Data& data = detail::require(handle.data().get());
   if (static_cast<std::size_t>(memory) >= data.store().memory_count()) {

@@ -2,7 +2,7 @@
 
 #include <smlease/common/error.hpp>
 #include <smlease/common/threading/thread_role.hpp>
-#include <smlease/interfaces/store/sharing.hpp>
+#include <smlease/interfaces/store/store.hpp>
 
 #include <fmt/core.h>
 
@@ -10,12 +10,13 @@
 
 namespace smlease::detail {
 
-Data::Data(Store& store, Layout layout, std::string name) : Contents(store, std::move(layout), std::move(name)) {
+Data::Data(Store& store, Layout layout, std::string name)
+    : Contents(store, std::move(layout), std::move(name)), store_(store) {
   order_.direct = kPlainModes | bit(Mode::scratch);
 }
 
 Data::Data(HandleSplit& split, PartLayout part, std::span<const Range> ranges, std::string name)
-    : Contents(split.whole, std::move(part), ranges, std::move(name)), split_(&split) {}
+    : Contents(split.whole, std::move(part), ranges, std::move(name)), store_(split.whole.store_), split_(&split) {}
 
 Data::~Data() {
   sharing_.reset();
@@ -30,6 +31,10 @@ void Data::set_reduction(Reduction reduction) {
   if (const Reduction* none = nullptr; reduction_.compare_exchange_strong(none, made)) return;
   delete made;
   throw UsageError(fmt::format("{} has a reducer already", name()));
+}
+
+void set_reduction(const Handle& handle, Reduction reduction) {
+  require(handle.data().get()).set_reduction(std::move(reduction));
 }
 
 Sharing& Data::sharing() {

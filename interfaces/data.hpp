@@ -2,6 +2,7 @@
 
 #include <smlease/interfaces/memory/contents.hpp>
 #include <smlease/interfaces/order/access_order.hpp>
+#include <smlease/interfaces/reducer.hpp>
 
 #include <atomic>
 #include <cstdint>
@@ -14,15 +15,9 @@
 
 namespace smlease::detail {
 
+class Store;
 struct Sharing;
 struct HandleSplit;
-
-/// How the partial results of a reduction start and are joined, on the host.
-struct Reduction {
-  std::function<void(const Operand&)> init;
-  std::function<void(const Operand& into, const Operand& from)> combine;
-  bool reproducible = false;
-};
 
 /// What the planner knows of a handle, as of the latest submission. Its lock guards this.
 struct PlannerState {
@@ -37,6 +32,7 @@ class Data : public Contents {
   Data(HandleSplit& split, PartLayout part, std::span<const Range> ranges, std::string name);
   ~Data();
 
+  [[nodiscard]] Store& store() const { return store_; }
   [[nodiscard]] AccessOrder& order() { return order_; }
   [[nodiscard]] PlannerState& planner_state() { return planner_state_; }
 
@@ -57,6 +53,7 @@ class Data : public Contents {
   [[nodiscard]] Data* original() const { return original_; }
 
  private:
+  Store& store_;
   HandleSplit* split_ = nullptr;
   Data* original_ = nullptr;
   std::once_flag shared_;

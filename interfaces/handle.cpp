@@ -75,8 +75,9 @@ void take_over_home(const Data& data) {
           "{} overlaps {}, and not both are read-only: let the first go, or split one handle over all of the memory",
           data.name(), other->name));
     }
-    store.stalls().wait({"a wait for the memory of", other->name, {other->end}}, detail::kNever,
-                        [&](auto time) { return detail::poll_until(time, [&] { return other->end.finished(); }); });
+    store.stalls().wait({"a wait for the memory of", other->name, {other->end}}, detail::kNever, [&](auto time) {
+      return detail::poll_until(time, [&] { return detail::Node::has_finished(other->end); });
+    });
   }
 }
 

@@ -1,13 +1,24 @@
 #pragma once
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/data.hpp>
 #include <smlease/interfaces/handle.hpp>
 
 #include <functional>
 #include <utility>
 
 namespace smlease {
+namespace detail {
+
+/// How the partial results of a reduction start and are joined, on the host.
+struct Reduction {
+  std::function<void(const Operand&)> init;
+  std::function<void(const Operand& into, const Operand& from)> combine;
+  bool reproducible = false;
+};
+
+void set_reduction(const Handle& handle, Reduction reduction);
+
+}  // namespace detail
 
 /// How the results of tasks with the mode `reduce` are put together. Both functions run on the host, on threads of the
 /// runtime, and `init` on several at once.
@@ -31,7 +42,7 @@ void set_reducer(const H& handle, Reducer<H> reducer) {
   auto combine = [typed = std::move(reducer.combine)](const Operand& into, const Operand& from) {
     typed(detail::view_of<View>(into), detail::view_of<typename H::ConstView>(from));
   };
-  detail::require(handle.data().get()).set_reduction({std::move(init), std::move(combine), reducer.reproducible});
+  detail::set_reduction(handle, {std::move(init), std::move(combine), reducer.reproducible});
 }
 
 }  // namespace smlease

@@ -9,6 +9,9 @@
 namespace smlease::detail {
 
 /// Wakes one worker's thread. Ringing costs a load while the thread is awake.
+///
+/// The sleeper sets `asleep_` and then looks for work; a ringer publishes work and then reads `asleep_`. If both use
+/// sequentially consistent operations, at least one sees the other.
 class Doorbell {
  public:
   /// Sleeps until rung or `deadline`, unless `has_work`, which is asked once no ring can be missed any more.

@@ -51,7 +51,7 @@ std::exception_ptr CoreRole::await_cores() {
   activity_.note({});
   if (take_cores()) return nullptr;
   let_go();
-  const Scheduler::Demand demand(running->scheduler());
+  const Scheduler::CoreRequest request(running->scheduler());
   const auto may_serve = [this](const Worker& worker) {
     return worker.kind == DeviceKind::cpu && !(worker.borrowed && task()->whole_lease());
   };

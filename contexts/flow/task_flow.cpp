@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
 #include <utility>
 
 namespace smlease::detail {
@@ -12,7 +13,6 @@ TaskFlow::TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<
                    const Observers& observers)
     : name_(options.name),
       title_(fmt::format("context '{}'", name_)),
-      window_(options.window),
       store_(store),
       arena_(std::move(arena)),
       finished_(cores + 1),
@@ -21,17 +21,12 @@ TaskFlow::TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<
                            note(std::make_shared<Failure>("scheduling policy", error));
                          }),
                  cores),
-      monitor_(observers, name_) {
-  if (window_ == 0U) throw UsageError("a window must hold at least one task");
-}
-
-TaskFlow::~TaskFlow() {
-  for (Intake& intake : intakes_) arena_->records().flush(intake.records);
-}
+      monitor_(observers, name_),
+      submitter_(*this, options.window) {}
 
 // Routing
 
-// Called by threads that have no hold on the context, which may close as soon as the task has run.
+// The caller owns no reference to the context, which may close as soon as the task has run.
 void TaskFlow::ready(Node& node) { shared_from_this()->route(static_cast<TaskRecord&>(node)); }
 
 void TaskFlow::reschedule(const Scheduler::Edit& edit) {
@@ -62,11 +57,11 @@ void TaskFlow::discard(TaskRecord& task) {
 
 // Completion
 
-void TaskFlow::check_closely(const TaskRecord& task) const {
+void TaskFlow::check_slow(const TaskRecord& task) const {
   if (is_cancelled(task)) throw Error("it was cancelled");
   if (!task.extras) return;
   for (const NodeRef& earlier : task.extras->after) {
-    if (auto failure = arena_->failure_of(earlier)) throw Spoiled{std::move(failure)};
+    if (auto failure = arena_->failure_of(earlier)) throw FailedInput{std::move(failure)};
   }
 }
 
@@ -74,13 +69,13 @@ Outcome TaskFlow::fail(const TaskRecord& task) {
   Outcome outcome;
   try {
     throw;
-  } catch (const Spoiled& spoiled) {
-    outcome = std::make_shared<Failure>(task.codelet->name, spoiled.failure);
+  } catch (const FailedInput& input) {
+    outcome = std::make_shared<Failure>(task.codelet->name, input.failure);
   } catch (...) {
     outcome = std::make_shared<Failure>(task.codelet->name, std::current_exception());
   }
   for (const Access& access : task.accesses()) {
-    if (writes(access.mode)) access.data->spoil(outcome);
+    if (writes(access.mode)) access.data->mark_failed(outcome);
   }
   return outcome;
 }
@@ -105,7 +100,7 @@ void TaskFlow::note(Outcome failure) {
 }
 
 template <class Released>
-void TaskFlow::conclude(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released) {
+void TaskFlow::complete(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released) {
   task.release();
   if (outcome || task.extras) report(task, std::move(outcome));
   task.clear();
@@ -121,21 +116,128 @@ void TaskFlow::conclude(TaskRecord& task, Outcome outcome, TaskBatch& spent, Rel
 }
 
 void TaskFlow::finish(TaskRecord& task, Outcome outcome, TaskBatch& spent) {
-  conclude(task, std::move(outcome), spent, [this](TaskRecord& next) { route(next); });
+  complete(task, std::move(outcome), spent, [this](TaskRecord& next) { route(next); });
   ++finished_.back().value;
 }
 
 TaskRecord* TaskFlow::finish_on(WorkerId core, TaskRecord& task, Outcome outcome, TaskBatch& spent, bool keep_one) {
   TaskRecord* kept = nullptr;
-  conclude(task, std::move(outcome), spent, [&](TaskRecord& next) {
+  complete(task, std::move(outcome), spent, [&](TaskRecord& next) {
     if (keep_one && kept == nullptr && scheduler_.is_plain(next) && !scheduler_.has_urgent()) {
       kept = &next;
     } else {
-      route(next, [&] { scheduler_.push(next, core, Scheduler::End::back); });
+      route(next, core, Scheduler::End::back);
     }
   });
   ++finished_[static_cast<std::size_t>(core)].value;
   return kept;
+}
+
+// Waiting, cancelling and closing
+
+std::uint64_t TaskFlow::finished() const {
+  std::uint64_t sum = 0;
+  for (const Tally& tally : finished_) sum += tally.value.load();
+  return sum;
+}
+
+std::uint64_t TaskFlow::unfinished() const {
+  const std::uint64_t done = finished();  // First, or a task could be counted as finished and not as submitted.
+  return submitted() - done;
+}
+
+bool TaskFlow::drain(Clock::time_point deadline) { return drain({"a wait for", title_, {.sink = this}}, deadline); }
+
+bool TaskFlow::drain(const Wait& wait, Clock::time_point deadline) {
+  if (const CoreRole* role = own_core(); role != nullptr && role->running == this) {
+    throw Deadlock(fmt::format("a task cannot wait for its own context, '{}'", name_));
+  }
+  scheduler_.hurry();
+  return store_.stalls().wait(wait, deadline,
+                              [this](auto time) { return quiet_.wait_until(time, [this] { return drained(); }); });
+}
+
+void TaskFlow::rethrow() {
+  std::unique_lock lock(mutex_);
+  const Outcome failure = std::exchange(first_failure_, nullptr);
+  lock.unlock();
+  if (failure) failure->rethrow();
+}
+
+void TaskFlow::cancel(const Task& task) {
+  if (task.arena_ && task.arena_.get() != arena_.get()) throw UsageError("cannot cancel another runtime's task");
+  if (task.done()) return;
+  bool foreign = false;
+  Node::if_in_use(task.ref_, [&] { foreign = &task.ref_.node->sink() != this; });
+  if (foreign) throw UsageError(fmt::format("{} cannot cancel another context's task", title_));
+  Node::raise(task.ref_, Node::cancelled);
+  review();
+}
+
+void TaskFlow::cancel_all() {
+  {
+    const std::scoped_lock lock(mutex_);
+    cancellations_ = Cancellations{static_cast<std::uint32_t>(cancellations()) + 1};
+  }
+  review();
+}
+
+void TaskFlow::lose(DeviceKind kind, std::exception_ptr cause) {
+  if (!cause && (lost_kinds_ & bit(kind)) == 0) return;
+  std::unique_lock lock(mutex_);
+  losses_.at(static_cast<std::size_t>(kind)).swap(cause);
+  update_lost_kinds();
+  lock.unlock();
+  review();
+}
+
+void TaskFlow::require_not_lost(Kinds kinds) const {
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t kind = 0; kind < kDeviceKinds; ++kind) {
+    if (losses_[kind] && (kinds & bit(static_cast<DeviceKind>(kind))) != 0) std::rethrow_exception(losses_[kind]);
+  }
+}
+
+void TaskFlow::update_lost_kinds() {
+  Kinds kinds = 0;
+  for (std::size_t kind = 0; kind < kDeviceKinds; ++kind) {
+    if (closing() || losses_[kind]) kinds |= bit(static_cast<DeviceKind>(kind));
+  }
+  lost_kinds_ = kinds;
+}
+
+void TaskFlow::count_closers(int change) {
+  const std::scoped_lock lock(mutex_);
+  closers_ += change;
+  update_lost_kinds();
+}
+
+void TaskFlow::close(Closer closer) {
+  Wait wait{.action = "the end of", .subject = title_, .awaited = {.sink = this}, .ending = true};
+  if (closer == Closer::destructor) wait.thread = {};
+  count_closers(1);
+  review();
+  while (!submitter_.is_closed()) {
+    try {
+      static_cast<void>(drain(wait, kNever));
+    } catch (...) {
+      count_closers(-1);
+      throw;
+    }
+    if (submitter_.close_if([this] { return drained(); })) report_leftovers();
+  }
+}
+
+void TaskFlow::report_leftovers() const {
+  const std::scoped_lock lock(mutex_);
+  if (first_failure_ && !first_failure_->reported) store_.pending_work().note(first_failure_);
+  if (stranded_ > 0) {
+    fmt::print(stderr, "smlease: {} closed with nothing to run {} of its tasks on; they were cancelled\n", title_,
+               stranded_);
+  } else if (first_failure_ && !first_failure_->reported) {
+    fmt::print(stderr, "smlease: {} closed with an error that nobody waited for: {}\n", title_,
+               describe(first_failure_->error));
+  }
 }
 
 }  // namespace smlease::detail

@@ -2,8 +2,9 @@
 
 #include <smlease/contexts/context_options.hpp>
 #include <smlease/contexts/flow/core_role.hpp>
-#include <smlease/contexts/flow/intake.hpp>
+#include <smlease/contexts/flow/submitter.hpp>
 #include <smlease/contexts/monitoring/monitor.hpp>
+#include <smlease/contexts/policies/task_owner.hpp>
 #include <smlease/contexts/scheduling/scheduler.hpp>
 #include <smlease/interfaces/store/store.hpp>
 
@@ -25,25 +26,25 @@ enum class Closer : bool { destructor, caller };
 
 /// The way of one context's tasks: submitted, linked to their predecessors, routed to the scheduler when they are
 /// ready, and finished by a worker. Thread-safe.
-///
-/// task_flow_submission.cpp has the first two, task_flow.cpp the others, and task_flow_ending.cpp waits and cancels.
-class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow> {
+class TaskFlow final : public TaskOwner, public std::enable_shared_from_this<TaskFlow> {
  public:
   TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<TaskArena> arena, std::size_t cores,
            const Observers& observers);
   TaskFlow(const TaskFlow&) = delete;
   TaskFlow& operator=(const TaskFlow&) = delete;
-  ~TaskFlow() override;
 
   [[nodiscard]] static TaskFlow& of(const TaskRecord& task) { return static_cast<TaskFlow&>(task.sink()); }
   [[nodiscard]] const std::string& name() const { return name_; }
+  /// For messages.
+  [[nodiscard]] const std::string& title() const { return title_; }
+  [[nodiscard]] Store& store() const { return store_; }
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] Monitor& monitor() { return monitor_; }
   [[nodiscard]] std::vector<Worker> workers() const { return scheduler_.workers(); }
 
   // For the context's users.
 
-  [[nodiscard]] Task submit(const Submission& submission);
+  [[nodiscard]] Task submit(const Submission& submission) { return submitter_.submit(submission); }
 
   /// Waits until no task is left, without regard to errors.
   [[nodiscard]] bool drain(Clock::time_point deadline);
@@ -59,8 +60,9 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   /// threads may be at it. If it throws, the context stays open.
   void close(Closer closer);
 
-  [[nodiscard]] std::uint64_t submitted() const;
+  [[nodiscard]] std::uint64_t submitted() const { return submitter_.submitted(); }
   [[nodiscard]] std::uint64_t finished() const;
+  [[nodiscard]] std::uint64_t unfinished() const;
 
   // For the engine.
 
@@ -85,10 +87,11 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
 
   /// Whether the task is to be cancelled rather than parked.
   [[nodiscard]] bool gives_up_on(const Node& task) const {
-    return (hopeless_.load() & static_cast<const TaskRecord&>(task).kinds) != 0 || task.has(Node::deserted);
+    return (lost_kinds_.load() & static_cast<const TaskRecord&>(task).kinds) != 0 || task.has(Node::cancel_if_parked);
   }
+  [[nodiscard]] Cancellations cancellations() const { return cancellations_.load(); }
   [[nodiscard]] bool is_cancelled(const TaskRecord& task) const {
-    return task.has(Node::cancelled) || task.cancellations != cancellations_.load();
+    return task.has(Node::cancelled) || task.cancellations != cancellations();
   }
 
   /// Hands a ready task to the scheduler, or back to it.
@@ -96,9 +99,14 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
     route(task, [&] { scheduler_.push(task); });
   }
 
+  /// The same, by way of that core's own deque if any core will do.
+  void route(TaskRecord& task, WorkerId core, Scheduler::End end) {
+    route(task, [&] { scheduler_.push(task, core, end); });
+  }
+
   /// Throws unless the task may start: it has not been cancelled, and what it follows has succeeded.
   void check(const TaskRecord& task) const {
-    if (task.extras || is_cancelled(task)) check_closely(task);
+    if (task.extras || is_cancelled(task)) check_slow(task);
   }
 
   /// The outcome for the exception that is being handled. It makes the task's outputs invalid.
@@ -117,50 +125,50 @@ class TaskFlow final : public Sink, public std::enable_shared_from_this<TaskFlow
   }
 
  private:
-  struct alignas(kCacheLine) Counter {
+  struct alignas(kCacheLine) Tally {
     std::atomic<std::uint64_t> value = 0;
   };
 
   void ready(Node& node) override;
-  [[nodiscard]] TaskRecord& make_record(Intake& intake, const Submission& submission);
-  [[nodiscard]] bool is_best_left_loose(const TaskRecord& task, std::span<const NodeRef> predecessors,
-                                        std::size_t shard);
-  void validate(const Submission& submission) const;
-  void validate_closely(const Submission& submission) const;
-  void hold_back() const;
+  std::optional<double> expected_seconds(const TaskRecord& task, const Worker& worker) override {
+    return monitor_.expect(task, worker);
+  }
+  void set_short_on_cores(const TaskRecord& task, bool is_short) override {
+    scheduler_.shortcuts().set(task, is_short);
+  }
+  [[nodiscard]] bool has_core_at_hand() const override { return scheduler_.has_core_at_hand(); }
+
+  // A push takes no lock that `reschedule` holds. That raises the count of edits before it empties the deques, so it
+  // either finds the task, or the second load below sees the new count.
   template <class Push>
   void route(TaskRecord& task, Push push) {
-    const std::uint32_t edits = scheduler_.edits();
+    const Scheduler::Edits edits = scheduler_.edits();
     if (is_cancelled(task) || (gives_up_on(task) && !scheduler_.has_worker_for(task))) return discard(task);
     push();
-    // A reschedule that began meanwhile may have missed the task, and the decisions above may be out of date.
     if (scheduler_.edits() != edits) reschedule({});
   }
   template <class Released>
-  void conclude(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released);
+  void complete(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released);
   void report(TaskRecord& task, Outcome outcome);
   void note(Outcome failure);
   void discard(TaskRecord& task);
-  void check_closely(const TaskRecord& task) const;
-  [[nodiscard]] std::uint64_t unfinished() const;
+  void check_slow(const TaskRecord& task) const;
   [[nodiscard]] bool drain(const Wait& wait, Clock::time_point deadline);
   void count_closers(int change);
-  void update_hopeless();
-  void say_what_was_left() const;
+  void update_lost_kinds();
+  void report_leftovers() const;
 
   const std::string name_;
-  const std::string title_;  // For messages.
-  const std::optional<std::size_t> window_;
+  const std::string title_;
   Store& store_;
   const std::shared_ptr<TaskArena> arena_;
-  std::atomic<std::uint32_t> cancellations_ = 0;
-  std::atomic<Kinds> hopeless_ = 0;  // No worker of these kinds is going to come.
+  std::atomic<Cancellations> cancellations_{};
+  std::atomic<Kinds> lost_kinds_ = 0;  // No worker of these kinds is going to come.
   std::atomic<int> closers_ = 0;
-  std::atomic<bool> closed_ = false;  // Changed with every intake locked.
-  std::vector<Counter> finished_;     // By core, and the last for all other threads.
+  std::vector<Tally> finished_;  // By core, and the last for all other threads.
   Scheduler scheduler_;
   Monitor monitor_;
-  std::array<Intake, kShards> intakes_;
+  Submitter submitter_;
   Signal quiet_;
   mutable std::mutex mutex_;
   std::array<std::exception_ptr, kDeviceKinds> losses_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/threading/spin.hpp>
 #include <smlease/contexts/any_codelet.hpp>
 #include <smlease/contexts/models/model.hpp>
 #include <smlease/contexts/worker.hpp>

@@ -1,7 +1,7 @@
 #include <smlease/contexts/policies/heft.hpp>
 
-#include <smlease/contexts/flow/task_flow.hpp>
 #include <smlease/contexts/models/timings.hpp>
+#include <smlease/contexts/policies/task_owner.hpp>
 
 #include <algorithm>
 #include <limits>
@@ -106,14 +106,14 @@ void Heft::estimate(Sort& sort, ReadyTask task) {
   const double best = std::ranges::min(sort.seconds);
   sort.short_on_cores =
       on_core > 0 && on_core < std::min(kTiny, best + copy_seconds(1)) && all_tried && lanes_[*cores_].width > 0;
-  TaskFlow::of(task.record()).scheduler().shortcuts().set(task.record(), sort.short_on_cores);
+  TaskOwner::of(task.record()).set_short_on_cores(task.record(), sort.short_on_cores);
 }
 
 // Cores may be taken up by work that this policy never sees.
 bool Heft::is_available(const Lane& lane, ReadyTask task) const {
   if (lane.width == 0) return false;
   return lane.worker.kind != DeviceKind::cpu || now_ - lane.last_pop < kUnknown ||
-         TaskFlow::of(task.record()).scheduler().has_core_at_hand();
+         TaskOwner::of(task.record()).has_core_at_hand();
 }
 
 double Heft::wait_at(const Lane& lane) const {
@@ -175,7 +175,7 @@ void Heft::push(ReadyTask task) {
   }
   if (choices == 0) home = *cores_;  // It is fixed to one of them.
   if (choices > 1) {
-    earn(sort, home, home == cores_ && sort.short_on_cores ? Shortcuts::kSampling : 1);
+    earn(sort, home, home == cores_ && sort.short_on_cores ? TaskOwner::kSampling : 1);
     if (const auto trial = trial_due(sort, task, home)) {
       home = *trial;
       choices = 1;

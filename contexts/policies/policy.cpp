@@ -1,6 +1,6 @@
 #include <smlease/contexts/policies/policy.hpp>
 
-#include <smlease/contexts/flow/task_flow.hpp>
+#include <smlease/contexts/policies/task_owner.hpp>
 
 namespace smlease {
 
@@ -18,7 +18,7 @@ std::size_t ReadyTask::bytes_to_fetch(const Worker& worker) const {
 }
 
 std::optional<double> ReadyTask::expected_seconds(const Worker& worker) const {
-  return detail::TaskFlow::of(*record_).monitor().expect(*record_, worker);
+  return detail::TaskOwner::of(*record_).expected_seconds(*record_, worker);
 }
 
 double ReadyTask::transfer_seconds(const Worker& worker) const { return detail::copy_seconds(bytes_to_fetch(worker)); }

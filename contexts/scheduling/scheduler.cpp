@@ -8,10 +8,10 @@
 namespace smlease::detail {
 namespace {
 
-// A core that feeds itself still looks at new submissions once in so many tasks.
+// A core whose own deque never runs out still looks at new submissions once in so many tasks.
 constexpr unsigned kFairnessPeriod = 61;
 
-// A look at a deque costs its owner a cache miss, and a theft several. Tasks that are worth them outlast these pauses.
+// A look at a deque costs its owner a cache miss, and a theft several. Tasks worth stealing outlast these pauses.
 constexpr std::chrono::nanoseconds kAfterLook{1000};
 constexpr std::chrono::nanoseconds kAfterTheft{6000};
 
@@ -38,7 +38,7 @@ void Scheduler::push_to_policy(TaskRecord& task) {
   if (!can_run(task)) return;
   policy_->push(ReadyTask(task));
   count(task, 1);
-  ring_all(task.is_choosy());
+  ring_all(task.restricts_workers());
 }
 
 TaskRecord* Scheduler::pop(const Worker& worker, Cursor& cursor) {
@@ -64,7 +64,7 @@ TaskRecord* Scheduler::steal(std::size_t core, Cursor& cursor) {
   return spread(task, core);
 }
 
-// A core that came back with more than one task has company woken.
+// A core that has taken more than one task wakes another core for the rest.
 TaskRecord* Scheduler::spread(TaskRecord* task, std::size_t core) {
   if (task != nullptr && stealing_.deque(core).size() > 0) wake_a_core();
   return task;
@@ -105,7 +105,7 @@ void Scheduler::count(const TaskRecord& task, int change) {
 void Scheduler::note_change() {
   const bool for_cores = waiting_[static_cast<std::size_t>(DeviceKind::cpu)] > 0 && policy_->has_task_for_cores();
   if (for_cores != for_cores_.load()) for_cores_ = for_cores;
-  ++changes_;
+  changes_ = changes_.load() + 1;
 }
 
 bool Scheduler::may_have_work(const Worker& worker, const Cursor& cursor) const {
@@ -165,7 +165,7 @@ std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
     if (entry.worker.kind == DeviceKind::cpu) stealing_.place(entry.worker);
   }
   kinds_ = kinds;
-  if (edit) ++edits_;
+  if (edit) edits_ = edits() + 1;
   policy_ = entries_.empty() ? nullptr : setup_.factory(list_workers());
 
   std::vector<TaskRecord*> tasks;
@@ -205,7 +205,7 @@ bool Scheduler::has_worker_for(const TaskRecord& task) const {
 }
 
 bool Scheduler::holds_task_for(DeviceKind kind) const {
-  if (kind == DeviceKind::cpu && demands_ > 0) return true;
+  if (kind == DeviceKind::cpu && core_requests_ > 0) return true;
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(held_, [&](const Held& held) { return (held.task->kinds & bit(kind)) != 0; });
 }

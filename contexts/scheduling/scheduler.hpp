@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/counter.hpp>
 #include <smlease/common/threading/doorbell.hpp>
 #include <smlease/contexts/policies/built_in.hpp>
 #include <smlease/contexts/scheduling/shortcuts.hpp>
@@ -22,18 +23,26 @@ struct WorkerEntry {
   std::shared_ptr<Doorbell> bell;
 };
 
+/// How often what a policy holds or knows has changed.
+using PolicyChanges = Counter<struct PolicyChangeKind>;
+
 /// What one worker remembers between its calls to one scheduler.
 struct Cursor {
-  std::uint64_t refused_at = 0;  ///< The policy had nothing for it after this many changes.
+  PolicyChanges refused_at;  ///< The policy had nothing for it then.
   unsigned pops = 0;
   Clock::time_point next_theft{};
 };
 
 /// Holds a context's ready tasks until workers take them, and wakes workers for them. Thread-safe.
 ///
-/// Tasks go to the policy, under a lock. With stealing, those that only need any core go round it.
+/// Tasks go to the policy, under a lock. With stealing, *plain* tasks, which any core can run, bypass it.
+///
+/// No wake-up is lost. A core counts itself as sleeping and then looks for tasks once more, and a push stores its task
+/// and then reads that count. All of this is sequentially consistent, so at least one of the two sees the other. A push
+/// wakes nobody while a core is searching, since the last core to stop searching looks once more too.
 class Scheduler {
  public:
+  using Edits = Counter<struct EditKind>;
   using Edit = std::function<void(std::vector<WorkerEntry>&)>;
 
   /// A core's `WorkerId` is its position among the machine's `cores`.
@@ -41,7 +50,7 @@ class Scheduler {
 
   /// Whether the task bypasses the policy.
   [[nodiscard]] bool is_plain(const TaskRecord& task) const {
-    if (!setup_.stealing || task.priority != 0 || task.is_choosy()) return false;
+    if (!setup_.stealing || task.priority != 0 || task.restricts_workers()) return false;
     const Kinds kinds = task.kinds & kinds_.load();
     return kinds == bit(DeviceKind::cpu) ||
            ((kinds & bit(DeviceKind::cpu)) != 0 && shortcuts_.cover(task) && has_core_at_hand());
@@ -59,14 +68,14 @@ class Scheduler {
   void push(TaskRecord& task);
   void push(TaskRecord& task, WorkerId core, End end);
 
-  /// Whether a submitter may leave a plain task to the cores to tie. It must be cheap for them to come by, and
-  /// once they have fallen behind, its predecessors are in the submitter's cache anyway.
-  [[nodiscard]] bool takes_loose_task(std::size_t shard) {
+  /// Whether a submitter should leave a plain task's edges to the cores. Not if one would have to be woken for it, nor
+  /// if they have fallen behind, since the predecessors are then in the submitter's cache anyway.
+  [[nodiscard]] bool takes_unlinked_task(std::size_t shard) {
     const std::size_t waiting = stealing_.inbox(shard).size();
-    return waiting > 0 ? waiting < TaskDeque::kMostLoose : !needs_waking();
+    return waiting > 0 ? waiting < TaskDeque::kMostUnlinked : !needs_waking();
   }
 
-  /// For a plain task, which may be loose.
+  /// For a plain task, which may be unlinked.
   void push_to_inbox(TaskRecord& task, std::size_t shard) {
     if (stealing_.inbox(shard).push_back(task)) wake_a_core();
   }
@@ -90,13 +99,13 @@ class Scheduler {
   /// Like `wants`, but slower, and also counts the tasks that wait because there is no such worker.
   [[nodiscard]] bool holds_task_for(DeviceKind kind) const;
 
-  /// Counts as such a task for a core, while it lives. For a task that has begun and lost its core.
-  class Demand {
+  /// For a task that has begun and lost its core: `holds_task_for` counts it while this lives.
+  class CoreRequest {
    public:
-    explicit Demand(Scheduler& scheduler) : count_(scheduler.demands_) { ++count_; }
-    Demand(const Demand&) = delete;
-    Demand& operator=(const Demand&) = delete;
-    ~Demand() { --count_; }
+    explicit CoreRequest(Scheduler& scheduler) : count_(scheduler.core_requests_) { ++count_; }
+    CoreRequest(const CoreRequest&) = delete;
+    CoreRequest& operator=(const CoreRequest&) = delete;
+    ~CoreRequest() { --count_; }
 
    private:
     std::atomic<int>& count_;
@@ -118,7 +127,7 @@ class Scheduler {
   [[nodiscard]] std::vector<TaskRecord*> restart(const Edit& edit);
 
   /// Counts the restarts that had an edit. One that overlaps a push may miss its task, but then this has changed.
-  [[nodiscard]] std::uint32_t edits() const { return edits_.load(); }
+  [[nodiscard]] Edits edits() const { return edits_.load(); }
 
   void resized(const Worker& worker);
   [[nodiscard]] bool follows(TaskRecord& task, const Worker& worker);
@@ -129,7 +138,7 @@ class Scheduler {
 
  private:
   struct Held {
-    std::uint64_t arrival;
+    PolicyChanges arrival;
     TaskRecord* task;
   };
 
@@ -149,7 +158,7 @@ class Scheduler {
   const PolicySetup setup_;
   std::atomic<Kinds> kinds_ = 0;  // Of the workers.
   std::atomic<int> sleeping_ = 0;
-  std::atomic<std::uint32_t> edits_ = 0;
+  std::atomic<Edits> edits_{};
   std::array<std::atomic<int>, kDeviceKinds> urgent_{};
   Stealing stealing_;
   Shortcuts shortcuts_;
@@ -159,9 +168,9 @@ class Scheduler {
   std::atomic<int> deferred_ = 0;  // Tasks of a lowered priority that cores can run.
 
   alignas(kCacheLine) std::array<std::atomic<int>, kDeviceKinds> waiting_{};
-  std::atomic<std::uint64_t> changes_ = 1;
+  std::atomic<PolicyChanges> changes_{1};
   alignas(kCacheLine) mutable SpinLock mutex_;  // Sleeping on it would cost far more than it is held.
-  std::atomic<int> demands_ = 0;
+  std::atomic<int> core_requests_ = 0;
   std::vector<WorkerEntry> entries_;
   std::unique_ptr<Policy> policy_;
   std::vector<Held> held_;  // All that the policy has, and those that no worker can run.

@@ -1,6 +1,7 @@
 #include <smlease/contexts/scheduling/shortcuts.hpp>
 
 #include <smlease/contexts/models/timings.hpp>
+#include <smlease/contexts/policies/task_owner.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -14,8 +15,8 @@ std::size_t key_of(const TaskRecord& task) { return task.codelet->name_hash + Ti
 bool is_sampled(const TaskRecord& task) {
   constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
   const NodeRef ref = const_cast<TaskRecord&>(task).ref();
-  const std::uint64_t number = reinterpret_cast<std::uintptr_t>(ref.node) / sizeof(TaskRecord) + ref.generation;
-  return number * kGoldenRatio < UINT64_MAX / Shortcuts::kSampling;
+  const std::uint64_t number = reinterpret_cast<std::uintptr_t>(ref.node) / sizeof(TaskRecord) + ref.generation.value();
+  return number * kGoldenRatio < UINT64_MAX / TaskOwner::kSampling;
 }
 
 }  // namespace

@@ -12,9 +12,6 @@ namespace smlease::detail {
 /// While their data is on the host, they are treated as if they had no other body. Thread-safe, and may forget.
 class Shortcuts {
  public:
-  /// One such task in this many still goes to the policy, which may change its mind.
-  static constexpr unsigned kSampling = 256;
-
   void set(const TaskRecord& task, bool short_on_cores);
   void clear();
   [[nodiscard]] bool cover(const TaskRecord& task) const {

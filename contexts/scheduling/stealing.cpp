@@ -12,17 +12,17 @@ constexpr std::chrono::nanoseconds kPeriodForEachTask{500};
 constexpr std::chrono::nanoseconds kLongestPeriod{30'000};
 
 // Leaves those that are ready at the front, and counts them. Each loop has many cache misses under way at once.
-std::size_t tie(std::span<TaskRecord*> tasks) {
+std::size_t add_deferred_edges(std::span<TaskRecord*> tasks) {
   for (const TaskRecord* task : tasks) task->prefetch();
   for (const TaskRecord* task : tasks) {
-    if (task->is_loose()) task->prefetch_rest();
+    if (task->has_deferred_edges()) task->prefetch_rest();
   }
   for (const TaskRecord* task : tasks) {
-    for (const NodeRef& edge : task->loose_edges()) __builtin_prefetch(edge.node);
+    for (const NodeRef& edge : task->deferred_edges()) __builtin_prefetch(edge.node);
   }
   std::size_t ready = 0;
   for (TaskRecord* const task : tasks) {
-    if (task->tie()) tasks[ready++] = task;
+    if (task->add_deferred_edges()) tasks[ready++] = task;
   }
   return ready;
 }
@@ -34,20 +34,20 @@ TaskRecord* Stealing::collect(std::size_t core) {
   auto due = next_collection_.load(std::memory_order_relaxed);
   if (now < due || !next_collection_.compare_exchange_strong(due, now + kShortestPeriod)) return nullptr;
 
-  Loot loot;
+  Batch batch;
   std::size_t count = 0;
   const std::size_t first = next_inbox_.load(std::memory_order_relaxed);
   for (std::size_t i = first; i < first + kShards; ++i) {
     TaskDeque& inbox = inboxes_[i % kShards];
-    if (inbox.size() > 0) count += inbox.take_oldest(std::span(loot).subspan(count));
-    if (count < loot.size()) continue;
+    if (inbox.size() > 0) count += inbox.take_oldest(std::span(batch).subspan(count));
+    if (count < batch.size()) continue;
     next_inbox_.store(i + 1, std::memory_order_relaxed);
     break;
   }
   if (count == 0) return nullptr;
   const auto period = std::clamp(static_cast<int>(count) * kPeriodForEachTask, kShortestPeriod, kLongestPeriod);
-  next_collection_.store(count == loot.size() ? now : now + period, std::memory_order_relaxed);
-  return keep(core, loot, tie(std::span(loot).first(count)));
+  next_collection_.store(count == batch.size() ? now : now + period, std::memory_order_relaxed);
+  return keep(core, batch, add_deferred_edges(std::span(batch).first(count)));
 }
 
 void Stealing::place(const Worker& core) {
@@ -69,15 +69,15 @@ TaskRecord* Stealing::steal(std::size_t core) {
     least = distance;
     nearest = &deques_[victim];
   }
-  Loot loot;
-  return nearest == nullptr ? nullptr : keep(core, loot, nearest->take_newer_half(loot));
+  Batch batch;
+  return nearest == nullptr ? nullptr : keep(core, batch, nearest->take_newer_half(batch));
 }
 
-TaskRecord* Stealing::keep(std::size_t core, const Loot& loot, std::size_t count) {
+TaskRecord* Stealing::keep(std::size_t core, const Batch& batch, std::size_t count) {
   if (count == 0) return nullptr;
-  for (std::size_t i = 0; i < std::min<std::size_t>(count, 2); ++i) loot[i]->prefetch();
-  if (count > 1) deques_[core].push_back(std::span(loot).subspan(1, count - 1));
-  return loot[0];
+  for (std::size_t i = 0; i < std::min<std::size_t>(count, 2); ++i) batch[i]->prefetch();
+  if (count > 1) deques_[core].push_back(std::span(batch).subspan(1, count - 1));
+  return batch[0];
 }
 
 bool Stealing::may_hold_tasks() const {
@@ -101,16 +101,16 @@ std::vector<NodeRef> Stealing::list() const {
 
 void Stealing::take_all(std::vector<TaskRecord*>& tasks) {
   const auto drain = [&](TaskDeque& deque) {
-    Loot loot;
-    for (std::size_t count = loot.size(); count == loot.size();) {
-      count = deque.take_oldest(loot);
-      tasks.insert(tasks.end(), loot.begin(), loot.begin() + static_cast<std::ptrdiff_t>(count));
+    Batch batch;
+    for (std::size_t count = batch.size(); count == batch.size();) {
+      count = deque.take_oldest(batch);
+      tasks.insert(tasks.end(), batch.begin(), batch.begin() + static_cast<std::ptrdiff_t>(count));
     }
   };
   std::ranges::for_each(deques_, drain);
   const std::size_t first = tasks.size();
   std::ranges::for_each(inboxes_, drain);
-  tasks.resize(first + tie(std::span(tasks).subspan(first)));
+  tasks.resize(first + add_deferred_edges(std::span(tasks).subspan(first)));
 }
 
 }  // namespace smlease::detail

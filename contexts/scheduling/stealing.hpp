@@ -11,7 +11,7 @@
 namespace smlease::detail {
 
 /// Work stealing among a context's cores: a deque for each core, and an inbox for each shard of submitters.
-/// An inbox may also hold loose tasks, which whoever empties it ties.
+/// An inbox may also hold unlinked tasks. Whoever empties it adds their edges.
 class Stealing {
  public:
   explicit Stealing(std::size_t cores) : deques_(cores), places_(cores) {}
@@ -39,9 +39,9 @@ class Stealing {
     int numa_node = 0;
     int cache = 0;
   };
-  using Loot = std::array<TaskRecord*, 256>;
+  using Batch = std::array<TaskRecord*, 256>;
 
-  [[nodiscard]] TaskRecord* keep(std::size_t core, const Loot& loot, std::size_t count);
+  [[nodiscard]] TaskRecord* keep(std::size_t core, const Batch& batch, std::size_t count);
 
   std::vector<TaskDeque> deques_;
   std::vector<std::atomic<Place>> places_;

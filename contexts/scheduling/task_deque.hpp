@@ -15,12 +15,13 @@ namespace smlease::detail {
 /// Tasks behind a spin lock. A lock-free deque needs a fence of the same price, and cannot be robbed in bulk.
 class alignas(kCacheLine) TaskDeque {
  public:
-  static constexpr std::size_t kMostLoose = 512;
+  static constexpr std::size_t kMostUnlinked = 512;
 
   /// A hint, read without the lock.
   [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
 
-  /// False only if any push that has not been counted will see what the caller did before, such as going to sleep.
+  /// For a core that has just counted itself as sleeping. `size_` is stored with relaxed order, so a push that is still
+  /// inside the lock counts too. One that takes the lock later does so by an exchange, and then sees the core's count.
   [[nodiscard]] bool may_hold_tasks() const { return lock_.held() || size_.load() > 0; }
 
   /// Each returns whether the deque was empty.
@@ -59,28 +60,28 @@ class alignas(kCacheLine) TaskDeque {
     return task;
   }
 
-  /// Moves the oldest tasks to `loot`, as many as fit, or the newest, up to half of all. Each returns how many.
-  [[nodiscard]] std::size_t take_oldest(std::span<TaskRecord*> loot) {
+  /// Moves the oldest tasks to `batch`, as many as fit, or the newest, up to half of all. Each returns how many.
+  [[nodiscard]] std::size_t take_oldest(std::span<TaskRecord*> batch) {
     const std::scoped_lock lock(lock_);
-    const std::size_t count = std::min(size(), loot.size());
-    remove(0, loot.first(count));
+    const std::size_t count = std::min(size(), batch.size());
+    remove(0, batch.first(count));
     head_ += count;
     return count;
   }
-  [[nodiscard]] std::size_t take_newer_half(std::span<TaskRecord*> loot) {
+  [[nodiscard]] std::size_t take_newer_half(std::span<TaskRecord*> batch) {
     const std::unique_lock lock(lock_, std::try_to_lock);  // Thieves that queue up would only keep the owner waiting.
     if (!lock) return 0;
-    const std::size_t count = std::min((size() + 1) / 2, loot.size());
-    remove(size() - count, loot.first(count));
+    const std::size_t count = std::min((size() + 1) / 2, batch.size());
+    remove(size() - count, batch.first(count));
     return count;
   }
 
-  /// How many tasks are ready. Only the first `kMostLoose` are suspected of not being so.
+  /// How many tasks are ready. Only the first `kMostUnlinked` are looked at, and the rest count as ready.
   [[nodiscard]] std::size_t count_ready() const {
     const std::scoped_lock lock(lock_);
     std::size_t count = size();
-    for (std::size_t i = 0; i < std::min(size(), kMostLoose); ++i) {
-      if (!std::ranges::all_of(ring_[index(i)]->loose_edges(), &NodeRef::finished)) --count;
+    for (std::size_t i = 0; i < std::min(size(), kMostUnlinked); ++i) {
+      if (!std::ranges::all_of(ring_[index(i)]->deferred_edges(), Node::has_finished)) --count;
     }
     return count;
   }
@@ -94,9 +95,9 @@ class alignas(kCacheLine) TaskDeque {
   [[nodiscard]] std::size_t index(std::size_t i) const { return (head_ + i) & (ring_.size() - 1); }
   TaskRecord*& at(std::size_t i) { return ring_[index(i)]; }
 
-  void remove(std::size_t first, std::span<TaskRecord*> loot) {
-    for (std::size_t i = 0; i < loot.size(); ++i) loot[i] = at(first + i);
-    size_.store(size() - loot.size(), std::memory_order_relaxed);
+  void remove(std::size_t first, std::span<TaskRecord*> batch) {
+    for (std::size_t i = 0; i < batch.size(); ++i) batch[i] = at(first + i);
+    size_.store(size() - batch.size(), std::memory_order_relaxed);
   }
 
   std::size_t reserve(std::size_t more) {

@@ -44,7 +44,8 @@ void refuse_own_hold(const WaitGraph& graph, const Wait& wait, const WaitGraph::
 void cancel_parked(const WaitGraph& graph, const Wait& wait, const WaitGraph::Indices& in_the_way) {
   WaitGraph::Indices parked = in_the_way;
   std::erase_if(parked, [&](std::size_t i) { return graph[i].status.state != TaskState::parked; });
-  for (const std::size_t i : in_both(graph.and_after(parked), in_the_way)) Node::raise(graph[i].ref, Node::deserted);
+  for (const std::size_t i : in_both(graph.and_after(parked), in_the_way))
+    Node::raise(graph[i].ref, Node::cancel_if_parked);
   std::set<TaskFlow*> flows;
   for (const std::size_t i : parked) flows.insert(graph[i].flow);
   for (TaskFlow* const flow : flows) {
@@ -70,7 +71,8 @@ Clock::duration StallInspector::operator()(const Wait& wait) {
   rest_ = std::chrono::duration_cast<Clock::duration>(std::clamp<Seconds>(wanted, kShortestRest, kLongestRest));
   const auto start = Clock::now();
   if (!urgent && (first || said_)) return rest_;
-  // Other waits may depend on an end's look. The rest come back out of step, or one could always be second.
+  // A destructor in a task always looks, since other waits may depend on it. Those that have to skip a look come back
+  // after an odd interval, so that none is skipped every time.
   if (start < common_->next_snapshot.load() && !(in_task && wait.ending)) return rest_ / 3;
 
   const WaitGraph graph = snapshot_();
@@ -83,8 +85,8 @@ Clock::duration StallInspector::operator()(const Wait& wait) {
   return rest_;
 }
 
-// One wait in a cycle has to give way. An end does so at once, since it can be put off. Without one, a wait for a task
-// that has not even begun is at fault, so the others let it go first.
+// One wait in a cycle has to throw. A destructor's does so at once, since the destruction can be deferred. Without one,
+// a wait for a task that has not begun throws, and the others do so only if the cycle is still there a few looks later.
 void StallInspector::refuse_cycle(const WaitGraph& graph, const Wait& wait, const WaitGraph::Indices& in_the_way) {
   constexpr int kLooksOfGrace = 3;
   TaskRecord* const task = own_core()->task();
@@ -117,7 +119,7 @@ void StallInspector::report_stall(const WaitGraph& graph, const Wait& wait, cons
     const TaskState state = graph[i].status.state;
     queued |= state == TaskState::ready || state == TaskState::awaiting_memory;
     if (state == TaskState::awaiting_loan) borrowers.insert(graph[i].flow);
-    const std::uint64_t key = Receipts::key(graph[i].ref.node, graph[i].ref.generation);
+    const std::uint64_t key = TaskRefBlock::key(graph[i].ref);
     if (state < TaskState::commuting) stuck += key;
     if (state < TaskState::waiting) causes += key;
   }

@@ -33,8 +33,8 @@ void WaitGraph::add_tasks(TaskArena& arena, Exclusions& exclusions, std::vector<
     if (flow == flows.end()) return;
     add(task, flow->second, flow->first, {.cause = "is running"}, edges);
     // While another thread adds the edges, their number means nothing.
-    if (const auto loose = task.loose_edges(); loose.size() <= TaskRecord::kMostLooseEdges) {
-      for (const NodeRef& earlier : loose) edges.emplace_back(earlier, task.ref());
+    if (const auto deferred = task.deferred_edges(); deferred.size() <= TaskRecord::kMostDeferredEdges) {
+      for (const NodeRef& earlier : deferred) edges.emplace_back(earlier, task.ref());
     }
     if (task.is_cleared()) return;
     for (const Access& access : task.accesses()) {
@@ -44,7 +44,7 @@ void WaitGraph::add_tasks(TaskArena& arena, Exclusions& exclusions, std::vector<
     }
   };
   for (const auto slab : arena.records().slabs()) {
-    for (TaskRecord& task : slab) Node::hold_still(task.ref(), [&] { add_task(task); });
+    for (TaskRecord& task : slab) Node::if_in_use(task.ref(), [&] { add_task(task); });
   }
 }
 
@@ -53,7 +53,7 @@ void WaitGraph::add_turns(Store& store, std::vector<Edge>& edges) {
   const TaskStatus step{.state = TaskState::preparing, .cause = "waits for a callback or a step of the runtime's"};
   for (const auto slab : store.turns().slabs()) {
     for (Turn& turn : slab) {
-      Node::hold_still(turn.ref(), [&] {
+      Node::if_in_use(turn.ref(), [&] {
         add(turn, nullptr, turn.is_pending_work ? &turn.sink() : nullptr, turn.state == Turn::State::held ? held : step,
             edges);
       });
@@ -64,7 +64,7 @@ void WaitGraph::add_turns(Store& store, std::vector<Edge>& edges) {
 void WaitGraph::locate(std::span<const TaskStatus> tasks) {
   for (const TaskStatus& status : tasks) {
     const auto index = index_of(status.task);
-    // A scheduler also holds loose tasks, and a device those that follow each other.
+    // A scheduler also holds unlinked tasks, and a device those that follow each other.
     if (!index || (status.worker == std::nullopt && !vertices_[*index].before.empty())) continue;
     vertices_[*index].status = status;
     for (const std::size_t awaited : find(status.awaited)) connect(awaited, *index);

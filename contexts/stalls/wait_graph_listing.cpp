@@ -42,12 +42,12 @@ std::string name_of(const Worker& worker) {
 std::optional<UnfinishedTask> describe_entry(const WaitGraph& graph, const Entry& entry) {
   std::vector<Access> in_the_way;
   if (entry.behind) {
-    Node::hold_still(graph[*entry.behind].ref, [&] { in_the_way = fixed_accesses(graph[*entry.behind]); });
+    Node::if_in_use(graph[*entry.behind].ref, [&] { in_the_way = fixed_accesses(graph[*entry.behind]); });
   }
   const WaitGraph::Vertex& vertex = graph[entry.index];
   const TaskStatus& status = *entry.status;
   std::optional<UnfinishedTask> task;
-  Node::hold_still(vertex.ref, [&] {
+  Node::if_in_use(vertex.ref, [&] {
     const auto& record = *static_cast<const TaskRecord*>(vertex.ref.node);
     if (record.is_cleared()) return;
     task = {record.codelet->name,      vertex.flow->name(), status.state,

@@ -5,15 +5,15 @@
 
 namespace smlease::detail {
 
-std::shared_ptr<Receipts> TaskArena::make_receipts() {
-  auto receipts = std::make_shared<Receipts>(shared_from_this());
+std::shared_ptr<TaskRefBlock> TaskArena::make_ref_block() {
+  auto block = std::make_shared<TaskRefBlock>(shared_from_this());
   const std::scoped_lock lock(mutex_);
-  if (receipts_.size() == receipts_.capacity()) {
-    std::erase_if(receipts_, [](const auto& old) { return old.expired(); });
-    receipts_.reserve(2 * receipts_.size());
+  if (ref_blocks_.size() == ref_blocks_.capacity()) {
+    std::erase_if(ref_blocks_, [](const auto& old) { return old.expired(); });
+    ref_blocks_.reserve(2 * ref_blocks_.size());
   }
-  receipts_.push_back(receipts);
-  return receipts;
+  ref_blocks_.push_back(block);
+  return block;
 }
 
 void TaskArena::note(const NodeRef& task, std::shared_ptr<const Failure> failure) {
@@ -30,14 +30,14 @@ void TaskArena::note(const NodeRef& task, std::shared_ptr<const Failure> failure
 // Takes out the failures that no `Task` can ask for.
 TaskArena::Failures TaskArena::sweep() {
   std::unordered_set<std::uint64_t> wanted;
-  for (const auto& weak : receipts_) {
-    if (const auto receipts = weak.lock()) wanted.insert(receipts->keys.begin(), receipts->keys.end());
+  for (const auto& weak : ref_blocks_) {
+    if (const auto block = weak.lock()) wanted.insert(block->keys.begin(), block->keys.end());
   }
   Failures forgotten;
   for (auto next = failures_.begin(); next != failures_.end();) {
     const auto entry = next++;
     const auto& [node, generation] = entry->first;
-    if (!wanted.contains(Receipts::key(node, generation))) forgotten.insert(failures_.extract(entry));
+    if (!wanted.contains(TaskRefBlock::key({node, generation}))) forgotten.insert(failures_.extract(entry));
   }
   next_sweep_ = failures_.size() + std::max(kFewestSwept, wanted.size());
   return forgotten;

@@ -20,17 +20,17 @@ using TaskBatch = NodePool<TaskRecord>::Batch;
 
 class TaskArena;
 
-/// Lists some tasks that were submitted in a row. Their `Task`s own it together, which keeps the arena alive and tells
-/// it whose failures may still be asked for, without a count for each task.
-struct Receipts {
+/// The reference count that the `Task`s of up to `kSize` consecutive submissions share, which saves an allocation for
+/// each. It keeps the arena alive, and lists the tasks whose failures may still be asked for.
+struct TaskRefBlock {
   static constexpr std::size_t kSize = 256;
 
-  /// Two tasks with one key only keep a failure for longer.
-  [[nodiscard]] static std::uint64_t key(const Node* node, std::uint64_t generation) {
-    return reinterpret_cast<std::uintptr_t>(node) ^ (generation << 48U);
+  /// Keys may collide, which only keeps a failure for longer.
+  [[nodiscard]] static std::uint64_t key(const NodeRef& task) {
+    return reinterpret_cast<std::uintptr_t>(task.node) ^ (task.generation.value() << 48U);
   }
 
-  explicit Receipts(std::shared_ptr<TaskArena> of) : arena(std::move(of)) {}
+  explicit TaskRefBlock(std::shared_ptr<TaskArena> of) : arena(std::move(of)) {}
 
   std::shared_ptr<TaskArena> arena;
   std::array<std::atomic<std::uint64_t>, kSize> keys{};
@@ -46,9 +46,9 @@ class TaskArena : public std::enable_shared_from_this<TaskArena> {
 
   [[nodiscard]] Stalls& stalls() { return stalls_; }
 
-  [[nodiscard]] std::shared_ptr<Receipts> make_receipts();
+  [[nodiscard]] std::shared_ptr<TaskRefBlock> make_ref_block();
 
-  /// To be called before the task finishes. The failure is kept for as long as receipts list the task.
+  /// To be called before the task finishes. The failure is kept for as long as a block lists the task.
   void note(const NodeRef& task, std::shared_ptr<const Failure> failure);
 
   /// Null if the task, which has finished, succeeded.
@@ -60,7 +60,7 @@ class TaskArena : public std::enable_shared_from_this<TaskArena> {
   }
 
  private:
-  using Failures = std::map<std::pair<const Node*, std::uint64_t>, std::shared_ptr<const Failure>>;
+  using Failures = std::map<std::pair<Node*, Generation>, std::shared_ptr<const Failure>>;
   static constexpr std::size_t kFewestSwept = 1024;
 
   [[nodiscard]] Failures sweep();
@@ -72,7 +72,7 @@ class TaskArena : public std::enable_shared_from_this<TaskArena> {
   std::mutex mutex_;
   Failures failures_;
   std::size_t next_sweep_ = kFewestSwept;
-  std::vector<std::weak_ptr<Receipts>> receipts_;
+  std::vector<std::weak_ptr<TaskRefBlock>> ref_blocks_;
 };
 
 }  // namespace smlease::detail

@@ -37,7 +37,7 @@ void TaskRecord::clear_owned() noexcept {
   // The values may hold the last copy of a handle or a context that this very task belongs to.
   without_waiting([this] {
     if (const auto destroy = codelet->values.destroy) destroy(values());
-    if (extras && (extras->codelet || access_count_ == kSpilled)) hold_still(ref(), [this] { codelet = nullptr; });
+    if (extras && (extras->codelet || access_count_ == kSpilled)) if_in_use(ref(), [this] { codelet = nullptr; });
     extras.reset();
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/contexts/submission.hpp>
+#include <smlease/interfaces/data.hpp>
 #include <smlease/interfaces/order/node.hpp>
 #include <smlease/interfaces/store/task_resources.hpp>
 
@@ -33,15 +34,18 @@ struct TaskExtras {
   bool whole_lease = false;
 };
 
+/// How often all of a context's tasks have been cancelled.
+enum class Cancellations : std::uint32_t {};
+
 /// A task from submission to completion. Many use only two of its four cache lines.
 class alignas(2 * kCacheLine) TaskRecord : public Node {
  public:
   const CodeletState* codelet = nullptr;
   std::unique_ptr<TaskExtras> extras;
   int priority = 0;
-  std::uint32_t cancellations = 0;  ///< How often its context had been cancelled when it was submitted.
-  std::uint32_t place = 0;          ///< The scheduler's own.
-  Kinds kinds = 0;                  ///< Of the workers that can run it.
+  Cancellations cancellations{};  ///< Its context's, when it was submitted.
+  std::uint32_t place = 0;        ///< The scheduler's own.
+  Kinds kinds = 0;                ///< Of the workers that can run it.
   TaskResources resources;
 
   /// Copies the accesses and moves the values in.
@@ -57,7 +61,7 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
     if (extras || codelet->values.destroy != nullptr) clear_owned();
   }
 
-  /// Whether its codelet and accesses have gone. Until then any thread may read them inside `hold_still`.
+  /// Whether its codelet and accesses have gone. Until then any thread may read them inside `if_in_use`.
   [[nodiscard]] bool is_cleared() const { return codelet == nullptr; }
 
   [[nodiscard]] TaskExtras& need_extras() { return *(extras ? extras : extras = std::make_unique<TaskExtras>()); }
@@ -65,7 +69,7 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
   [[nodiscard]] bool whole_lease() const { return extras && extras->whole_lease; }
 
   /// Whether some workers of a kind that can run it may not.
-  [[nodiscard]] bool is_choosy() const { return extras && (extras->worker || extras->whole_lease); }
+  [[nodiscard]] bool restricts_workers() const { return extras && (extras->worker || extras->whole_lease); }
 
   [[nodiscard]] std::span<const Access> accesses() const {
     if (access_count_ != kSpilled)
@@ -85,7 +89,7 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
 
   [[nodiscard]] bool runs_on(const Worker& worker) const {
     if ((kinds & bit(worker.kind)) == 0) return false;
-    if (!is_choosy()) return true;
+    if (!restricts_workers()) return true;
     const bool on_borrowed_core = worker.kind == DeviceKind::cpu && worker.borrowed;
     return extras->worker.value_or(worker.id) == worker.id && !(extras->whole_lease && on_borrowed_core);
   }
@@ -97,21 +101,22 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
   }
   void prefetch_rest() const {
     prefetch_to_write(&storage_.back());
-    prefetch_to_write(&loose_edges_);
+    prefetch_to_write(&deferred_edges_);
   }
 
-  // A loose task has its place in the order of accesses, but no edges from its predecessors yet.
+  // An *unlinked* task has its place in the order of accesses, but the edges from its predecessors are deferred.
 
-  static constexpr std::size_t kMostLooseEdges = 4;
-  void keep_loose(std::span<const NodeRef> predecessors, Sink& sink) {
-    for (std::size_t i = 0; i < kMostLooseEdges && i < predecessors.size(); ++i) loose_edges_[i] = predecessors[i];
+  static constexpr std::size_t kMostDeferredEdges = 4;
+  void defer_edges(std::span<const NodeRef> predecessors, Sink& sink) {
+    for (std::size_t i = 0; i < kMostDeferredEdges && i < predecessors.size(); ++i)
+      deferred_edges_[i] = predecessors[i];
     postpone(predecessors.size(), sink);
   }
-  [[nodiscard]] bool is_loose() const { return postponed() > 0; }
-  [[nodiscard]] std::span<const NodeRef> loose_edges() const { return {loose_edges_.data(), postponed()}; }
+  [[nodiscard]] bool has_deferred_edges() const { return postponed() > 0; }
+  [[nodiscard]] std::span<const NodeRef> deferred_edges() const { return {deferred_edges_.data(), postponed()}; }
 
-  /// Adds the edges if it is loose, and says whether it is ready. If not, its sink gets it later.
-  [[nodiscard]] bool tie() { return !is_loose() || follow(loose_edges()); }
+  /// Says whether it is ready. If not, its sink gets it later.
+  [[nodiscard]] bool add_deferred_edges() { return !has_deferred_edges() || follow(deferred_edges()); }
 
  private:
   static constexpr std::uint8_t kSpilled = 0xFF;
@@ -120,7 +125,7 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
 
   std::uint8_t access_count_ = 0;
   alignas(std::max_align_t) std::array<std::byte, 96> storage_{};
-  std::array<NodeRef, kMostLooseEdges> loose_edges_{};
+  std::array<NodeRef, kMostDeferredEdges> deferred_edges_{};
 };
 
 static_assert(sizeof(TaskRecord) == 4 * kCacheLine);

@@ -16,7 +16,9 @@ namespace {
 constexpr int kFormat = 1;
 
 struct NodeHash {
-  std::size_t operator()(const NodeRef& ref) const { return std::hash<Node*>{}(ref.node) + ref.generation * 1'000'003; }
+  std::size_t operator()(const NodeRef& ref) const {
+    return std::hash<Node*>{}(ref.node) + ref.generation.value() * 1'000'003;
+  }
 };
 
 std::unordered_map<NodeRef, const Trace::Task*, NodeHash> by_node(const Trace& trace) {

@@ -1,8 +1,7 @@
-// Which replicas of a handle are valid, and the copies that make others so.
 #include <smlease/interfaces/memory/contents.hpp>
 
 #include <smlease/common/error.hpp>
-#include <smlease/interfaces/store/store.hpp>
+#include <smlease/common/threading/waiting.hpp>
 
 #include <fmt/core.h>
 
@@ -11,38 +10,64 @@
 
 namespace smlease::detail {
 
+Contents::Contents(Memories& memories, Layout layout, std::string name)
+    : simple_(!layout.read_only),
+      placement_(memories, std::move(layout), std::move(name), mutex_),
+      replicas_(placement_.replica_count()) {
+  if (placement_.starts_with_contents()) {
+    placement_.place(home_memory());
+    keep_only(&replica(home_memory()), {});
+  } else {
+    keep_only(nullptr, {box_, nullptr});
+  }
+}
+
+Contents::Contents(Contents& whole, PartLayout part, std::span<const Range> ranges, std::string name)
+    : placement_(whole.placement_, std::move(part), std::move(name), mutex_),
+      replicas_(placement_.replica_count()),
+      whole_(&whole),
+      box_(ranges.begin(), ranges.end()) {
+  for (std::size_t axis = 0; axis < whole.box_.size(); ++axis) box_[axis].first += whole.box_[axis].first;
+  keep_only(nullptr, {box_, nullptr});
+}
+
+Contents::~Contents() {
+  for (std::size_t i = 1; i < memories().memory_count(); ++i) memories().memory(static_cast<MemoryId>(i)).forget(*this);
+  if (!poll_transfers()) poll_until(kNever, [this] { return poll_transfers(); });
+}
+
 bool Contents::resident(MemoryId memory) {
   const std::scoped_lock lock(mutex_);
   return replica(memory).valid || replica(memory).arrival.pending() || (backed_ && whole_->resident(memory));
 }
 
-void Contents::warm() const {
+void Contents::prefetch(MemoryId memory) const {
   __builtin_prefetch(&mutex_);
   __builtin_prefetch(&invalid_);
   const auto lines = std::as_bytes(std::span(replicas_));
   for (std::size_t at = 0; at < lines.size(); at += kCacheLine) __builtin_prefetch(&lines[at]);
-  __builtin_prefetch(layout_.shape.data());
+  placement_.prefetch(memory);
 }
 
 bool Contents::prepare(MemoryId memory, Mode mode) {
   const std::scoped_lock lock(mutex_);
   const bool quiet = poll_transfers();
-  if (replica(memory).lacks_constants) return send_constants(memory), false;
+  if (placement_.resend_constants(memory)) return false;
   if (reads(mode)) {
     if (!invalid_.none()) require_contents();
     if (!fetch(memory)) return false;
   }
-  place(memory);
-  return writes(mode) ? quiet : !replica(memory).constants.pending();
+  placement_.place(memory);
+  return writes(mode) ? quiet : !placement_.awaits_constants(memory);
 }
 
 void Contents::require_contents() {
-  if (auto failure = invalid_.failure()) throw Spoiled{std::move(failure)};
+  if (auto failure = invalid_.failure()) throw FailedInput{std::move(failure)};
   if (!fill_) {
-    throw UsageError(fmt::format("{} is read, but {} has not been written since it was made or invalidated", name_,
+    throw UsageError(fmt::format("{} is read, but {} has not been written since it was made or invalidated", name(),
                                  invalid_.total() ? "it" : "some of it"));
   }
-  place(MemoryId::host);
+  placement_.place(MemoryId::host);
   fill_(operand(MemoryId::host));
   keep_only(&replica(MemoryId::host), {});
 }
@@ -57,7 +82,7 @@ void Contents::begin_writing(MemoryId memory, Mode mode) {
   if (!begun()) poll_until(kNever, begun);
 }
 
-void Contents::spoil(std::shared_ptr<const Failure> failure) {
+void Contents::mark_failed(std::shared_ptr<const Failure> failure) {
   const std::scoped_lock lock(mutex_);
   keep_only(nullptr, {box_, std::move(failure)});
 }
@@ -69,8 +94,8 @@ bool Contents::bring(MemoryId memory) {
 }
 
 bool Contents::bring_home() {
-  if (!at_home_) return true;
-  if (!bring(layout_.home_memory)) return false;
+  if (!placement_.has_home()) return true;
+  if (!bring(home_memory())) return false;
   if (const auto failure = invalid_regions().failure(); failure && failure->of_step && !failure->reported)
     failure->rethrow();
   return true;
@@ -91,15 +116,14 @@ InvalidRegions Contents::invalid_regions() {
 // Notes the copies that have ended, and says whether none is left. One that failed is sent again by whoever needs it,
 // who then gets the error.
 bool Contents::poll_transfers() {
-  bool quiet = true;
+  bool quiet = placement_.poll_constants();
   for (Replica& target : replicas_) {
     if (target.arrival.poll() == Transfer::State::arrived) {
       target.valid = !invalid_.total();
       publish();
     }
-    target.lacks_constants |= target.constants.poll() == Transfer::State::failed;
     target.departure.poll();
-    quiet &= !target.arrival.pending() && !target.constants.pending() && !target.departure.pending();
+    quiet &= !target.arrival.pending() && !target.departure.pending();
   }
   return quiet;
 }
@@ -108,59 +132,46 @@ bool Contents::poll_transfers() {
 bool Contents::fetch(MemoryId memory) {
   Replica& target = replica(memory);
   if (target.valid || target.arrival.pending()) return target.valid;
-  place(memory);
-  if (bytes_ == 0 && device_bytes_ == 0) {
+  placement_.place(memory);
+  if (placement_.is_empty()) {
     target.valid = true;
-  } else if (backed_ && lies_in_whole(memory)) {
+  } else if (backed_ && placement_.lies_in_whole(memory)) {
     const std::scoped_lock lock(whole_->mutex_);
     whole_->poll_transfers();
     target.valid = whole_->fetch(memory);
-  } else if (on_host(memory)) {
+  } else if (placement_.on_host(memory)) {
     target.valid = fetch_into_host(memory);
-  } else if (!cut_out(memory) && fetch(hub_)) {
-    send(hub_, memory);
+  } else if (!cut_out(memory) && fetch(placement_.hub())) {
+    target.arrival = placement_.send(placement_.hub(), memory);
   }
   publish();
   return target.valid;
 }
 
 bool Contents::fetch_into_host(MemoryId memory) {
-  if (memory != hub_) {
-    if (!fetch(hub_)) return false;
-    convert(hub_, memory);
+  if (memory != placement_.hub()) {
+    if (!fetch(placement_.hub())) return false;
+    convert(placement_.hub(), memory);
     return true;
   }
   const auto source = std::ranges::find_if(replicas_, &Replica::valid);
   if (source == replicas_.end()) {
     if (const auto failure = invalid_.failure()) std::rethrow_exception(failure->error);
-    throw Error(fmt::format("the contents of {} were lost", name_));
+    throw Error(fmt::format("the contents of {} were lost", name()));
   }
   const auto from = static_cast<MemoryId>(source - replicas_.begin());
   if (from == MemoryId::host) {
     convert(from, memory);
     return true;
   }
-  send(from, memory);
+  replica(memory).arrival = placement_.send(from, memory);
   return false;
 }
 
 void Contents::convert(MemoryId from, MemoryId to) {
-  const DeviceFormat& format = *layout_.device_format;
-  without_waiting([&] { (to == hub_ ? format.to_device : format.to_host)(operand(from), operand(to)); });
-  store_.count_conversion(to == hub_);
-}
-
-void Contents::send(MemoryId from, MemoryId to) {
-  const MemoryId device = from == hub_ ? to : from;
-  pin_for(device);
-  const auto pieces = pieces_in(device);
-  std::vector<Copy> copies;
-  for (std::size_t i = 0; i < pieces.size(); ++i) {
-    if (pieces[i].constant) continue;
-    add_copies(copies, to == device ? Direction::to_device : Direction::to_host, replica(to).buffers[i],
-               replica(from).buffers[i], geometry_in(device)[i].extents);
-  }
-  replica(to).arrival = store_.send(device, copies);
+  const DeviceFormat& format = *layout().device_format;
+  without_waiting([&] { (to == placement_.hub() ? format.to_device : format.to_host)(operand(from), operand(to)); });
+  memories().count_conversion(to == placement_.hub());
 }
 
 bool Contents::is_last_valid(MemoryId memory) const {
@@ -179,8 +190,98 @@ void Contents::publish() {
   const Mode most = copies == 1 ? Mode::read_write : Mode::read;
   const bool usable = replica(MemoryId::host).valid && invalid_.none();
   const std::uint8_t allows = usable ? static_cast<std::uint8_t>(most) : 0;
-  // Submitting threads read this cache line too.
+  // An unchanged value is not stored again, since submitting threads read this cache line too.
   if (allows != host_allows_.load(std::memory_order_relaxed)) host_allows_.store(allows, std::memory_order_release);
+}
+
+// For a device's memory
+
+bool Contents::move_in(MemoryId memory) {
+  const std::scoped_lock lock(mutex_);
+  return placement_.allocate(memory);
+}
+
+bool Contents::move_out(MemoryId memory) {
+  write_back(memory);
+  const std::scoped_lock lock(mutex_);
+  if (!poll_transfers() || is_last_valid(memory)) return false;
+  placement_.release(memory);
+  replica(memory).valid = false;
+  publish();
+  return true;
+}
+
+void Contents::write_back(MemoryId memory) {
+  const std::scoped_lock lock(mutex_);
+  poll_transfers();
+  if (is_last_valid(memory)) static_cast<void>(fetch(placement_.hub()));
+}
+
+// Between a whole and a part
+
+bool Contents::is_valid_in(MemoryId memory) {
+  const std::scoped_lock lock(mutex_);
+  poll_transfers();
+  return replica(memory).valid;
+}
+
+void Contents::inherit(const InvalidRegions& of_whole) {
+  const std::scoped_lock lock(mutex_);
+  keep_only(nullptr, of_whole.within(box_));
+  backed_ = true;
+}
+
+void Contents::back_by_whole() {
+  const std::scoped_lock lock(mutex_);
+  backed_ = true;
+}
+
+bool Contents::forget_shared_memory() {
+  const std::scoped_lock lock(mutex_);
+  if (!poll_transfers()) return false;
+  replica(MemoryId::host).valid = false;
+  if (placement_.has_home()) replica(home_memory()).valid = false;
+  publish();
+  return true;
+}
+
+bool Contents::stop_being_backed(MemoryId memory) {
+  const std::scoped_lock lock(mutex_);
+  const bool quiet = poll_transfers();
+  if (!invalid_.total()) {
+    if (!fetch(memory)) return false;
+    if (whole_->is_valid_in(MemoryId::host)) static_cast<void>(fetch(MemoryId::host));
+  }
+  backed_ = !quiet;
+  return quiet;
+}
+
+// Starts a copy within the device, from the nearest handle around this one that is valid there.
+bool Contents::cut_out(MemoryId memory) {
+  for (Contents* outer = backed_ ? whole_ : nullptr; outer != nullptr;) {
+    const std::scoped_lock lock(outer->mutex_);
+    outer->poll_transfers();
+    Replica& source = outer->replica(memory);
+    if (!source.valid) {
+      outer = outer->backed_ ? outer->whole_ : nullptr;
+      continue;
+    }
+    std::vector<Copy> copies;
+    placement_.add_copies_within(copies, memory, outer->placement_, Placement::Way::out_of_outer);
+    replica(memory).arrival = source.departure = memories().send(memory, copies);
+    return true;
+  }
+  return false;
+}
+
+void Contents::add_copies_to_whole(std::vector<Copy>& copies, MemoryId memory) const {
+  if (placement_.lies_in_whole(memory)) return;
+  placement_.add_copies_within(copies, memory, whole_->placement_, Placement::Way::into_outer);
+}
+
+void Contents::set_gathered(MemoryId memory, InvalidRegions invalid) {
+  const std::scoped_lock lock(mutex_);
+  keep_only(&replica(memory), std::move(invalid));
 }
 
 }  // namespace smlease::detail

@@ -1,6 +1,6 @@
 #include <smlease/interfaces/memory/registered_ranges.hpp>
 
-#include <smlease/interfaces/store/store.hpp>
+#include <smlease/interfaces/memory/contents.hpp>
 
 #include <bit>
 
@@ -38,14 +38,14 @@ void RegisteredRanges::release(const Contents& handle) {
 
 std::vector<RegisteredRanges::Home> RegisteredRanges::homes_of(const Contents& handle) {
   const Layout& layout = handle.layout();
-  const bool is_opaque = handle.store().kind(layout.home_memory) == DeviceKind::opencl;  // It is no address.
+  const bool is_opaque = handle.memories().kind(layout.home_memory) == DeviceKind::opencl;  // It is no address.
   std::vector<Home> homes;
   for (std::size_t i = 0; i < layout.pieces.size(); ++i) {
     const Piece& piece = layout.pieces[i];
-    if (piece.home == nullptr || handle.geometry(i).bytes == 0) continue;
-    homes.push_back(
-        {is_opaque ? StridedRange(piece.home, Geometry({.width = 1})) : StridedRange(piece.home, handle.geometry(i)),
-         !layout.read_only && !piece.constant});
+    if (piece.home == nullptr || handle.placement().geometry(i).bytes == 0) continue;
+    homes.push_back({is_opaque ? StridedRange(piece.home, Geometry({.width = 1}))
+                               : StridedRange(piece.home, handle.placement().geometry(i)),
+                     !layout.read_only && !piece.constant});
   }
   return homes;
 }

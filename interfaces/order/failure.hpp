@@ -24,7 +24,7 @@ struct Failure {
 };
 
 /// Thrown, inside the runtime only, by an access to what a failed task was to produce.
-struct Spoiled {
+struct FailedInput {
   std::shared_ptr<const Failure> failure;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/common/threading/spin.hpp>
+#include <smlease/interfaces/node_ref.hpp>
 
 #include <algorithm>
 #include <array>
@@ -12,8 +13,6 @@
 
 namespace smlease::detail {
 
-class Node;
-
 /// Takes a node when its last predecessor has finished.
 class Sink {
  public:
@@ -21,25 +20,30 @@ class Sink {
   virtual void ready(Node& node) = 0;
 };
 
-/// One use of a node. Nodes are recycled but never freed, so a reference is safe without keeping anything alive.
-struct NodeRef {
-  Node* node = nullptr;
-  std::uint64_t generation = 0;
-
-  [[nodiscard]] bool finished() const;
-  friend bool operator==(const NodeRef&, const NodeRef&) = default;
-};
-
 /// A vertex of the dependency graph: a task, or the host's access to a handle. It fills one cache line, and adding
 /// or following an edge costs one atomic operation.
+///
+/// `state_` holds the generation, the flags and a lock bit, which guards the list of successors. Adding an edge takes
+/// the lock only if the generation is still the one referred to, and finishing raises the generation only while the
+/// lock is free. So either an edge is in the list when the node finishes, or its maker sees that the node has finished.
+/// Both ways pass on all that the node's task wrote: a failed lock loads `state_` with acquire order, and `pending_` is
+/// decremented with acquire-release order. `finish` and `has_finished` are sequentially consistent, as `Signal` needs.
+///
+/// `pending_` counts unfinished predecessors. While edges are being added it is raised by `kLinking`, so that it cannot
+/// reach zero early. Whoever takes it to zero has the node, and no other thread releases it.
 class alignas(kCacheLine) Node {
  public:
-  /// A task that is `deserted` is cancelled if it would be parked.
-  enum Flag : std::uint8_t { watched = 2, cancelled = 4, deserted = 8 };
+  /// A node is `watched` if a thread sleeps until it finishes.
+  enum Flag : std::uint8_t { watched = 2, cancelled = 4, cancel_if_parked = 8 };
 
   [[nodiscard]] NodeRef ref() { return {this, state_.load(std::memory_order_relaxed) >> kFlagBits}; }
   [[nodiscard]] Sink& sink() const { return *sink_; }
   [[nodiscard]] bool has(Flag flag) const { return (state_.load(std::memory_order_relaxed) & flag) != 0; }
+
+  /// True for a null reference.
+  [[nodiscard]] static bool has_finished(const NodeRef& ref) {
+    return ref.node == nullptr || ref.node->state_.load() >> kFlagBits != ref.generation;
+  }
 
   /// Returns true if the node is ready at once; otherwise `sink` gets it later. Each use starts with one call, on any
   /// thread, and others may follow the node before that.
@@ -95,7 +99,7 @@ class alignas(kCacheLine) Node {
 
   /// Calls `action` if that use has begun and not finished, and says so. It cannot finish meanwhile. For any thread.
   template <class Action>
-  static bool hold_still(const NodeRef& ref, Action action) {
+  static bool if_in_use(const NodeRef& ref, Action action) {
     const auto in_use = [&] { return ref.node->pending_.load(std::memory_order_acquire) != kUnused; };
     bool called = false;
     if (in_use()) {
@@ -107,11 +111,11 @@ class alignas(kCacheLine) Node {
     return called;
   }
 
-  /// Inside `hold_still`.
+  /// Inside `if_in_use`.
   [[nodiscard]] std::vector<NodeRef> successors();
 
-  /// The first successor of `running.back()` that waits for none but `running`, or null. The caller alone finishes
-  /// the nodes in `running`.
+  /// The first successor of `running.back()` whose unfinished predecessors are all in `running`, or null. No other
+  /// thread may finish a node in `running`.
   [[nodiscard]] static Node* next_in_line(std::span<Node* const> running);
 
   /// Removes the edges to a result of `next_in_line`, which is then the caller's to finish, after `running`.
@@ -119,8 +123,6 @@ class alignas(kCacheLine) Node {
   static bool take_over(std::span<Node* const> running, Node& next);
 
  private:
-  friend struct NodeRef;
-
   static constexpr unsigned kFlagBits = 4;
   static constexpr std::uint64_t kFlags = (1U << kFlagBits) - 1;
   static constexpr std::uint64_t kLocked = 1;
@@ -161,9 +163,5 @@ class alignas(kCacheLine) Node {
   std::unique_ptr<std::vector<Node*>> overflow_;
   Sink* sink_ = nullptr;
 };
-
-inline bool NodeRef::finished() const {
-  return node == nullptr || node->state_.load() >> Node::kFlagBits != generation;
-}
 
 }  // namespace smlease::detail

@@ -23,7 +23,8 @@ class PendingWork {
 
   [[nodiscard]] std::uint64_t finished() const { return ended_; }
   [[nodiscard]] bool drained() const {
-    const std::uint64_t ended = ended_;  // First, or one could count as ended and not as begun.
+    const std::uint64_t ended =
+        ended_;  // Both only grow. In this order, equality means that at one instant none was left.
     return ended == begun_;
   }
   [[nodiscard]] bool drain(Clock::time_point deadline) {

@@ -24,13 +24,14 @@ struct Wait {
   std::string_view action;
   std::string_view subject;
   Awaited awaited{};
-  bool ending = false;                                  ///< A destructor may be making it. It throws only `Deadlock`.
+  bool ending = false;                                  ///< It may be a destructor's, so it throws only `Deadlock`.
   bool may_refuse = true;                               ///< If not, it is left to the other waits in a cycle to throw.
   std::size_t spare = 0;                                ///< It ends when no more than so many of the awaited are left.
-  std::thread::id thread = std::this_thread::get_id();  ///< Whose acquires it refuses to wait for, if anyone's.
+  std::thread::id thread = std::this_thread::get_id();  ///< It throws rather than wait for this thread's acquires.
 };
 
-/// Looks why a wait takes so long, and says when to look again. Each wait has its own copy. It may throw `Deadlock`.
+/// Finds out why a wait takes so long, and says when to look again. Each wait has its own copy. It may throw
+/// `Deadlock`.
 using Inspector = std::function<Clock::duration(const Wait&)>;
 
 /// Makes the calling thread's timed waits count as one that has no limit, for a caller that waits in slices.

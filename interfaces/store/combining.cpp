@@ -15,8 +15,8 @@ bool combine(Data& data, const Partials& partials) {
     bool ready = data.bring(kHost);
     for (const auto& partial : partials) ready &= partial->prepare(kHost, Mode::read);
     if (!ready) return false;
-  } catch (const Spoiled& spoiled) {
-    data.spoil(spoiled.failure);
+  } catch (const FailedInput& input) {
+    data.mark_failed(input.failure);
     return true;
   }
 

@@ -22,7 +22,7 @@ void Linker::enter(Node& node, std::span<Access> accesses, std::span<const NodeR
 bool Linker::link_if_ready(Node& node, const Access& access, Sink& sink) {
   AccessOrder& order = access.data->order();
   const std::scoped_lock lock(order.lock);
-  if (!order.writer.finished() || (writes(access.mode) && !order.readers.finished())) return false;
+  if (!Node::has_finished(order.writer) || (writes(access.mode) && !order.readers.finished())) return false;
   Linker().record(access, node.ref());
   return node.follow({}, sink);
 }

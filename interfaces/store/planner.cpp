@@ -17,7 +17,7 @@ using State = HandleSplit::State;
 
 int depth(const Data* data) { return data->split() == nullptr ? 0 : 1 + depth(&data->split()->whole); }
 
-// Whether one is inside the other, or the ways to them part at different splits of one handle.
+// Whether one is inside the other, or they lie in different splits of one handle.
 bool may_overlap(const Data* a, const Data* b) {
   if (a->split() == b->split()) return false;
   for (int deeper = depth(a) - depth(b); deeper != 0; deeper += deeper > 0 ? -1 : 1) {

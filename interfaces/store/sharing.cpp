@@ -28,7 +28,7 @@ Data& PrivateCopies::lend(MemoryId memory) {
 }
 
 void PrivateCopies::take_back(Data& copy, MemoryId memory) noexcept {
-  // A failed task's partial result spoils the sum, but need not fail the tasks that are yet to add to it.
+  // A failed task's partial result makes the sum invalid, but need not fail the tasks that are yet to add to it.
   if (mode_ == Mode::reduce && copy.invalid_regions().failure()) return;
   const std::scoped_lock lock(mutex_);
   idle_[static_cast<std::size_t>(memory)].push_back(&copy);

@@ -30,7 +30,7 @@ class PrivateCopies {
   std::vector<std::vector<Data*>> idle_;  // By memory.
 };
 
-/// A task that wants to itself the handles which it accesses with `commute`.
+/// A task that needs exclusive use of the handles which it accesses with `commute`.
 struct Contender {
   Node* node;
   std::span<const Access> accesses;
@@ -48,7 +48,7 @@ struct Sharing {
   std::deque<Contender> contenders;
 };
 
-/// Lets commuting tasks at a handle one at a time. A task gets all its handles or none. Thread-safe.
+/// Admits the tasks that commute on a handle one at a time. A task gets all its handles or none. Thread-safe.
 class Exclusions {
  public:
   /// If it fails and `queue` is set, the node's sink is given it again once the handles are its own.

@@ -81,7 +81,7 @@ bool Store::advance(Turn& turn) {
         std::make_shared<Failure>("update of " + turn.accesses.front().data->name(), std::current_exception());
     failure->of_step = true;
     for (const Access& access : turn.accesses) {
-      if (writes(access.mode)) access.data->spoil(failure);
+      if (writes(access.mode)) access.data->mark_failed(failure);
     }
   }
   turn.step = nullptr;  // What it owns may refer to handles that can go as soon as the turn has ended.
@@ -118,7 +118,7 @@ void Store::leave(Turn& turn) {
 }
 
 void Store::end(Turn& turn) {
-  Node::hold_still(turn.ref(), [&] { turn.accesses = std::vector<Access>(); });
+  Node::if_in_use(turn.ref(), [&] { turn.accesses = std::vector<Access>(); });
   turn.finish([](Node& next) { next.sink().ready(next); });
   const std::scoped_lock lock(mutex_);
   turns_.give(spare_turns_, turn);

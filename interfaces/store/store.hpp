@@ -22,7 +22,7 @@
 namespace smlease::detail {
 
 /// Work on handles that belongs to no context. It is called on the background thread until it returns true. If it
-/// throws, the handles that it writes are spoiled.
+/// throws, the handles that it writes are input.
 using Step = std::function<bool()>;
 
 /// The host's turn at some handles, in the order of the tasks around it.
@@ -33,7 +33,7 @@ struct Turn : Node {
   std::atomic<State> state = State::awaited;
   std::atomic<bool> is_pending_work = false;
   Step step;
-  std::vector<Access> accesses;  ///< Other threads may read them inside `hold_still`.
+  std::vector<Access> accesses;  ///< Other threads may read them inside `if_in_use`.
 };
 
 /// What the handles of one runtime share: the memories, and the host's places in the dependency graph.

@@ -39,9 +39,9 @@ std::vector<Access> parts_with_contents(const HandleSplit& split) {
 }
 
 /// The memory in which a switch takes place: a device if that has free room for all it needs, or else the host.
-class Site {
+class SwitchMemory {
  public:
-  Site(Store& store, MemoryId preferred, std::vector<Access> needed)
+  SwitchMemory(Store& store, MemoryId preferred, std::vector<Access> needed)
       : room_(store, preferred, std::move(needed), Need::spare), memory_(room_ ? preferred : MemoryId::host) {}
 
   [[nodiscard]] MemoryId memory() const { return memory_; }
@@ -55,11 +55,11 @@ class HandOver {
  public:
   explicit HandOver(const HandleSplit& split)
       : whole_(split.whole),
-        site_(whole_.store(), device_of(whole_), parts_with_contents(split)),
+        place_(whole_.store(), device_of(whole_), parts_with_contents(split)),
         parts_(parts_of(split)) {}
 
   bool advance() {
-    return parts_.all([this](Data& part) { return part.stand_alone(site_.memory()); }) && whole_.clear();
+    return parts_.all([this](Data& part) { return part.stop_being_backed(place_.memory()); }) && whole_.clear();
   }
 
  private:
@@ -71,7 +71,7 @@ class HandOver {
   }
 
   Data& whole_;
-  Site site_;
+  SwitchMemory place_;
   Pending parts_;
 };
 
@@ -80,12 +80,12 @@ class Gathering {
   Gathering(const HandleSplit& split, std::span<const Access> below)
       : split_(split),
         filled_(parts_with_contents(split)),
-        site_(split.whole.store(), has_company(below) ? MemoryId::host : fullest_memory(), with_whole(filled_)),
+        place_(split.whole.store(), has_readers(below) ? MemoryId::host : fullest_memory(), with_whole(filled_)),
         to_bring_(filled_),
         to_forget_(below) {}
 
   bool advance() {
-    const MemoryId memory = site_.memory();
+    const MemoryId memory = place_.memory();
     if (!copies_) {
       if (!to_bring_.all([&](Data& part) { return part.bring(memory); })) return false;
       if (!split_.whole.prepare(memory, Mode::write)) return false;
@@ -95,14 +95,14 @@ class Gathering {
     if (state == Transfer::State::failed) copies_.reset();  // Sending them again gives the device's error.
     if (state == Transfer::State::failed || state == Transfer::State::under_way) return false;
     if (!std::exchange(joined_, true)) {
-      split_.whole.assume(memory, invalid_regions());
-      for (const auto& part : split_.parts) part->lean_on_whole();
+      split_.whole.set_gathered(memory, invalid_regions());
+      for (const auto& part : split_.parts) part->back_by_whole();
     }
     return to_forget_.all([](Data& part) { return part.forget_shared_memory(); });
   }
 
  private:
-  static bool has_company(std::span<const Access> below) { return !below.empty() && !writes(below.front().mode); }
+  static bool has_readers(std::span<const Access> below) { return !below.empty() && !writes(below.front().mode); }
 
   [[nodiscard]] MemoryId fullest_memory() const {
     std::vector<std::size_t> bytes(split_.whole.store().memory_count());
@@ -134,7 +134,7 @@ class Gathering {
 
   const HandleSplit& split_;
   const std::vector<Access> filled_;
-  Site site_;
+  SwitchMemory place_;
   Pending to_bring_;
   Pending to_forget_;
   std::optional<Transfer> copies_;

@@ -22,7 +22,7 @@ Progress TaskResources::advance(Node& task, std::span<Access> accesses, MemoryId
     begun_ = true;
     memory_ = static_cast<std::uint8_t>(memory);
     for (Access& access : accesses) {
-      access.data->warm();
+      access.data->prefetch(memory);
       if (takes_private_copy(access)) access.data = &access.data->sharing().private_copies(access.mode).lend(memory);
     }
   }

@@ -1,6 +1,7 @@
 // Scenarios whose tenants and hypervisors may be Python code.
 #include "bindings.hpp"
 
+#include <smlease/common/threading/spin.hpp>
 #include <smlease/experiments/run/metrics.hpp>
 #include <smlease/experiments/studies/study.hpp>
 

@@ -1,0 +1,206 @@
+#include <smlease/contexts/flow/submitter.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/contexts/flow/task_flow.hpp>
+#include <smlease/interfaces/handle.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace smlease::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Without a window, a submitter looks how far ahead it is once in so many tasks.
+constexpr std::uint64_t kCheckPeriod = 1024;
+
+}  // namespace
+
+// Makes sure that `codelet` outlives `task`. Counting references for every task would have the submitter and the
+// workers fight over one cache line, so codelets that own nothing are simply kept, up to a limit.
+inline void Submitter::Shard::retain(const std::shared_ptr<const CodeletState>& codelet, TaskRecord& task) {
+  constexpr std::size_t kMostKept = 64;
+  for (const auto& kept : codelets) {
+    if (kept == codelet) return;
+  }
+  if (codelet->inert && codelets.size() < kMostKept) {
+    codelets.push_back(codelet);
+  } else {
+    task.need_extras().codelet = codelet;
+  }
+}
+
+// A full block that no `Task` holds any more is used again.
+inline void Submitter::Shard::reserve_ref(TaskArena& of) {
+  if (refs_used < TaskRefBlock::kSize) [[likely]]
+    return;
+  if (arena.use_count() != 1) {
+    const std::shared_ptr<TaskRefBlock> fresh = of.make_ref_block();
+    refs = fresh.get();
+    arena = {fresh, &of};
+  }
+  refs_used = 0;
+}
+
+Submitter::Submitter(TaskFlow& flow, std::optional<std::size_t> window) : flow_(flow), window_(window) {
+  if (window_ == 0U) throw UsageError("a window must hold at least one task");
+}
+
+Submitter::~Submitter() {
+  for (Shard& shard : shards_) flow_.arena().records().flush(shard.records);
+}
+
+std::uint64_t Submitter::submitted() const {
+  std::uint64_t sum = 0;
+  for (const Shard& shard : shards_) sum += shard.submitted.load();
+  return sum;
+}
+
+bool Submitter::close_if(const std::function<bool()>& condition) {
+  for (Shard& shard : shards_) shard.lock.lock();
+  const bool first = condition() && !closed_.exchange(true);
+  for (Shard& shard : shards_) shard.lock.unlock();
+  return first;
+}
+
+Task Submitter::submit(const Submission& submission) {
+  const std::size_t index = own_shard();
+  Shard& shard = shards_[index];
+  const bool from_outside = ThreadRole::current() == nullptr;
+  const std::uint64_t count = shard.submitted.load(std::memory_order_relaxed);
+  if (!from_outside) {
+    require_may_call();
+  } else if (window_ || count % kCheckPeriod == kCheckPeriod - 1) {
+    throttle();
+  }
+  validate(submission);
+
+  std::unique_lock lock(shard.lock);
+  TaskRecord& task = make_record(shard, submission);
+  Task result(shard.arena, task.ref());
+  shard.refs->keys[shard.refs_used++].store(TaskRefBlock::key(result.ref_), std::memory_order_relaxed);
+  shard.submitted.store(shard.submitted.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  const std::span<const NodeRef> after = task.extras ? task.extras->after : std::span<const NodeRef>();
+  const bool monitored = flow_.monitor().active();
+  if (monitored) flow_.monitor().submitting(task);
+  shard.linker.enter(task, task.accesses(), after);
+  const std::span<const NodeRef> predecessors = shard.linker.predecessors();
+  if (monitored) flow_.monitor().submitted(result.ref_, *submission.codelet, predecessors);
+
+  const Scheduler::Edits edits = flow_.scheduler().edits();
+  const bool deferred = from_outside && !monitored && should_defer_edges(task, predecessors, index);
+  shard.last = result.ref_;
+  shard.wide = deferred || submission.accesses.size() > 1;
+  if (deferred) task.defer_edges(predecessors, flow_);
+  const bool at_once = !deferred && task.follow(predecessors, flow_);
+  lock.unlock();
+
+  if (deferred) {
+    flow_.scheduler().push_to_inbox(task, index);
+    if (flow_.scheduler().edits() != edits) flow_.reschedule({});  // As in `TaskFlow::route`.
+  }
+  if (!at_once) return result;
+  // What a task submits runs next on its core, depth first, which keeps recursion's width small.
+  if (const CoreRole* role = from_outside ? nullptr : own_core(); role != nullptr && role->running == &flow_) {
+    flow_.route(task, role->core, Scheduler::End::front);
+  } else {
+    flow_.route(task);
+  }
+  return result;
+}
+
+// An edge from a task that a core has touched costs a cache miss. Left to the cores, many such misses overlap.
+inline bool Submitter::should_defer_edges(const TaskRecord& task, std::span<const NodeRef> predecessors,
+                                          std::size_t index) {
+  if (predecessors.empty() || predecessors.size() > TaskRecord::kMostDeferredEdges) return false;
+  const bool in_a_chain = predecessors.size() == 1 && predecessors.front() == shards_[index].last;
+  return !in_a_chain && flow_.scheduler().is_plain(task) && flow_.scheduler().takes_unlinked_task(index);
+}
+
+inline void Submitter::validate(const Submission& submission) const {
+  const auto is_simple = [this](const Access& access) {
+    return access.data != nullptr && &access.data->memories() == &flow_.store() && is_plain(access.mode) &&
+           access.data->is_simple();
+  };
+  if (submission.options != nullptr || !std::ranges::all_of(submission.accesses, is_simple)) validate_slow(submission);
+}
+
+void Submitter::validate_slow(const Submission& submission) const {
+  bool simple = true;
+  for (const Access& access : submission.accesses) {
+    const Data& data = require(access.data);
+    if (&data.store() != &flow_.store()) throw UsageError(fmt::format("{} belongs to another runtime", data.name()));
+    simple &= is_plain(access.mode) && data.is_simple();
+  }
+  if (!simple) Planner::check(submission.accesses);
+  if (submission.options == nullptr) return;
+  for (const Task& earlier : submission.options->after) {
+    if (earlier.arena_ && earlier.arena_.get() != &flow_.arena())
+      throw UsageError("cannot follow another runtime's task");
+  }
+  if (const auto id = submission.options->worker) {
+    const auto fits = [&](const Worker& w) { return w.id == *id && (submission.codelet->kinds & bit(w.kind)) != 0; };
+    if (std::ranges::none_of(flow_.scheduler().workers(), fits)) {
+      throw UsageError(fmt::format("context '{}' has no worker {} that can run codelet '{}'", flow_.name(),
+                                   static_cast<int>(*id), submission.codelet->name));
+    }
+  }
+}
+
+// Bounds the memory that tasks take. The runtime's own threads are let through: others may be waiting for them.
+void Submitter::throttle() const {
+  constexpr std::uint64_t kFarAhead = 1U << 16U;
+  if (window_) {
+    const Wait wait{.action = "a submission to the full window of",
+                    .subject = flow_.title(),
+                    .awaited = {.sink = &flow_},
+                    .spare = *window_ - 1};
+    flow_.store().stalls().wait(wait, kNever, [this](auto deadline) {
+      return poll_until(deadline, [this] { return flow_.unfinished() < *window_; });
+    });
+    return;
+  }
+  while (flow_.unfinished() > kFarAhead && flow_.scheduler().has_workers()) {
+    const std::uint64_t before = flow_.finished();
+    const auto deadline = Clock::now() + 10ms;
+    do {
+      std::this_thread::sleep_for(100us);
+    } while (flow_.finished() == before && Clock::now() < deadline);
+    if (flow_.finished() == before) return;
+  }
+}
+
+inline TaskRecord& Submitter::make_record(Shard& shard, const Submission& submission) {
+  if (closed_.load(std::memory_order_relaxed)) throw UsageError(fmt::format("context '{}' is closed", flow_.name()));
+  shard.reserve_ref(flow_.arena());
+  TaskRecord& task = flow_.arena().records().take(shard.records, [&shard](const TaskRecord& later) {
+    later.prefetch();
+    if (shard.wide) later.prefetch_rest();
+  });
+  task.codelet = submission.codelet.get();
+  task.kinds = task.codelet->kinds;
+  task.cancellations = flow_.cancellations();
+  task.priority = 0;
+  try {
+    shard.retain(submission.codelet, task);
+    if (const TaskOptions* options = submission.options) {
+      task.priority = options->priority;
+      if (options->worker) task.need_extras().worker = options->worker;
+      if (options->whole_lease) task.need_extras().whole_lease = true;
+      if (options->on_done) task.need_extras().on_done = options->on_done;
+      for (const Task& earlier : options->after) task.need_extras().after.push_back(earlier.ref_);
+      if (!options->after.empty()) task.extras->followed = options->after;
+    }
+    task.store(submission);
+  } catch (...) {
+    task.extras.reset();
+    flow_.arena().records().give(shard.records, task);
+    throw;
+  }
+  return task;
+}
+
+}  // namespace smlease::detail

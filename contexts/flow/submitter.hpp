@@ -1,0 +1,67 @@
+#pragma once
+
+#include <smlease/common/threading/shard.hpp>
+#include <smlease/contexts/tasks/task_arena.hpp>
+#include <smlease/interfaces/store/linker.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace smlease::detail {
+
+class TaskFlow;
+
+/// The part of a task's way that the submitting thread goes: checking it, making its record, and linking it.
+/// Thread-safe.
+class Submitter {
+ public:
+  Submitter(TaskFlow& flow, std::optional<std::size_t> window);
+  Submitter(const Submitter&) = delete;
+  Submitter& operator=(const Submitter&) = delete;
+  ~Submitter();
+
+  [[nodiscard]] Task submit(const Submission& submission);
+  [[nodiscard]] std::uint64_t submitted() const;
+
+  /// Refuses all later tasks if `condition` holds while none is being submitted. True for the one call that does so.
+  [[nodiscard]] bool close_if(const std::function<bool()>& condition);
+  [[nodiscard]] bool is_closed() const { return closed_; }
+
+ private:
+  /// What some of the submitting threads use, under its lock. Nothing here is shared with workers.
+  struct alignas(kCacheLine) Shard {
+    void retain(const std::shared_ptr<const CodeletState>& codelet, TaskRecord& task);
+    void reserve_ref(TaskArena& of);
+
+    SpinLock lock;
+    // Raised before the task is linked, and linking releases. So whoever sees a task as finished sees it counted here.
+    std::atomic<std::uint64_t> submitted = 0;
+    std::shared_ptr<TaskArena> arena;  // With the reference count of `refs`.
+    TaskRefBlock* refs = nullptr;
+    std::size_t refs_used = TaskRefBlock::kSize;
+    TaskBatch records;
+    bool wide = false;  // The last task used all of its record, so the next few probably will.
+    NodeRef last;
+    Linker linker;
+    std::vector<std::shared_ptr<const CodeletState>> codelets;
+  };
+
+  [[nodiscard]] TaskRecord& make_record(Shard& shard, const Submission& submission);
+  [[nodiscard]] bool should_defer_edges(const TaskRecord& task, std::span<const NodeRef> predecessors,
+                                        std::size_t index);
+  void validate(const Submission& submission) const;
+  void validate_slow(const Submission& submission) const;
+  void throttle() const;
+
+  TaskFlow& flow_;
+  const std::optional<std::size_t> window_;
+  std::atomic<bool> closed_ = false;  // Changed with every shard locked.
+  std::array<Shard, kShards> shards_;
+};
+
+}  // namespace smlease::detail
