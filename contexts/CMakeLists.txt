@@ -11,7 +11,7 @@ target_sources(smlease PRIVATE
   hypervisors/supervisor.cpp
   leasing/at_exit.cpp leasing/deferred_destroyer.cpp leasing/engine.cpp leasing/pools.cpp leasing/worker_binder.cpp
   models/model_files.cpp models/scaling_curve.cpp models/timings.cpp
-  monitoring/meter.cpp monitoring/monitor.cpp
+  monitoring/busy_log.cpp monitoring/meter.cpp monitoring/monitor.cpp
   policies/built_in.cpp policies/guarded.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp
   scheduling/scheduler.cpp scheduling/shortcuts.cpp scheduling/stealing.cpp
   stalls/stall_inspector.cpp stalls/wait_graph.cpp stalls/wait_graph_listing.cpp

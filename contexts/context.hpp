@@ -107,6 +107,10 @@ class Context {
   [[nodiscard]] std::vector<Worker> workers() const;
   [[nodiscard]] ContextStats stats() const;
 
+  /// Notes where and when its next tasks run, up to 20,000 tasks or 1,000 spans, for `busy_times`.
+  void record_busy_times() const;
+  [[nodiscard]] BusyTimes busy_times() const;
+
   /// Its unfinished tasks, and those of other contexts that they wait for. See `Runtime::backlog`.
   [[nodiscard]] Backlog backlog(std::size_t most = Backlog::kUsualLength) const;
 

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <smlease/contexts/lease.hpp>
+#include <smlease/drivers/machine.hpp>
 #include <smlease/partition/sm_lease.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace smlease {
@@ -15,6 +18,20 @@ struct ContextStats : LeaseCounters {
   std::uint64_t finished = 0;
   std::size_t ready = 0;            ///< Tasks that wait only for a worker.
   std::vector<Reclaim> reclaims{};  ///< Of SMs that it had borrowed; the latest 65,536 on each GPU.
+};
+
+/// A time in which a core or a device ran a context's tasks, with gaps of at most 20 us.
+struct BusySpan {
+  DeviceKind kind = DeviceKind::cpu;
+  int index = 0;             ///< As in `Worker`.
+  bool whole_lease = false;  ///< The tasks had all of the context's cores.
+  std::chrono::steady_clock::time_point begin{};
+  std::chrono::steady_clock::time_point end{};
+};
+
+struct BusyTimes {
+  std::vector<BusySpan> spans{};
+  std::optional<std::chrono::steady_clock::time_point> full_since{};  ///< Tasks that ended later are missing.
 };
 
 }  // namespace smlease

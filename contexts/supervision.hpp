@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -21,13 +22,24 @@ struct Limits {
   std::optional<int> max{};
 };
 
+/// What a program knows of the requests that a context serves, each of which may be several tasks.
+struct RequestReport {
+  std::vector<double> latencies{};  ///< In seconds from their arrival, of those done since the last report.
+  std::uint64_t submitted = 0;      ///< Those that are submitted and unfinished.
+  std::uint64_t queued = 0;         ///< Those that have arrived and are not submitted yet.
+};
+
 /// A context under a hypervisor. It takes part in each resource that it starts with some of, or has a limit for.
 struct Supervised {
   Context context{};
   Limits cpus{};
   Limits sms{};                                                   ///< On the context's own GPU.
   double weight = 1;                                              ///< How much its throughput counts.
-  std::optional<std::chrono::duration<double>> latency_target{};  ///< For the p99 of its tasks.
+  std::optional<std::chrono::duration<double>> latency_target{};  ///< For the p99 of its tasks, or requests.
+
+  /// If set, the hypervisor sees the latencies of requests instead of tasks, and counts the work that is queued. It is
+  /// called once a period, on the hypervisor's thread.
+  std::function<RequestReport()> requests{};
 };
 
 struct SupervisionOptions {

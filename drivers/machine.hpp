@@ -31,6 +31,7 @@ struct DeviceInfo {
   std::size_t memory_bytes = 0;
   int sm_count = 0;             ///< Zero unless the kind is `cuda`.
   std::vector<SmSet> groups{};  ///< The driver's green-context groups: consecutive ranges that cover all SMs.
+  std::string pci_bus_id{};     ///< Of a CUDA GPU.
 };
 
 /// A machine as data.

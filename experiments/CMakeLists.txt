@@ -4,12 +4,14 @@ find_package(yaml-cpp REQUIRED)
 
 smlease_add_library(smlease_experiments experiments)
 target_sources(smlease_experiments PRIVATE catalog.cpp
-  input/arrival_file.cpp input/csv_rows.cpp input/document.cpp input/heading.cpp input/overrides.cpp input/scenario.cpp
-  input/tenant_reader.cpp input/time_column.cpp
-  results/csv.cpp results/folder.cpp results/records.cpp results/rows.cpp results/table.cpp
+  input/arrival_file.cpp input/csv_column.cpp input/csv_rows.cpp input/date_time.cpp input/document.cpp input/heading.cpp
+  input/json_column.cpp input/overrides.cpp input/scenario.cpp
+  input/tenant_reader.cpp input/time_column.cpp input/trace_column.cpp
+  results/csv.cpp results/folder.cpp results/own_files.cpp results/point_files.cpp
+  results/records.cpp results/rows.cpp results/table.cpp
   run/client.cpp run/allotment.cpp run/fit.cpp run/metrics.cpp run/placement.cpp run/runner.cpp run/schedule.cpp
-  run/sensors.cpp run/trial_run.cpp run/lease_history.cpp
-  studies/compare.cpp studies/goal.cpp studies/pairs.cpp studies/progress.cpp studies/ready_made.cpp studies/scale.cpp
+  run/sensors.cpp run/trial_run.cpp run/timeline.cpp
+  studies/capacity.cpp studies/compare.cpp studies/goal.cpp studies/pairs.cpp studies/progress.cpp studies/ready_made.cpp studies/scale.cpp
   studies/search.cpp studies/study.cpp studies/tune.cpp)
 target_link_libraries(smlease_experiments PUBLIC smlease_kernels
                       PRIVATE nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES} ${CMAKE_DL_LIBS})

@@ -23,11 +23,12 @@ struct Observation {
   double weight = 1;
   std::optional<double> latency_target{};
 
-  std::uint64_t unfinished = 0;     ///< Its tasks that could use these units, whether ready or not.
+  std::uint64_t unfinished = 0;     ///< Its tasks that could use these units, with those of `queued`.
+  std::uint64_t queued = 0;         ///< Requests that wait to be submitted, if the program reports them.
   bool waiting = false;             ///< It has work for these units now that more of them would take on.
   double busy = 0;                  ///< The share of its units' time that went into its tasks.
   double throughput = 0;            ///< Tasks finished a second.
-  std::vector<double> latencies{};  ///< From submission to completion, of those tasks or of a sample of them.
+  std::vector<double> latencies{};  ///< Of those tasks or a sample of them, or else of the requests reported.
 
   /// By number of units, up to the total: the time from one of its tasks to the next. Empty until it is known.
   std::vector<double> seconds{};

@@ -62,7 +62,10 @@ Supervisor::Supervisor(std::shared_ptr<Engine> engine, const SupervisionOptions&
     : engine_(std::move(engine)), factory_(options.hypervisor.factory) {
   if (!(options.period >= 50us && options.period <= 1h)) throw UsageError("a period lies between 50 us and an hour");
   if (states.empty() || !factory_) throw UsageError("supervision needs a hypervisor and at least one context");
-  for (const auto& state : states) members_.push_back({state, state->flow->finished()});
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    members_.push_back(
+        {.state = states[i], .finished = states[i]->flow->finished(), .report = options.contexts[i].requests});
+  }
   add_pool(kCorePool, options);
   for (std::size_t gpu = 0; gpu < engine_->machine().gpus.size(); ++gpu) add_pool(kFirstGpuPool + gpu, options);
 
@@ -141,13 +144,16 @@ void Supervisor::serve(Clock::duration period) {
     for (auto last = Clock::now(); !stopped_.wait_until(lock, last + period, [this] { return stopping_; });) {
       affinity.follow();
       const auto now = Clock::now();
-      const double seconds = std::chrono::duration<double>(now - std::exchange(last, now)).count();
+      const double seconds = to_seconds(now - std::exchange(last, now));
       for (Member& member : members_) {
         const std::uint64_t finished = member.state->flow->finished();
         member.throughput = static_cast<double>(finished - std::exchange(member.finished, finished)) / seconds;
         member.reading = member.state->flow->monitor().meter().read();
       }
       lock.unlock();
+      for (Member& member : members_) {
+        if (member.report) member.requests = passively(member.report);
+      }
       for (SupervisedPool& pool : pools_) revise(pool, seconds);
       lock.lock();
     }
@@ -190,7 +196,9 @@ void Supervisor::revise(SupervisedPool& pool, double period) {
     seen.unfinished = unfinished_for(kind, *member.state->flow, member.reading);
     seen.waiting = seen.held == 0 && member.state->flow->scheduler().holds_task_for(kind);
     seen.throughput = member.throughput;
-    seen.latencies = member.reading.latencies;
+    seen.latencies = member.report ? member.requests.latencies : member.reading.latencies;
+    seen.queued = member.requests.queued;
+    seen.unfinished += seen.unfinished * seen.queued / std::max<std::uint64_t>(member.requests.submitted, 1);
     minima += seen.min;
     if (cores) {
       observe_cores(member, situation, seen);

@@ -33,6 +33,8 @@ class Supervisor {
     std::uint64_t finished = 0;
     double throughput = 0;
     Meter::Reading reading{};
+    std::function<RequestReport()> report{};
+    RequestReport requests{};
   };
   struct Participant {
     Member* member = nullptr;

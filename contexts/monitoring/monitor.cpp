@@ -30,18 +30,19 @@ Monitor::Scope::Scope(Monitor& monitor, TaskRecord& task, const Worker& worker, 
   if ((listeners_ & trace) != 0) begin_range(task.codelet->name.c_str());
   if (cores_ == 0) return;
   if ((listeners_ & hypervisor) != 0) monitor_.meter_.began_on_cores(cores_, task.whole_lease());
-  if ((listeners_ & (policy | trace)) != 0) begin_ = Clock::now();
+  if ((listeners_ & (policy | trace | busy_log)) != 0) begin_ = Clock::now();
 }
 
 Monitor::Scope::~Scope() {
   if ((listeners_ & trace) != 0) end_range();
   if (cores_ == 0) return;
   if ((listeners_ & hypervisor) != 0) monitor_.meter_.ended_on_cores(cores_, task_.whole_lease());
-  if ((listeners_ & (policy | trace)) == 0) return;
+  if ((listeners_ & (policy | trace | busy_log)) == 0) return;
   const auto end = Clock::now();
   const bool failed = std::uncaught_exceptions() > exceptions_;
   const Observers& observers = monitor_.observers_;
   if ((listeners_ & trace) != 0) observers.recorder->ran({task_.ref(), worker_, begin_, end, failed});
+  if ((listeners_ & busy_log) != 0) monitor_.log({worker_.kind, worker_.index, task_.whole_lease(), begin_, end});
   if ((listeners_ & policy) != 0 && !failed) {
     observers.timings.observe({*task_.codelet, MemoryId::host, task_.bytes()}, 0, to_seconds(end - begin_));
   }
@@ -68,6 +69,7 @@ void Monitor::ran_on_device(TaskRecord& task, const DeviceRun& run) {
   }
   if (has(trace)) observers_.recorder->ran({task.ref(), run.worker, run.begin, run.end, run.failed});
   if (has(hypervisor)) meter_.ran_on_device(sort_of(task, bytes), run.worker.memory, seconds, run.kind);
+  if (has(busy_log)) log({run.worker.kind, run.worker.index, false, run.begin, run.end});
 }
 
 void Monitor::finished(const TaskRecord& task) {
@@ -79,8 +81,18 @@ std::optional<double> Monitor::expect(const TaskRecord& task, const Worker& work
   return observers_.timings.expect({*task.codelet, worker.memory, task.bytes()}, worker.sms);
 }
 
+void Monitor::record_busy_times() {
+  busy_times_.restart();
+  listeners_ |= busy_log;
+}
+
+void Monitor::log(const BusySpan& span) {
+  if (!busy_times_.add(span)) listeners_ &= static_cast<std::uint8_t>(~busy_log);
+}
+
 bool Monitor::set_metered(bool metered) {
-  const auto before = metered ? listeners_.fetch_or(hypervisor) : listeners_.fetch_and(policy | trace);
+  const auto before =
+      metered ? listeners_.fetch_or(hypervisor) : listeners_.fetch_and(static_cast<std::uint8_t>(~hypervisor));
   return ((before & hypervisor) != 0) != metered;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/contexts/monitoring/busy_log.hpp>
 #include <smlease/contexts/monitoring/meter.hpp>
 #include <smlease/contexts/tasks/task_record.hpp>
 
@@ -20,8 +21,8 @@ struct Observers {
   Recorder* recorder = nullptr;
 };
 
-/// Tells the performance models, the trace and the hypervisor what one context's tasks do. While none of them listens,
-/// a task on a core pays only for looking at `active`. Thread-safe.
+/// Tells the performance models, the trace, the log of busy times and the hypervisor what one context's tasks do. While
+/// none of them listens, a task on a core pays only for looking at `active`. Thread-safe.
 class Monitor {
  public:
   /// A task's time on a device, as the host saw it.
@@ -74,17 +75,23 @@ class Monitor {
   bool set_metered(bool metered);
   [[nodiscard]] Meter& meter() { return meter_; }
 
+  void record_busy_times();
+  [[nodiscard]] BusyTimes busy_times() const { return busy_times_.read(); }
+
  private:
-  enum Listener : std::uint8_t { policy = 1, trace = 2, hypervisor = 4 };
+  enum Listener : std::uint8_t { policy = 1, trace = 2, hypervisor = 4, busy_log = 8 };
 
   [[nodiscard]] bool has(Listener listener) const {
     return (listeners_.load(std::memory_order_relaxed) & listener) != 0;
   }
 
+  void log(const BusySpan& span);
+
   const Observers observers_;
   const std::string* const context_;  // The recorder's copy of the name.
   std::atomic<std::uint8_t> listeners_;
   alignas(kCacheLine) Meter meter_;
+  BusyLog busy_times_;
 };
 
 }  // namespace smlease::detail

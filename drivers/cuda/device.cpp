@@ -8,6 +8,7 @@
 #include <smlease/partition/gpu_support.hpp>
 
 #include <algorithm>
+#include <array>
 
 namespace smlease {
 namespace detail {
@@ -19,12 +20,17 @@ constexpr std::size_t kSmallestPin = 1U << 20U;
 DeviceInfo describe_gpu(const Gpu& gpu) {
   int version = 0;
   SMLEASE_CU(cuDriverGetVersion, &version);
+  CUdevice device = 0;
+  SMLEASE_CU(cuDeviceGet, &device, gpu.ordinal());
+  std::array<char, 32> bus_id{};
+  SMLEASE_CU_ENTRY(cuDeviceGetPCIBusId)(bus_id.data(), static_cast<int>(bus_id.size()), device);
   return {.kind = DeviceKind::cuda,
           .name = gpu.name(),
           .driver = cuda_version_name(version),
           .memory_bytes = gpu.memory_bytes(),
           .sm_count = gpu.sm_count(),
-          .groups = gpu.groups()};
+          .groups = gpu.groups(),
+          .pci_bus_id = bus_id.data()};
 }
 
 // Freeing waits for running kernels, so idle blocks are kept without limit.

@@ -44,7 +44,7 @@ class TraceFolder {
 
 /// Runs a study, and says what came of it.
 int run_study(const CommandLine& line, const std::function<StudyResult(Runner&, const StudyOptions&)>& study) {
-  const auto trace = line.trace ? std::make_unique<TraceFolder>() : nullptr;
+  const auto trace = line.folder.trace ? std::make_unique<TraceFolder>() : nullptr;
   StudyResult result;
   {
     Runner runner(runtime_for(line, trace ? trace->path() : ""));
@@ -138,9 +138,21 @@ int tune_command(const CommandLine& line) {
                    [&](Runner& runner, const auto& options) { return run_tune(runner, scenario, line.tune, options); });
 }
 
+int capacity_command(const CommandLine& line) {
+  const Scenario scenario = read_scenario(line.file, catalog_for(line), line.overrides);
+  return run_study(line, [&](Runner& runner, const StudyOptions& options) {
+    return run_capacity(runner, scenario, line.capacity, options);
+  });
+}
+
 int compare_command(const CommandLine& line) {
+  if (line.operands.size() != (line.labels.empty() ? 2 : 1)) {
+    throw UsageError("compare takes two results, or one with --labels FIRST SECOND");
+  }
+  const double threshold = line.threshold_percent / 100;
   const std::vector<Summary> before = summarise(read_rows(line.operands.at(0)));
-  fmt::print("{}", compare(before, summarise(read_rows(line.operands.at(1))), line.threshold_percent / 100));
+  fmt::print("{}", line.labels.empty() ? compare(before, summarise(read_rows(line.operands.at(1))), threshold)
+                                       : compare_labels(before, line.labels[0], line.labels[1], threshold));
   return kDone;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/experiments/studies/capacity.hpp>
 #include <smlease/experiments/studies/tune.hpp>
 
 #include <optional>
@@ -19,13 +20,14 @@ struct CommandLine {
   std::vector<std::string> overrides{};
   FolderOptions folder{};
   TuneOptions tune{};
+  CapacityOptions capacity{};
+  std::vector<std::string> labels{};  ///< Two that are to be compared.
   std::optional<int> cpus{};
   std::optional<int> gpus{};
   std::optional<std::vector<std::string>> slurm{};  ///< Options for sbatch, if a sweep is to run there.
   std::optional<std::size_t> point{};               ///< The one point of a sweep that this process measures.
   int retries = 2;
   double threshold_percent = 2;
-  bool trace = false;
   bool no_report = false;
 };
 
@@ -47,6 +49,7 @@ int sweep_command(const CommandLine& line);
 int scale_command(const CommandLine& line);
 int pairs_command(const CommandLine& line);
 int tune_command(const CommandLine& line);
+int capacity_command(const CommandLine& line);
 int compare_command(const CommandLine& line);
 int report_command(const CommandLine& line);
 

@@ -53,6 +53,18 @@ std::string describe_entries(const Catalog::Entries<Type>& entries) {
   return text;
 }
 
+std::string describe_traces(const Scenario& scenario) {
+  std::string text;
+  for (const Tenant* tenant : traced_tenants(scenario)) {
+    const ArrivalTrace& trace = *tenant->arrivals.trace;
+    text += fmt::format("\nThe trace of {} has {} over {:.6g} s{}.\n  Read: {}.\n", tenant->name,
+                        counted(trace.times.size(), "arrival"), trace.times.back(),
+                        tenant->arrivals.load > 0 ? ", before it is scaled to its load" : "", trace.reading);
+    if (!trace.omission.empty()) text += fmt::format("  {}.\n", trace.omission);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string machine_line(const Machine& machine) {
@@ -99,10 +111,10 @@ std::string describe_plan(const Scenario& scenario, const Machine& machine) {
                        std::string(placement.lends ? "lends " : "") + (placement.borrows ? "borrows" : "")});
     }
   }
-  return fmt::format("{} is valid: {}, {}, on {}\n\n{}{}", scenario.name, counted(scenario.points.size(), "point"),
+  return fmt::format("{} is valid: {}, {}, on {}\n\n{}{}{}", scenario.name, counted(scenario.points.size(), "point"),
                      counted(count_runs(scenario.points, machine), "run"), machine_line(machine),
                      first.values.empty() ? "" : "At " + first.to_string() + ":\n",
-                     format_table(cells, cells[0].size()));
+                     format_table(cells, cells[0].size()), describe_traces(scenario));
 }
 
 }  // namespace smlease::experiments

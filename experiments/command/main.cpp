@@ -3,6 +3,7 @@
 #include <smlease/experiments/command/commands.hpp>
 #include <smlease/version.hpp>
 
+#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include <csignal>
@@ -12,6 +13,15 @@
 
 namespace smlease::experiments {
 namespace {
+
+/// Unlike `CLI::Range`, it refuses NaN.
+std::function<std::string(const std::string&)> between(double least, double most, const char* what) {
+  return [=](const std::string& word) {
+    const double value = text::to_number(word).value_or(-1);
+    if (value >= least && value <= most) return std::string();
+    return fmt::format("expected {} from {} to {}, not {}", what, least, most, text::quote(word));
+  };
+}
 
 /// The commands and their options.
 class Parser {
@@ -43,13 +53,24 @@ class Parser {
     repeatable(tune, "--require", line_.tune.requirements, "A bound, such as 'serve.relative_p99<=1.25'");
     tune->add_option("--mode", line_.tune.mode, "fixed or green")->capture_default_str();
 
-    CLI::App* compare = add("compare", "Show what changed between two results, beyond noise", compare_command);
-    compare->add_option("results", line_.operands, "Two folders or results.json files")->expected(2)->required();
+    CLI::App* capacity = measuring(add("capacity", "Find the highest load that meets a deadline", capacity_command));
+    scenario_file(capacity)->required();
+    capacity->add_option("--tenant", line_.capacity.tenant, "Whose load to vary; by default the one with a deadline");
+    capacity->add_option("--percent", line_.capacity.percent, "The share of requests that must be in time")
+        ->check(between(1, 100, "a percentage"))
+        ->capture_default_str();
+    capacity->add_option("--precision", line_.capacity.precision, "How closely to find the load")
+        ->check(between(0.001, 0.5, "a load"))
+        ->capture_default_str();
+
+    CLI::App* compare =
+        add("compare", "Show what differs between two results or labels, beyond noise", compare_command);
+    compare->add_option("results", line_.operands, "Two folders or results.json files")->expected(1, 2)->required();
+    compare->add_option("--labels", line_.labels, "Compare these two labels of one result")
+        ->expected(2)
+        ->allow_extra_args(false);
     compare->add_option("--threshold", line_.threshold_percent, "Ignore changes below this percentage")
-        ->check([](const std::string& value) {
-          const double percent = text::to_number(value).value_or(-1);
-          return percent >= 0 && percent <= 1e6 ? "" : "expected a percentage of 0 or more, not " + text::quote(value);
-        })
+        ->check(between(0, 1e6, "a percentage"))
         ->capture_default_str();
     add("report", "Draw a folder's report again", report_command)->add_option("folder", line_.file)->required();
   }
@@ -125,7 +146,7 @@ class Parser {
   CLI::App* measuring(CLI::App* command) {
     command->add_option("-o,--out", line_.folder.path, "The folder for the results; by default a new one in results/");
     command->add_flag("--overwrite", line_.folder.overwrite, "Discard the results that the folder holds");
-    command->add_flag("--trace", line_.trace, "Also write a Perfetto trace and the task graph");
+    command->add_flag("--trace", line_.folder.trace, "Also write a Perfetto trace and the task graph");
     command->add_flag("--no-report", line_.no_report, "Do not draw report.html");
     return reading(command);
   }

@@ -39,6 +39,9 @@ class Sweep {
   int run() {
     std::vector<std::size_t> open = missing_points();
     const std::size_t resumed = scenario_.points.size() - open.size();
+    for (const std::size_t index : open) {
+      if (const auto damage = folder_.damage(index)) fmt::print(stderr, "smlease: {}\n", *damage);
+    }
     for (int attempt = 0; attempt <= line_.retries && !open.empty(); ++attempt) {
       if (attempt > 0) fmt::print(stderr, "smlease: trying again: {}\n", name_of(open));
       const int status = line_.slurm ? measure_on_slurm(open, *line_.slurm) : measure_here(open);
@@ -113,7 +116,7 @@ class Sweep {
   }
 
   StudyResult merge(bool complete, std::size_t resumed) {
-    Digest digest(folder_.path());
+    Digest digest(folder_.path(), scenario_);
     for (std::size_t index = 0; index < scenario_.points.size(); ++index) {
       if (const auto point = folder_.load(index)) digest.add(*point);
     }

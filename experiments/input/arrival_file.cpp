@@ -1,220 +1,197 @@
 #include <smlease/experiments/input/arrival_file.hpp>
 
+#include <smlease/common/error.hpp>
 #include <smlease/common/text.hpp>
-#include <smlease/experiments/input/csv_rows.hpp>
 #include <smlease/experiments/input/heading.hpp>
-#include <smlease/experiments/input/time_column.hpp>
+#include <smlease/kernels/support/text_file.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace smlease::experiments {
 namespace {
 
 constexpr std::size_t kMostArrivalBytes = 1U << 30U;
-constexpr std::size_t kMostRowsAbove = 1000;
 constexpr double kLatestSeconds = 1e11;  // After 1970, the year 5138.
+constexpr std::size_t kMostIgnoredShown = 12;
+// Logs are a little out of order, whereas half of all gaps or counts are less than the one before.
+constexpr double kDisorderOfLogs = 0.2;
+constexpr std::size_t kRowsThatOutweighAHeading = 20;
 
-bool is_number(std::string_view cell) { return text::to_number(cell, '.') || text::to_number(cell, ','); }
-
-bool has_number(const CsvRow& row) {
-  const auto with = [&](char separator) { return std::ranges::any_of(row.cells(separator), is_number); };
-  return with(row.separator()) || std::ranges::any_of(kCellSeparators, with);
-}
-
-/// Such as "n/a" or "0.5x", which is no title even on the first line.
-bool is_spoilt_number(std::string_view cell) {
-  const std::string word = text::lower(cell);
-  const std::string_view last = cell.substr(cell.rfind(' ') + 1);
-  return word == "n/a" || word == "na" || word == "null" || word == "none" || word == "-" || cell.starts_with('#') ||
-         (last == cell ? cell.find_first_of("0123456789") == 0 : is_number(last) && last.find('.') < last.size());
-}
-
-std::optional<CsvRow> next_but_comments(text::Lines& lines) {
-  auto row = next_row(lines);
-  while (row && row->comment) row = next_row(lines);
-  return row;
-}
-
-/// A title may hold a number too, but then a header or a row of another shape follows it.
-bool starts_the_numbers(const CsvRow& row, text::Lines after) {
-  if (row.comment || !has_number(row)) return false;
-  const auto next = next_but_comments(after);
-  if (!next) return true;
-  const bool sentence = row.separator() == ' ' && !is_number(row.cells(' ').at(0));
-  if (sentence) return has_number(*next) && next->cells(' ').size() == row.cells(' ').size();
-  return has_number(*next) || !Heading(next->text).speaks_of_time();
-}
-
-/// The separator with which `header` has a heading for each cell of `row`, if there is one.
-std::optional<char> shared_separator(const CsvRow& header, const CsvRow& row) {
-  const auto fits = [&](char separator) { return header.cells(separator).size() >= row.cells(separator).size(); };
-  for (const char separator : kCellSeparators) {
-    if (row.cells(separator).size() > 1 && fits(separator)) return separator;
+/// Whether the values neither rise nor fall as times do.
+bool looks_like_gaps(const TraceColumn& column) {
+  const std::vector<double>& values = column.values;
+  if (column.dates || (Heading(column.heading()).speaks_of_time() && values.size() < kRowsThatOutweighAHeading)) {
+    return false;
   }
-  const char own = header.separator();
-  if (row.separator() == ' ' && own == ' ' && header.cells(' ').size() == row.cells(' ').size()) return ' ';
-  if (!is_number(row.cells(kNoSeparator).at(0)) && row.separator() != kNoSeparator && row.separator() != ' ') return {};
-  if (own != ' ' && own != kNoSeparator && fits(own)) return own;
-  return row.separator() == ' ' && has_number(row) ? std::nullopt : std::optional(kNoSeparator);
+  double rises = 0;
+  double falls = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    rises += values[i] > values[i - 1] ? 1 : 0;
+    falls += values[i] < values[i - 1] ? 1 : 0;
+  }
+  if (rises + falls == 0) return values.size() > 2 && values[0] > 0;
+  return std::min(rises, falls) > kDisorderOfLogs * (rises + falls);
 }
 
-class ArrivalParser {
+class TraceReader {
  public:
-  ArrivalParser(std::string_view csv, std::string_view name, ArrivalFileOptions options)
-      : lines_(csv, name), options_(std::move(options)) {}
+  TraceReader(std::string_view text, std::string_view name, const ArrivalFileOptions& options)
+      : text_(text), name_(name), options_(options) {}
 
-  std::vector<double> parse() {
-    std::optional<CsvRow> row = find_table();
-    const std::size_t first_line = row->line;
-    TimeColumn column(lines_, separator_);
-    for (std::size_t count = 0; row; ++count) {
-      if (count == kMostRequests)
-        lines_.fail(fmt::format("there are more than the limit of {} arrivals", kMostRequests));
-      const auto cells = row->cells(separator_);
-      const std::size_t line = row->line;
-      row = next_but_comments(lines_);
-      const std::string label = row || count == 0 ? "" : text::lower(cells[0]);
-      if (label == "total" || label == "totals" || label == "grand total") break;
-      if (cells.size() > columns_) lines_.fail(fmt::format("expected at most {} columns", columns_), line);
-      column.add(column_ < cells.size() ? cells[column_] : "", line);
-    }
-    std::vector<double> times = std::move(column).times();
+  ArrivalTrace read() && {
+    const TraceValues values = options_.values.value_or(TraceValues::times);
+    TraceColumn column = read_column(options_.column, values);
+    if (!options_.values) require_times(column);
+    std::vector<double>& times = trace_.times;
+    times = values == TraceValues::counts ? spread_counts(column) : in_seconds(column, values);
+    if (values == TraceValues::gaps) std::partial_sum(times.begin(), times.end(), times.begin());
     std::ranges::sort(times);
-    if (!options_.unit && times.back() > kLatestSeconds) {
-      lines_.fail(fmt::format("{} is too large a time to be in seconds; give the 'unit'", times.back()), first_line);
-    }
-    const double first = times.front();
-    for (double& time : times) time = (time - first) * options_.unit.value_or(1);
-    return times;
+    for (const double first = times.at(0); double& time : times) time -= first;
+    note_ignored(column);
+    return std::move(trace_);
   }
 
  private:
-  /// Reads what stands above the times, and returns their first row.
-  CsvRow find_table() {
-    std::vector<CsvRow> above;
-    std::optional<CsvRow> first;
-    while ((first = next_row(lines_)) && !starts_the_numbers(*first, lines_) && above.size() < kMostRowsAbove) {
-      above.push_back(*first);
+  [[noreturn]] void fail(std::size_t line, std::string_view cause) const { text::Lines("", name_).fail(cause, line); }
+
+  TraceColumn read_column(const std::string& which, TraceValues values) {
+    const std::string name = text::lower(name_);
+    const bool json = name.ends_with(".json") || name.ends_with(".jsonl") || name.ends_with(".ndjson");
+    TraceColumn column = (json ? read_json_column : read_csv_column)(text_, name_, {which, values, options_.unit});
+    if (column.dates && values != TraceValues::times) fail(column.heading_line, "these are dates, not gaps or counts");
+    if (column.empty_rows > 0) {
+      if (options_.values.value_or(values) != TraceValues::times) fail(column.first_empty_line, "the row has no value");
+      trace_.omission = fmt::format("{} without a time {} left out, the first on line {}",
+                                    column.empty_rows == 1 ? "1 row" : fmt::format("{} rows", column.empty_rows),
+                                    column.empty_rows == 1 ? "is" : "are", column.first_empty_line);
     }
-    const bool numbers = first && !first->comment && has_number(*first);
-    if (!first && !above.empty()) {
-      first = above.back();
-      above.pop_back();
-    }
-    const auto header = first ? find_header(above, *first) : std::nullopt;
-    if (header) read_header(above, *header, *first);
-    if (!numbers) {
-      lines_.fail(fmt::format("found no row of times in the first {} rows; they must be plain numbers, not dates",
-                              kMostRowsAbove));
-    }
-    if (!header) read_titles(above, *first);
-    for (const CsvRow& row : std::views::reverse(above)) {
-      const Heading title(row.text);
-      if (!options_.unit && (!header || row.line != above[*header].line) && title.speaks_of_arrival()) {
-        options_.unit = title.unit();
-      }
-    }
-    return *first;
+    used_.push_back(column.position);
+    return column;
   }
 
-  [[nodiscard]] bool asked_for(std::string_view heading) const {
-    return !options_.column.empty() && text::lower(heading) == text::lower(options_.column);
-  }
-
-  /// The last row that has the table's shape and names the times. It may be a comment right above them, as NumPy's is.
-  [[nodiscard]] std::optional<std::size_t> find_header(const std::vector<CsvRow>& above, const CsvRow& first) const {
-    const auto names_times = [&](std::size_t i) {
-      const auto separator = shared_separator(above[i], first);
-      return separator && std::ranges::any_of(above[i].cells(*separator), [&](std::string_view cell) {
-               const Heading heading(cell);
-               return asked_for(cell) ||
-                      (heading.speaks_of_time() && (*separator != kNoSeparator || !heading.is_sentence()));
-             });
-    };
-    for (std::size_t i = above.size(); i-- > 0;) {
-      if (!above[i].comment && names_times(i)) return i;
+  void require_times(const TraceColumn& column) const {
+    if (Heading(column.heading()).speaks_of_gaps()) {
+      fail(column.heading_line, "these are gaps between arrivals; set 'values: gaps'");
     }
-    if (!above.empty() && names_times(above.size() - 1)) return above.size() - 1;
-    return std::nullopt;
-  }
-
-  void read_header(const std::vector<CsvRow>& above, std::size_t header, const CsvRow& first) {
-    separator_ = *shared_separator(above[header], first);
-    const auto headings = above[header].cells(separator_);
-    choose_column(headings, above[header].line);
-    const Heading heading(headings[column_]);
-    if (heading.speaks_of_gaps())
-      lines_.fail("these are gaps between arrivals; give their running sum", above[header].line);
-    if (!options_.unit) options_.unit = heading.unit();
-    // Between the header and the numbers there may be a rule or a row of units. Anything else is a spoilt time.
-    for (const CsvRow& row : above | std::views::drop(header + 1)) {
-      if (row.comment || row.text.find_first_not_of("-=:+ \t;|,") == std::string_view::npos) continue;
-      const auto cells = row.cells(separator_);
-      const std::string_view cell = column_ < cells.size() ? cells[column_] : "";
-      const auto unit = is_spoilt_number(cell) ? std::nullopt : Heading(cell).unit();
-      if (!unit && (columns_ == 1 || cell != "-")) lines_.fail(not_a_time(cell), row.line);
-      if (!options_.unit) options_.unit = unit;
+    const auto counts = [](const std::string& heading) { return Heading(heading).speaks_of_counts(); };
+    const auto found = std::ranges::find_if(column.headings, counts);
+    // A lone column of "arrivals" is as likely to hold times.
+    if (found != column.headings.end() && !(*found == column.heading() && Heading(*found).speaks_of_time())) {
+      fail(column.heading_line, fmt::format("{} looks like a count of requests in each row; set 'values: counts', or "
+                                            "'values: times' if each row is one request",
+                                            text::quote(*found)));
     }
-    if (!options_.unit && heading.speaks_of_ticks()) {
-      lines_.fail(fmt::format("{} is in no known unit; give 'unit' and 'speed'", text::quote(headings[column_])),
-                  above[header].line);
+    if (looks_like_gaps(column)) {
+      fail(column.heading_line,
+           "the values do not rise as times do, so they look like gaps or counts; set 'values' to gaps, counts or "
+           "times");
     }
   }
 
-  /// No heading names the times, so they must be the only column.
-  void read_titles(const std::vector<CsvRow>& above, const CsvRow& first) {
-    const auto last = std::ranges::find(std::views::reverse(above), false, &CsvRow::comment);
-    const bool titled = last != above.rend();
-    if (const auto separator = titled ? shared_separator(*last, first) : std::nullopt) {
-      const auto headings = last->cells(*separator);
-      if (!options_.column.empty() || (headings.size() > 1 && first.separator() != kNoSeparator))
-        choose_column(headings, last->line);
-    }
-    const bool one_heading = titled && last->separator() == kNoSeparator && is_number(first.text);
-    if (!options_.column.empty() || (first.separator() != kNoSeparator && !one_heading)) {
-      lines_.fail("there are several columns, or decimal commas, and no header that names each column", first.line);
-    }
-    if (!titled) return;
-    if (is_spoilt_number(last->text)) lines_.fail(not_a_time(last->text), last->line);
-    if (!options_.unit) options_.unit = Heading(last->text).unit();
+  void note_use(const TraceColumn& column, std::string_view as) {
+    const std::string name =
+        column.heading().empty() ? std::to_string(column.position + 1) : text::quote(column.heading());
+    trace_.reading += fmt::format("{}column {} as {}", trace_.reading.empty() ? "" : ", ", name, as);
   }
 
-  void choose_column(const std::vector<std::string_view>& headings, std::size_t line) {
-    columns_ = headings.size();
-    if (columns_ == 1 && options_.column.empty()) return;
-    const auto wanted = [&](std::string_view heading) {
-      return options_.column.empty() ? Heading(heading).speaks_of_arrival() : asked_for(heading);
-    };
-    const auto matches = std::ranges::count_if(headings, wanted);
-    if (matches == 0 && !options_.column.empty()) {
-      lines_.fail(text::unknown("column", options_.column, {headings.begin(), headings.end()}), line);
+  void note_ignored(const TraceColumn& column) {
+    std::vector<std::string> ignored;
+    for (std::size_t i = 0; i < column.headings.size(); ++i) {
+      if (std::ranges::count(used_, i) > 0) continue;
+      ignored.push_back(column.headings[i].empty() ? std::to_string(i + 1) : text::quote(column.headings[i]));
     }
-    if (matches != 1) {
-      lines_.fail(fmt::format("cannot tell which column holds the times of arrival; name one of {} with 'column'",
-                              text::quote(fmt::format("{}", fmt::join(headings, ", ")))),
-                  line);
-    }
-    column_ = std::ranges::find_if(headings, wanted) - headings.begin();
+    if (ignored.empty()) return;
+    const std::size_t more = ignored.size() - std::min(ignored.size(), kMostIgnoredShown);
+    ignored.resize(ignored.size() - more);
+    trace_.reading +=
+        fmt::format("; ignored: {}{}", fmt::join(ignored, ", "), more > 0 ? fmt::format(" and {} more", more) : "");
   }
 
-  text::Lines lines_;
-  ArrivalFileOptions options_;  ///< Gets the unit that the file names, if it has none.
-  char separator_ = kNoSeparator;
-  std::size_t columns_ = 1;
-  std::size_t column_ = 0;
+  /// Times come out after the earliest, so that large ones lose no digits to their unit.
+  std::vector<double> in_seconds(TraceColumn& column, TraceValues values) {
+    const auto [least, most] = std::ranges::minmax(column.values);
+    if (!column.unit && most > kLatestSeconds) {
+      fail(column.heading_line, fmt::format("{} is too large a time to be in seconds; give the 'unit'", most));
+    }
+    const double unit = column.dates ? 1 : column.unit.value_or(1);
+    const bool gaps = values == TraceValues::gaps;
+    note_use(column, column.dates ? "date-times" : fmt::format("{} in {}", gaps ? "gaps" : "times", unit_name(unit)));
+    for (double& value : column.values) value = (value - (gaps ? 0 : least)) * unit;
+    return std::move(column.values);
+  }
+
+  std::vector<double> interval_starts(const TraceColumn& counts) {
+    if (!options_.time_column.empty() || !options_.interval) {
+      TraceColumn starts = read_starts(counts);
+      return in_seconds(starts, TraceValues::times);
+    }
+    std::vector<double> starts(counts.values.size());
+    for (std::size_t row = 0; row < starts.size(); ++row) starts[row] = static_cast<double>(row) * *options_.interval;
+    return starts;
+  }
+
+  TraceColumn read_starts(const TraceColumn& counts) {
+    if (!options_.time_column.empty()) return read_column(options_.time_column, TraceValues::times);
+    std::vector<std::string> others = counts.headings;
+    others[counts.position].clear();
+    const auto timed = [](const std::string& heading) { return Heading(heading).speaks_of_arrival(); };
+    if (std::ranges::count_if(others, timed) != 1) {
+      fail(counts.heading_line, "counts need an 'interval' in seconds, or a 'time_column'");
+    }
+    return read_column(std::to_string(1 + std::ranges::find_if(others, timed) - others.begin()), TraceValues::times);
+  }
+
+  [[nodiscard]] double least_step(std::vector<double> starts, std::size_t line) const {
+    std::ranges::sort(starts);
+    std::adjacent_difference(starts.begin(), starts.end(), starts.begin());
+    starts[0] = 0;
+    std::erase(starts, 0);
+    if (starts.empty()) fail(line, "all rows have one time; give the 'interval' in seconds");
+    return std::ranges::min(starts);
+  }
+
+  /// Each row's requests come at even gaps over its interval.
+  std::vector<double> spread_counts(const TraceColumn& counts) {
+    note_use(counts, "counts");
+    const auto fraction = std::ranges::find_if(counts.values, [](double count) { return count != std::floor(count); });
+    if (fraction != counts.values.end())
+      fail(counts.heading_line, fmt::format("a count must be whole, not {}", *fraction));
+    const double total = std::reduce(counts.values.begin(), counts.values.end());
+    if (total == 0 || total > kMostRequests) {
+      fail(counts.heading_line,
+           fmt::format("the counts come to {}, which is not between 1 and {}", total, kMostRequests));
+    }
+    const std::vector<double> starts = interval_starts(counts);
+    if (starts.size() != counts.values.size()) fail(counts.heading_line, "not every row has both a time and a count");
+    const double interval = options_.interval ? *options_.interval : least_step(starts, counts.heading_line);
+    trace_.reading += fmt::format(", intervals of {:g} s", interval);
+    std::vector<double> times;
+    for (std::size_t row = 0; row < starts.size(); ++row) {
+      const double count = counts.values[row];
+      for (int request = 0; request < count; ++request) times.push_back(starts[row] + interval * request / count);
+    }
+    return times;
+  }
+
+  std::string_view text_;
+  std::string_view name_;
+  const ArrivalFileOptions& options_;
+  std::vector<std::size_t> used_;
+  ArrivalTrace trace_;
 };
 
 }  // namespace
 
-std::vector<double> parse_arrival_file(std::string_view csv, std::string_view name, const ArrivalFileOptions& options) {
-  return ArrivalParser(csv, name, options).parse();
+ArrivalTrace parse_arrival_file(std::string_view text, std::string_view name, const ArrivalFileOptions& options) {
+  return TraceReader(text, name, options).read();
 }
 
-std::vector<double> read_arrival_file(const std::string& path, const ArrivalFileOptions& options) {
+ArrivalTrace read_arrival_file(const std::string& path, const ArrivalFileOptions& options) {
   return parse_arrival_file(text::read_file(path, kMostArrivalBytes), path, options);
 }
 

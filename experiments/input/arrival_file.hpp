@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cstddef>
+#include <smlease/experiments/input/trace_column.hpp>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,17 +9,24 @@
 
 namespace smlease::experiments {
 
-/// Of one tenant in one run, and of all of a scenario's files of arrivals together.
-inline constexpr std::size_t kMostRequests = 100'000'000;
-
 struct ArrivalFileOptions {
-  std::string column{};          ///< Its heading. By default the only column, or the one whose heading speaks of time.
-  std::optional<double> unit{};  ///< In seconds. By default what the heading says, as in `time_ms`, or else 1.
+  std::string column{};                 ///< As in `ColumnRequest`.
+  std::optional<double> unit{};         ///< In seconds. By default what the heading says, as in `time_ms`, or else 1.
+  std::optional<TraceValues> values{};  ///< By default times, and a file that looks like anything else is refused.
+  std::string time_column{};            ///< For counts: where each interval starts.
+  std::optional<double> interval{};     ///< For counts, in seconds. By default the least step of `time_column`.
 };
 
-/// The times in a CSV, ascending, in seconds after the first. Throws `UsageError` with `name`, the line and the cause.
-[[nodiscard]] std::vector<double> parse_arrival_file(std::string_view csv, std::string_view name,
-                                                     const ArrivalFileOptions& options = {});
-[[nodiscard]] std::vector<double> read_arrival_file(const std::string& path, const ArrivalFileOptions& options = {});
+struct ArrivalTrace {
+  std::vector<double> times{};  ///< Ascending, in seconds after the first.
+  std::string reading{};        ///< How the file was read: the columns used and ignored, and the unit.
+  std::string omission{};       ///< Which rows were left out, if any.
+};
+
+/// JSON if `name` ends in .json, .jsonl or .ndjson, and otherwise CSV. Throws `UsageError` with `name`, the line and
+/// the cause.
+[[nodiscard]] ArrivalTrace parse_arrival_file(std::string_view text, std::string_view name,
+                                              const ArrivalFileOptions& options = {});
+[[nodiscard]] ArrivalTrace read_arrival_file(const std::string& path, const ArrivalFileOptions& options = {});
 
 }  // namespace smlease::experiments

@@ -1,6 +1,7 @@
 #include <smlease/experiments/input/csv_rows.hpp>
 
 #include <smlease/common/text.hpp>
+#include <smlease/experiments/input/date_time.hpp>
 
 #include <algorithm>
 
@@ -72,6 +73,7 @@ std::vector<std::string_view> CsvRow::cells(char separator) const {
 }
 
 char CsvRow::separator() const {
+  if (parse_date_time(cells(kNoSeparator)[0])) return kNoSeparator;
   for (const char candidate : kCellSeparators) {
     if (cells(candidate).size() > 1) return candidate;
   }

@@ -22,6 +22,10 @@ constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>({
     {"ps picosecond picoseconds", 1e-12},
 });
 
+constexpr std::string_view kWordsOfCounts =
+    "count counts cnt request requests req invocation invocations arrival arrivals call calls hits query queries rps "
+    "qps n num number of total per in";
+
 }  // namespace
 
 std::optional<double> time_unit(std::string_view word) {
@@ -29,6 +33,11 @@ std::optional<double> time_unit(std::string_view word) {
     if (std::ranges::count(text::words(spellings, " "), word) > 0) return seconds;
   }
   return std::nullopt;
+}
+
+std::string_view unit_name(double seconds) {
+  const auto* unit = std::ranges::find(kUnits, seconds, [](const auto& entry) { return entry.second; });
+  return unit == kUnits.end() ? "the given unit" : unit->first.substr(0, unit->first.find(' '));
 }
 
 Heading::Heading(std::string_view text) : prose_(text.find(' ') != std::string_view::npos) {
@@ -67,6 +76,14 @@ bool Heading::speaks_of_arrival() const {
 
 bool Heading::speaks_of_gaps() const {
   return mentions({"interarrival", "interarrivals", "inter", "iat", "gap", "gaps", "delta", "dt", "interval"});
+}
+
+bool Heading::speaks_of_counts() const {
+  const auto fitting = [](const std::string& word) {
+    return time_unit(word) || std::ranges::count(text::words(kWordsOfCounts, " "), word) > 0;
+  };
+  return std::ranges::all_of(words_, fitting) && mentions({"count", "counts", "cnt", "requests", "invocations",
+                                                           "arrivals", "calls", "hits", "queries", "rps", "qps"});
 }
 
 bool Heading::speaks_of_ticks() const { return mentions({"ticks", "cycles", "clocks", "frames", "steps"}); }

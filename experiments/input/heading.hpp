@@ -11,6 +11,9 @@ namespace smlease::experiments {
 /// The seconds in "s", "ms", "us", "ns" and their longer spellings.
 [[nodiscard]] std::optional<double> time_unit(std::string_view word);
 
+/// The shortest spelling of such a unit.
+[[nodiscard]] std::string_view unit_name(double seconds);
+
 /// What a column's heading, such as "arrivalTimeMs", or a title says about the numbers below it.
 class Heading {
  public:
@@ -22,6 +25,8 @@ class Heading {
   [[nodiscard]] bool speaks_of_time() const;
   [[nodiscard]] bool speaks_of_arrival() const;
   [[nodiscard]] bool speaks_of_gaps() const;
+  /// Of requests, and not of their tokens or GPUs.
+  [[nodiscard]] bool speaks_of_counts() const;
   [[nodiscard]] bool speaks_of_ticks() const;
 
   /// In seconds.

@@ -19,7 +19,6 @@ namespace {
 constexpr std::array kSharingNames{"shared", "priority", "green", "fixed", "elastic"};
 constexpr std::string_view kNeedsElastic = "a hypervisor works only in the sharing mode 'elastic'";
 constexpr double kLeastSeconds = 1e-3;
-constexpr double kMostSeconds = 86'400;
 constexpr double kDefaultSeconds = 2;
 constexpr double kLongestDefaultWarmup = 0.2;
 constexpr std::size_t kMostPoints = 10'000;
@@ -40,13 +39,18 @@ Length read_length(const Node& document, const std::vector<Tenant>& tenants) {
   if (const Node* requests = document.find("requests")) length.requests = requests->as_count(1, kMostRequests);
   double traced = 0;
   for (const Tenant& tenant : tenants) {
-    if (tenant.arrivals.times) traced = std::max(traced, tenant.arrivals.times->back() + kLeastSeconds);
+    if (!tenant.arrivals.times) continue;
+    const bool scaled = tenant.arrivals.load > 0;
+    traced = std::max(traced, (scaled ? 0 : tenant.arrivals.times->back()) + kLeastSeconds);
   }
+  length.whole_traces = !length.seconds && !length.requests && traced > 0;
   if (!length.seconds && !length.requests) length.seconds = traced > 0 ? traced : kDefaultSeconds;
   if (length.seconds > kMostSeconds) document.fail("a trace lasts more than a day; check its 'unit', or set 'seconds'");
+  const bool known = length.seconds && !(length.whole_traces && traced == kLeastSeconds);
+  const double expected = known ? *length.seconds : kDefaultSeconds;
   const Node* warmup = document.find("warmup");
-  length.warmup = warmup != nullptr ? warmup->as_number(0, kMostSeconds)
-                                    : std::min(kLongestDefaultWarmup, length.seconds.value_or(kDefaultSeconds) / 10);
+  length.warmup =
+      warmup != nullptr ? warmup->as_number(0, kMostSeconds) : std::min(kLongestDefaultWarmup, expected / 10);
   return length;
 }
 
@@ -233,6 +237,20 @@ std::string Point::to_string() const {
   for (const Node& value : values)
     text += fmt::format("{}{}={}", text.empty() ? "" : ", ", value.key, value.to_string());
   return text::printable(text);
+}
+
+std::vector<const Tenant*> traced_tenants(const Scenario& scenario) {
+  std::vector<const Tenant*> tenants;
+  std::set<std::pair<std::string, const ArrivalTrace*>> seen;
+  for (const Point& point : scenario.points) {
+    for (const Trial& trial : point.trials) {
+      for (const Tenant& tenant : trial.tenants) {
+        const ArrivalTrace* trace = tenant.arrivals.trace.get();
+        if (trace != nullptr && seen.emplace(tenant.name, trace).second) tenants.push_back(&tenant);
+      }
+    }
+  }
+  return tenants;
 }
 
 Scenario parse_scenario(Node document, const Catalog& catalog, const std::string& folder) {

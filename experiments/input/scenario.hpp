@@ -2,6 +2,7 @@
 
 #include <smlease/contexts/supervision.hpp>
 #include <smlease/experiments/catalog.hpp>
+#include <smlease/experiments/input/arrival_file.hpp>
 #include <smlease/experiments/input/document.hpp>
 
 #include <cstddef>
@@ -13,6 +14,8 @@
 #include <vector>
 
 namespace smlease::experiments {
+
+inline constexpr double kMostSeconds = 86'400;  ///< Of a run.
 
 enum class Sharing : std::uint8_t { shared, priority, green, fixed, elastic };
 
@@ -50,7 +53,8 @@ struct Arrivals {
   double load = 0;        ///< The share of the time for which the tenant would be busy alone.
   std::size_t burst = 1;  ///< Requests that arrive together.
   std::size_t depth = 2;  ///< Requests that are submitted and unfinished at most.
-  std::shared_ptr<const std::vector<double>> times{};  ///< Of a trace, in seconds.
+  std::shared_ptr<const std::vector<double>> times{};  ///< Of a trace, in seconds, before `load` scales them.
+  std::shared_ptr<const ArrivalTrace> trace{};         ///< Holds them.
 
   [[nodiscard]] bool closed() const { return kind == Kind::closed; }
 };
@@ -82,6 +86,7 @@ struct Length {
   std::optional<double> seconds{};
   std::optional<std::size_t> requests{};
   double warmup = 0;
+  bool whole_traces = false;  ///< Longer than `seconds`, if a trace that is scaled to a load takes that.
 
   /// About how long a tenant with that many requests a second is measured.
   [[nodiscard]] double seconds_at(double rate) const;
@@ -120,6 +125,9 @@ struct Scenario {
   Node document{};  ///< With the overrides applied.
   std::vector<Point> points{};
 };
+
+/// One for each name and trace that a scenario has together.
+[[nodiscard]] std::vector<const Tenant*> traced_tenants(const Scenario& scenario);
 
 /// Checks everything that does not depend on the machine. Files that the scenario names are relative to `folder`.
 [[nodiscard]] Scenario parse_scenario(Node document, const Catalog& catalog, const std::string& folder = ".");

@@ -16,6 +16,8 @@ namespace {
 
 constexpr double kMostUnits = 1e6;
 constexpr double kMostMicroseconds = 1e12;
+constexpr double kLeastLoad = 1e-4;
+constexpr double kMostLoad = 100;
 constexpr std::size_t kLongestName = 100;
 constexpr std::size_t kOpenDepth = 4;
 
@@ -66,7 +68,35 @@ void read_pace(const Node& node, Arrivals& arrivals) {
                           rate == nullptr ? "" : ", not both"));
   }
   if (rate != nullptr) arrivals.rate = rate->as_number(1e-3, 1e7);
-  if (load != nullptr) arrivals.load = load->as_number(1e-4, 100);
+  if (load != nullptr) arrivals.load = load->as_number(kLeastLoad, kMostLoad);
+}
+
+void read_trace_load(const Node& node, Arrivals& arrivals) {
+  const Node* load = node.find("load");
+  if (load == nullptr) return;
+  if (node.find("speed") != nullptr) load->fail("a trace takes 'speed' or 'load', not both");
+  if (arrivals.times->back() == 0) load->fail("all of the trace's requests come at once, so it has no rate to scale");
+  arrivals.load = load->as_number(kLeastLoad, kMostLoad);
+}
+
+ArrivalFileOptions read_trace_options(const Node& node) {
+  ArrivalFileOptions options;
+  if (const Node* column = node.find("column")) options.column = column->as_text();
+  if (const Node* unit = node.find("unit")) {
+    options.unit = time_unit(text::lower(unit->as_text()));
+    if (!options.unit) unit->fail(text::unknown("unit", unit->text, {"s", "ms", "us", "ns"}));
+  }
+  if (const Node* values = node.find("values")) {
+    options.values = static_cast<TraceValues>(values->as_choice("kind of values", {"times", "gaps", "counts"}));
+  }
+  for (const char* key : {"time_column", "interval"}) {
+    if (const Node* stray = node.find(key); stray != nullptr && options.values != TraceValues::counts) {
+      stray->fail(fmt::format("'{}' applies only with 'values: counts'", key));
+    }
+  }
+  if (const Node* column = node.find("time_column")) options.time_column = column->as_text();
+  if (const Node* interval = node.find("interval")) options.interval = interval->as_number(1e-9, 1e9);
+  return options;
 }
 
 }  // namespace
@@ -174,7 +204,8 @@ Arguments TenantReader::read_arguments(const Node& node, const std::vector<Param
 }
 
 Arrivals TenantReader::read_arrivals(const Node& node) {
-  node.expect_keys({"kind", "rate", "load", "burst", "depth", "file", "column", "unit", "speed"});
+  node.expect_keys({"kind", "rate", "load", "burst", "depth", "file", "column", "unit", "speed", "values",
+                    "time_column", "interval"});
   Arrivals arrivals;
   if (const Node* kind = node.find("kind")) {
     arrivals.kind =
@@ -189,12 +220,17 @@ Arrivals TenantReader::read_arrivals(const Node& node) {
       }
     }
   };
-  only_if(paced, {"rate", "load"});
+  only_if(paced, {"rate"});
+  only_if(paced || traced, {"load"});
   only_if(arrivals.kind == Arrivals::Kind::bursty, {"burst"});
-  only_if(traced, {"file", "column", "unit", "speed"});
+  only_if(traced, {"file", "column", "unit", "speed", "values", "time_column", "interval"});
 
   if (paced) read_pace(node, arrivals);
-  if (traced) arrivals.times = read_trace(node);
+  if (traced) {
+    arrivals.trace = read_trace(node);
+    arrivals.times = {arrivals.trace, &arrivals.trace->times};
+    read_trace_load(node, arrivals);
+  }
   if (arrivals.kind == Arrivals::Kind::bursty) arrivals.burst = 8;
   if (const Node* burst = node.find("burst")) arrivals.burst = burst->as_count(1, kMostUnits);
   if (!arrivals.closed()) arrivals.depth = kOpenDepth;
@@ -202,30 +238,27 @@ Arrivals TenantReader::read_arrivals(const Node& node) {
   return arrivals;
 }
 
-std::shared_ptr<const std::vector<double>> TenantReader::read_trace(const Node& node) {
-  ArrivalFileOptions options;
-  if (const Node* column = node.find("column")) options.column = column->as_text();
-  if (const Node* unit = node.find("unit")) {
-    options.unit = time_unit(text::lower(unit->as_text()));
-    if (!options.unit) unit->fail(text::unknown("unit", unit->text, {"s", "ms", "us", "ns"}));
-  }
+std::shared_ptr<const ArrivalTrace> TenantReader::read_trace(const Node& node) {
+  const ArrivalFileOptions options = read_trace_options(node);
   const Node* speed = node.find("speed");
   const double factor = speed == nullptr ? 1 : speed->as_number(1e-6, 1e6);
   const Node& file = node.require("file");
   const std::string path = read_path(file);
-  auto& trace = traces_[fmt::format("{:?} {:?} {} {}", path, options.column, options.unit.value_or(0), factor)];
+  auto& trace = traces_[fmt::format("{:?} {:?} {} {} {:?} {} {}", path, options.column, options.unit.value_or(0),
+                                    options.values ? static_cast<int>(*options.values) : -1, options.time_column,
+                                    options.interval.value_or(0), factor)];
   if (trace) return trace;
-  std::vector<double> times;
+  ArrivalTrace read;
   try {
-    times = read_arrival_file(path, options);
+    read = read_arrival_file(path, options);
   } catch (const UsageError& error) {
     file.fail(error.what());
   }
-  arrivals_ += times.size();
+  arrivals_ += read.times.size();
   if (arrivals_ > kMostRequests)
     file.fail(fmt::format("the traces have more than {} arrivals together", kMostRequests));
-  for (double& time : times) time /= factor;
-  return trace = std::make_shared<const std::vector<double>>(std::move(times));
+  for (double& time : read.times) time /= factor;
+  return trace = std::make_shared<const ArrivalTrace>(std::move(read));
 }
 
 }  // namespace smlease::experiments

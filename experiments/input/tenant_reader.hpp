@@ -32,11 +32,11 @@ class TenantReader {
   [[nodiscard]] std::string read_path(const Node& node) const;
   [[nodiscard]] Arguments read_arguments(const Node& node, const std::vector<Parameter>& parameters) const;
   [[nodiscard]] Arrivals read_arrivals(const Node& node);
-  [[nodiscard]] std::shared_ptr<const std::vector<double>> read_trace(const Node& node);
+  [[nodiscard]] std::shared_ptr<const ArrivalTrace> read_trace(const Node& node);
 
   const Catalog& catalog_;
   std::string folder_;
-  std::map<std::string, std::shared_ptr<const std::vector<double>>> traces_;
+  std::map<std::string, std::shared_ptr<const ArrivalTrace>> traces_;
   std::size_t arrivals_ = 0;  ///< In all of them.
 };
 

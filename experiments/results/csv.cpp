@@ -70,7 +70,8 @@ void write_requests(std::size_t point_index, const std::vector<RunResult>& runs,
         const std::string start = fmt::format("{},{},{},{},{}", kResultsFormat, point_index, csv_text(label),
                                               run.repeat, csv_text(result.tenant.name));
         for (const Sample& sample : outcome.samples) {
-          write(fmt::format("{},{:.7f},{:.3f}\n", start, sample.arrival, sample.latency * 1e6));
+          write(fmt::format("{},{:.7f},{:.3f},{:.3f}\n", start, sample.arrival, sample.latency * 1e6,
+                            sample.queueing * 1e6));
         }
       };
       if (written.emplace(result.alone.get(), result.tenant.name).second) add("alone", *result.alone);

@@ -17,7 +17,8 @@ namespace smlease::experiments {
 [[nodiscard]] std::string runs_csv(const std::vector<Row>& rows);
 [[nodiscard]] std::string summary_csv(const std::vector<Summary>& summaries);
 
-inline constexpr std::string_view kRequestsHeader = "format,point_index,label,repeat,tenant,arrival_s,latency_us\n";
+inline constexpr std::string_view kRequestsHeader =
+    "format,point_index,label,repeat,tenant,arrival_s,latency_us,queueing_us\n";
 
 /// One point's lines under that header. Those of tenants alone come once, with the label "alone".
 void write_requests(std::size_t point_index, const std::vector<RunResult>& runs,

@@ -3,7 +3,8 @@
 #include <smlease/common/atomic_file.hpp>
 #include <smlease/common/error.hpp>
 #include <smlease/experiments/results/csv.hpp>
-#include <smlease/experiments/results/records.hpp>
+#include <smlease/experiments/results/own_files.hpp>
+#include <smlease/experiments/results/point_files.hpp>
 
 #include <dirent.h>
 #include <fmt/core.h>
@@ -14,7 +15,6 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <fstream>
 #include <set>
 
 namespace smlease::experiments {
@@ -23,32 +23,13 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kManifest = "points/experiment.json";
-constexpr std::array kOutputs{"results.json", "summary.csv", "runs.csv", "requests.csv",
-                              "report.html",  "trace.json",  "graph.dot"};
-
-std::string dump(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
+constexpr std::array kDataFiles{"results.json", "summary.csv", "runs.csv", "requests.csv"};
 
 /// Null if the file is missing, damaged or of another format.
-Json load_json(const fs::path& path) try { return read_record(path); } catch (const UsageError&) {
+Json load_json(const fs::path& path) try {
+  return is_own_file(path) ? read_record(path) : Json();
+} catch (const UsageError&) {
   return {};
-}
-
-/// A line for each entry of a list: short enough to read, and to compare with diff.
-std::string dump_by_lines(const Json& object) {
-  std::string text = "{";
-  for (const auto& item : object.items()) {
-    text += fmt::format("{}\n\"{}\": ", text.size() > 1 ? "," : "", item.key());
-    if (!item.value().is_array() || item.value().empty()) {
-      text += dump(item.value());
-      continue;
-    }
-    const char* before = "[";
-    for (const Json& entry : item.value()) text += fmt::format("{}\n  {}", std::exchange(before, ","), dump(entry));
-    text += "]";
-  }
-  return text + "\n}\n";
 }
 
 /// Changes when a file that the experiment reads does.
@@ -78,47 +59,41 @@ std::optional<std::string> difference(Json ours, Json earlier) {
   return std::nullopt;
 }
 
-std::vector<fs::path> point_files(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code missing;
-  for (const auto& entry : fs::directory_iterator(folder / "points", missing)) {
-    const fs::path& file = entry.path();
-    const bool numbered = file.stem().string().find_first_not_of("0123456789") == std::string::npos;
-    if (numbered && (file.extension() == ".json" || file.extension() == ".csv")) files.push_back(file);
-  }
-  return files;
-}
-
 bool holds_results(const fs::path& folder) {
-  return std::ranges::any_of(point_files(folder), [](const fs::path& file) { return file.extension() == ".json"; }) ||
-         std::ranges::any_of(kOutputs, [&](const char* name) { return fs::exists(folder / name); });
+  // A point's requests are written before its record, and are nothing without it.
+  return std::ranges::any_of(own_files(folder), [&](const fs::path& file) {
+    const bool requests = file.parent_path() == folder / "points" && file.extension() == ".csv";
+    return !requests && !AtomicFile::is_draft(file.string());
+  });
 }
 
-fs::path default_path(std::string name, const Json& manifest, bool resume) {
+/// A file of somebody else's that the experiment would replace.
+std::optional<fs::path> file_in_the_way(const fs::path& folder, const FolderOptions& options, std::size_t points) {
+  std::vector<fs::path> files{folder / kManifest};
+  for (const char* name : kDataFiles) files.push_back(folder / name);
+  if (options.trace) files.insert(files.end(), {folder / "trace.json", folder / "graph.dot"});
+  // Beside a manifest, such files are damaged points.
+  if (is_own_file(folder / kManifest)) points = 0;
+  for (std::size_t index = 0; index < points; ++index) {
+    const PointFiles point(folder, index, "");
+    files.insert(files.end(), {point.record_path(), point.requests_path()});
+  }
+  const auto found = std::ranges::find_if(files, is_foreign_file);
+  return found == files.end() ? std::nullopt : std::optional(*found);
+}
+
+fs::path default_path(const Scenario& scenario, const Json& manifest, const FolderOptions& options) {
+  std::string name = scenario.name;
   constexpr std::string_view kPunctuation = R"( !"#$%&'()*+,./:;<=>?@[\]^`{|}~)";
   std::ranges::replace_if(name, [&](char c) { return kPunctuation.find(c) != std::string_view::npos; }, '-');
   for (int number = 1;; ++number) {
     fs::path path = fs::path("results") / (number == 1 ? name : fmt::format("{}-{}", name, number));
+    if (file_in_the_way(path, options, scenario.points.size())) continue;
     if (!holds_results(path)) return path;
-    if (!resume) continue;
+    if (!options.resume) continue;
     if (!difference(manifest, load_json(path / kManifest)) && load_json(path / "results.json")["complete"] != true)
       return path;
   }
-}
-
-PointRows rows_and_notes(const Json& record) {
-  PointRows point{.rows = rows_of(record)};
-  for (const Json& skipped : record.at("not_run")) {
-    point.notes.push_back(fmt::format("Not run: {}: {}", skipped.value("label", ""), skipped.value("reason", "")));
-  }
-  for (const Json& run : record.at("runs")) {
-    for (const Json& tenant : run.at("tenants")) {
-      if (!tenant.value("caveat", Json()).is_string()) continue;
-      point.notes.push_back(fmt::format("Distorted: {} under {}: {}", tenant.value("name", ""), run.value("label", ""),
-                                        tenant.value("caveat", "")));
-    }
-  }
-  return point;
 }
 
 /// Adds a point's machine to a list of the kinds of machine, each with its hosts and points.
@@ -135,20 +110,8 @@ void note_machine(Json& machines, const Json& point, std::size_t index) {
 }  // namespace
 
 struct ResultFolder::State {
-  [[nodiscard]] fs::path point_file(std::size_t index, std::string_view extension) const {
-    return fs::path(path) / "points" / fmt::format("{}.{}", index, extension);
-  }
-
-  /// Null unless both of the point's files are whole.
-  [[nodiscard]] Json point_record(std::size_t index) const try {
-    std::error_code missing;
-    Json record = load_json(point_file(index, "json"));
-    if (record.at("request_bytes") != fs::file_size(point_file(index, "csv"), missing) || missing) return {};
-    rows_and_notes(record);
-    static_cast<void>(record.at("host").get<std::string>());
-    return record.at("machine").is_object() ? record : Json();
-  } catch (const Json::exception&) {
-    return {};
+  [[nodiscard]] PointFiles point(std::size_t index) const {
+    return {path, index, to_text(Json::array({manifest.at("study"), manifest.at("scenario")}))};
   }
 
   void write(const char* name, std::string_view text) const { AtomicFile(fs::path(path) / name).write(text).commit(); }
@@ -162,12 +125,6 @@ struct ResultFolder::State {
     if (directory && flock(dirfd(directory.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       throw UsageError(fmt::format("{}: another smlease is writing there", path));
     }
-  }
-
-  /// Removes what smlease wrote, and nothing else.
-  void clear() const {
-    for (const char* name : kOutputs) fs::remove(fs::path(path) / name);
-    for (const fs::path& file : point_files(path)) fs::remove(file);
   }
 
   void refuse_others(bool resume) const {
@@ -186,18 +143,21 @@ ResultFolder::ResultFolder(const FolderOptions& options, const Scenario& scenari
                            const Machine* machine)
     : state_(std::make_unique<State>()) {
   // Through text, so that it compares equal to itself when it is read back.
-  state_->manifest = Json::parse(dump({{"format", kResultsFormat},
-                                       {"study", record_of(study)},
-                                       {"scenario", record_of(scenario.document)},
-                                       {"input", input_stamps(scenario, options.plugins)},
-                                       {"machine", machine != nullptr ? record_of(*machine) : Json::object()}}));
-  state_->path =
-      options.path.empty() ? default_path(scenario.name, state_->manifest, options.resume).string() : options.path;
+  state_->manifest = Json::parse(to_text({{"format", kResultsFormat},
+                                          {"study", record_of(study)},
+                                          {"scenario", record_of(scenario.document)},
+                                          {"input", input_stamps(scenario, options.plugins)},
+                                          {"machine", machine != nullptr ? record_of(*machine) : Json::object()}}));
+  state_->path = options.path.empty() ? default_path(scenario, state_->manifest, options).string() : options.path;
+  if (const auto file = file_in_the_way(state_->path, options, scenario.points.size())) {
+    throw UsageError(fmt::format(
+        "{}: smlease did not write this file and would replace it; move it, or choose another --out", file->string()));
+  }
   if (!options.guest) state_->lock();
   const bool afresh = !options.guest && (options.overwrite || !holds_results(state_->path));
   if (afresh) {
-    state_->clear();
-    state_->write(kManifest, dump(state_->manifest, 1));
+    for (const fs::path& file : own_files(state_->path)) fs::remove(file);
+    state_->write(kManifest, to_lines(state_->manifest));
   }
   state_->refuse_others(afresh || options.resume);
 }
@@ -207,24 +167,26 @@ ResultFolder::~ResultFolder() = default;
 const std::string& ResultFolder::path() const { return state_->path; }
 
 std::optional<PointRows> ResultFolder::load(std::size_t index) const {
-  const Json record = state_->point_record(index);
-  return record.is_null() ? std::nullopt : std::optional(rows_and_notes(record));
+  const Json record = state_->point(index).load();
+  return record.is_null() ? std::nullopt : std::optional(point_rows_of(record));
+}
+
+std::optional<std::string> ResultFolder::damage(std::size_t index) const {
+  const PointFiles point = state_->point(index);
+  if (!fs::exists(point.record_path()) || !point.load().is_null()) return std::nullopt;
+  return fmt::format("Point {} was damaged in {}/points, and is measured again", index, path());
 }
 
 PointRows ResultFolder::save(std::size_t index, const Point& point, const std::vector<RunResult>& runs,
-                             const Machine& machine) {
+                             const Machine& machine) try {
   utsname system{};
   uname(&system);
-  const fs::path csv = state_->point_file(index, "csv");
-  AtomicFile requests(csv);
-  requests.write(kRequestsHeader);
-  write_requests(index, runs, [&](std::string_view line) { requests.write(line); });
-  requests.commit();
-  Json fields = record_of(index, point, runs);
-  fields.update({{"host", system.nodename}, {"machine", record_of(machine)}, {"request_bytes", fs::file_size(csv)}});
-  const std::string record = dump_by_lines(fields);
-  AtomicFile(state_->point_file(index, "json")).write(record).commit();
-  return rows_and_notes(Json::parse(record));
+  Json record = record_of(index, point, runs);
+  record.update({{"host", system.nodename}, {"machine", record_of(machine)}});
+  state_->point(index).save(record, runs);
+  return point_rows_of(Json::parse(to_text(record)));
+} catch (const Error& error) {
+  throw Error(fmt::format("{}; the same command goes on from the points that are finished", error.what()));
 }
 
 std::size_t ResultFolder::gather(std::size_t points, bool complete, const Arguments& findings) {
@@ -237,15 +199,18 @@ std::size_t ResultFolder::gather(std::size_t points, bool complete, const Argume
   AtomicFile requests(fs::path(path()) / "requests.csv");
   requests.write(kRequestsHeader);
   for (std::size_t index = 0; index < points; ++index) {
-    Json record = state_->point_record(index);
+    const PointFiles point = state_->point(index);
+    Json record = point.load();
+    if (record.is_null() && complete) {
+      throw Error(
+          fmt::format("{} was damaged meanwhile; the same command measures it again", point.record_path().string()));
+    }
     if (record.is_null()) continue;
     note_machine(results["machines"], record, index);
     for (const char* list : {"not_run", "runs"}) {
       for (Json& entry : record.at(list)) results[list].push_back(std::move(entry));
     }
-    std::ifstream lines(state_->point_file(index, "csv"));
-    lines.ignore(kRequestsHeader.size());
-    for (std::string line; std::getline(lines, line);) requests.write(line).write("\n");
+    point.copy_requests_to(requests);
   }
   requests.commit();
   if (!results["machines"].empty()) results["machine"] = results["machines"][0]["machine"];
@@ -255,7 +220,7 @@ std::size_t ResultFolder::gather(std::size_t points, bool complete, const Argume
   for (const Summary& summary : summaries) results["summary"].push_back(record_of(summary));
   state_->write("runs.csv", runs_csv(rows));
   state_->write("summary.csv", summary_csv(summaries));
-  state_->write("results.json", dump_by_lines(results));
+  state_->write("results.json", to_lines(results));
   return results["machines"].size();
 }
 

@@ -17,15 +17,12 @@ struct FolderOptions {
   std::vector<std::string> plugins{};  ///< Files that the results depend on.
   bool resume = true;                  ///< Take up the points that an earlier attempt finished.
   bool guest = false;                  ///< Only add points to the folder of a sweep, which another process looks after.
-};
-
-struct PointRows {
-  std::vector<Row> rows{};
-  std::vector<std::string> notes{};  ///< Such as "Not run: green: it needs a CUDA GPU".
+  bool trace = false;                  ///< The files of a trace will be put there too.
 };
 
 /// The files of one experiment, locked against other processes. It takes up a folder that holds points of the same
-/// experiment on the same machine, and refuses any other that holds results with `UsageError`.
+/// experiment on the same machine, and refuses with `UsageError` any other that holds results, and one in which it
+/// would replace a file that smlease did not write.
 class ResultFolder {
  public:
   /// `study` says what kind of study this is, with its settings. Without a machine, each point has its own.
@@ -38,6 +35,9 @@ class ResultFolder {
 
   /// Empty if the point has not been saved, or its files are damaged.
   [[nodiscard]] std::optional<PointRows> load(std::size_t index) const;
+
+  /// What to tell the user, if the point was saved and is damaged.
+  [[nodiscard]] std::optional<std::string> damage(std::size_t index) const;
 
   /// Once this returns, no kill loses the point.
   PointRows save(std::size_t index, const Point& point, const std::vector<RunResult>& runs, const Machine& machine);

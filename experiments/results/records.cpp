@@ -70,6 +70,7 @@ Json tenant_record(const TenantResult& result) {
           {"arrivals", to_string(result.tenant.arrivals.kind)},
           {"rate", result.rate},
           {"service_us", result.service_us},
+          {"deadline_us", result.tenant.deadline_us.value_or(kNone)},
           {"verified", result.verified()},
           {"fault", fault ? Json(*fault) : Json()},
           {"caveat", outcome.caveat ? Json(*outcome.caveat) : Json()},
@@ -79,6 +80,8 @@ Json tenant_record(const TenantResult& result) {
           {"alone_throughput", result.alone->throughput},
           {"relative_throughput", result.relative_throughput()},
           {"latency_us", distribution_record(outcome.latency_us)},
+          {"queueing_us", distribution_record(outcome.queueing_us)},
+          {"execution_us", distribution_record(outcome.execution_us)},
           {"alone_latency_us", distribution_record(result.alone->latency_us)},
           {"relative_p99", result.relative_p99()},
           {"slowdown", result.slowdown()},
@@ -103,9 +106,21 @@ Json holding_record(const Holding& holding) {
           {"loan", ranges_of(holding.loan)}};
 }
 
+Json core_holding_record(const CoreHolding& holding) {
+  return {{"time", holding.time}, {"tenant", holding.tenant}, {"cpus", holding.cpus.members()}};
+}
+
+Json span_record(const RunSpan& span) {
+  const auto rounded = [](double seconds) { return std::round(seconds * 1e7) / 1e7; };
+  return {span.tenant, to_string(span.kind),
+          span.whole_lease && span.kind == DeviceKind::cpu ? Json() : Json(span.index), rounded(span.begin),
+          rounded(span.end)};
+}
+
 Json reading_record(const GpuReading& gpu) {
-  return {{"name", gpu.name},   {"sm_mhz", gpu.sm_mhz},           {"memory_mhz", gpu.memory_mhz},
-          {"watts", gpu.watts}, {"watts_limit", gpu.watts_limit}, {"celsius", gpu.celsius}};
+  return {{"name", gpu.name},    {"sm_mhz", gpu.sm_mhz},           {"memory_mhz", gpu.memory_mhz},
+          {"watts", gpu.watts},  {"watts_limit", gpu.watts_limit}, {"celsius", gpu.celsius},
+          {"joules", gpu.joules}};
 }
 
 Json measurements_of(const RunResult& run) {
@@ -121,7 +136,9 @@ Json measurements_of(const RunResult& run) {
       {"timeline",
        {{"start", run.timeline.start},
         {"end", run.timeline.end},
-        {"holdings", list_of(run.timeline.holdings, holding_record)}}}};
+        {"holdings", list_of(run.timeline.holdings, holding_record)},
+        {"cores", list_of(run.timeline.cores, core_holding_record)},
+        {"ran", run.timeline.has_spans ? list_of(run.timeline.spans, span_record) : Json()}}}};
 }
 
 Json scalar_record(const std::string& scalar) {
@@ -172,6 +189,23 @@ Row row_of(const Json& run, const Json& tenant) {
 
 }  // namespace
 
+std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+std::string to_lines(const Json& object) {
+  std::string text = "{";
+  for (const auto& item : object.items()) {
+    text += fmt::format("{}\n\"{}\": ", text.size() > 1 ? "," : "", item.key());
+    if (!item.value().is_array() || item.value().empty()) {
+      text += to_text(item.value());
+      continue;
+    }
+    const char* before = "[";
+    for (const Json& entry : item.value()) text += fmt::format("{}\n  {}", std::exchange(before, ","), to_text(entry));
+    text += "]";
+  }
+  return text + "\n}\n";
+}
+
 Json record_of(const Machine& machine) {
   utsname system{};
   uname(&system);
@@ -185,7 +219,7 @@ Json record_of(const Machine& machine) {
            {{"smlease", SMLEASE_VERSION},
             {"compiler", SMLEASE_COMPILER},
             {"cuda_toolkit", SMLEASE_CUDA_TOOLKIT},
-            {"nvidia_driver", Sensors().driver_version()}}}};
+            {"nvidia_driver", Sensors(machine).driver_version()}}}};
 }
 
 Json record_of(const Node& node) {
@@ -236,6 +270,21 @@ std::vector<Row> rows_of(const Json& record) {
     for (const Json& tenant : run.at("tenants")) rows.push_back(row_of(run, tenant));
   }
   return rows;
+}
+
+PointRows point_rows_of(const Json& record) {
+  PointRows point{.rows = rows_of(record)};
+  for (const Json& skipped : record.at("not_run")) {
+    point.notes.push_back(fmt::format("Not run: {}: {}", skipped.value("label", ""), skipped.value("reason", "")));
+  }
+  for (const Json& run : record.at("runs")) {
+    for (const Json& tenant : run.at("tenants")) {
+      if (!tenant.value("caveat", Json()).is_string()) continue;
+      point.notes.push_back(fmt::format("Distorted: {} under {}: {}", tenant.value("name", ""), run.value("label", ""),
+                                        tenant.value("caveat", "")));
+    }
+  }
+  return point;
 }
 
 Json read_record(const std::string& file) {

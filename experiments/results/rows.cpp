@@ -21,12 +21,18 @@ Summary summary_of(const std::vector<const Row*>& repeats) {
     summary.fewest_samples = std::min(summary.fewest_samples, row->completed);
   }
   for (std::size_t m = 0; m < kMetrics.size(); ++m) {
-    std::vector<double> values;
-    values.reserve(repeats.size());
-    for (const Row* row : repeats) values.push_back(row->values.at(m));
-    // A mean over only the repeats that kept up would flatter the mode.
-    const bool partial = std::ranges::any_of(values, [](double value) { return std::isnan(value); });
-    if (!(partial && kMetrics.at(m).needs_latency)) summary.values.at(m) = estimate(values);
+    const Metric& metric = kMetrics.at(m);
+    std::vector<double>& values = summary.by_repeat.at(m);
+    for (const Row* row : repeats) {
+      values.push_back(row->values.at(m));
+      const double samples =
+          metric.samples.empty() ? static_cast<double>(row->completed) : row->values.at(metric_index(metric.samples));
+      if (metric.percentile > 0 && !enough_samples(samples, metric.percentile)) summary.too_few.at(m) = true;
+    }
+    // A mean over only the repeats that kept up, or that had requests, would pass for one over all.
+    if (std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+      summary.values.at(m) = estimate(values);
+    }
   }
   return summary;
 }

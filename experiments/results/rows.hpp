@@ -19,35 +19,40 @@ struct Metric {
   std::string_view name;
   std::string_view pointer;  ///< Its place in the JSON of a tenant, or of a run.
   Better better = Better::neither;
-  bool needs_latency = false;  ///< It means nothing once a repeat has saturated.
+  int percentile = 0;             ///< If it is one, or is made from one.
+  std::string_view samples = {};  ///< The metric that counts its samples, if they are not the requests.
   bool of_run = false;
 };
 
 inline constexpr std::array kMetrics{
     Metric{"throughput", "/throughput", Metric::Better::higher},
     Metric{"relative_throughput", "/relative_throughput", Metric::Better::higher},
-    Metric{"mean_us", "/latency_us/mean", Metric::Better::lower, true},
-    Metric{"p50_us", "/latency_us/p50", Metric::Better::lower, true},
-    Metric{"p95_us", "/latency_us/p95", Metric::Better::lower, true},
-    Metric{"p99_us", "/latency_us/p99", Metric::Better::lower, true},
-    Metric{"relative_p99", "/relative_p99", Metric::Better::lower, true},
-    Metric{"slowdown", "/slowdown", Metric::Better::lower, true},
+    Metric{"mean_us", "/latency_us/mean", Metric::Better::lower},
+    Metric{"p50_us", "/latency_us/p50", Metric::Better::lower, 50},
+    Metric{"p95_us", "/latency_us/p95", Metric::Better::lower, 95},
+    Metric{"p99_us", "/latency_us/p99", Metric::Better::lower, 99},
+    Metric{"relative_p99", "/relative_p99", Metric::Better::lower, 99},
+    Metric{"slowdown", "/slowdown", Metric::Better::lower},
     Metric{"deadlines_met", "/deadlines_met", Metric::Better::higher},
     Metric{"alone_throughput", "/alone_throughput"},
-    Metric{"alone_p50_us", "/alone_latency_us/p50"},
-    Metric{"alone_p99_us", "/alone_latency_us/p99"},
+    Metric{"alone_p50_us", "/alone_latency_us/p50", Metric::Better::neither, 50},
+    Metric{"alone_p99_us", "/alone_latency_us/p99", Metric::Better::neither, 99},
     Metric{"reclaims", "/reclaim_delay_us/samples"},
-    Metric{"reclaim_p50_us", "/reclaim_delay_us/p50", Metric::Better::lower},
-    Metric{"reclaim_p99_us", "/reclaim_delay_us/p99", Metric::Better::lower},
+    Metric{"reclaim_p50_us", "/reclaim_delay_us/p50", Metric::Better::lower, 50, "reclaims"},
+    Metric{"reclaim_p99_us", "/reclaim_delay_us/p99", Metric::Better::lower, 99, "reclaims"},
     Metric{"dropped_blocks", "/dropped/blocks"},
     Metric{"dropped_seconds", "/dropped/seconds"},
     Metric{"cpus_granted", "/cpu_count"},
     Metric{"sms_asked", "/sm_counts/asked"},
     Metric{"sms_granted", "/sm_counts/granted"},
     Metric{"sms_seen", "/sm_counts/seen"},
-    Metric{"stp", "/stp", Metric::Better::higher, false, true},
-    Metric{"antt", "/antt", Metric::Better::lower, true, true},
-    Metric{"unfairness", "/unfairness", Metric::Better::lower, true, true},
+    Metric{.name = "stp", .pointer = "/stp", .better = Metric::Better::higher, .of_run = true},
+    Metric{.name = "antt", .pointer = "/antt", .better = Metric::Better::lower, .of_run = true},
+    Metric{.name = "unfairness", .pointer = "/unfairness", .better = Metric::Better::lower, .of_run = true},
+    Metric{"execution_p50_us", "/execution_us/p50", Metric::Better::lower, 50},
+    Metric{"execution_p99_us", "/execution_us/p99", Metric::Better::lower, 99},
+    Metric{"queueing_p50_us", "/queueing_us/p50", Metric::Better::lower, 50},
+    Metric{"queueing_p99_us", "/queueing_us/p99", Metric::Better::lower, 99},
 };
 
 /// The position of a metric in `kMetrics`. Throws `UsageError` with the nearest name.
@@ -77,14 +82,21 @@ struct Row {
   std::array<double, kMetrics.size()> values{};
 };
 
+struct PointRows {
+  std::vector<Row> rows{};
+  std::vector<std::string> notes{};  ///< Such as "Not run: green: it needs a CUDA GPU".
+};
+
 /// A subject's figures across repeats.
 struct Summary {
   Subject subject{};
   std::size_t repeats = 0;
   bool verified = true;
-  bool saturated = false;          ///< In any repeat.
-  std::size_t fewest_samples = 0;  ///< Of any repeat.
-  std::array<Estimate, kMetrics.size()> values{};
+  bool saturated = false;                          ///< In any repeat.
+  std::size_t fewest_samples = 0;                  ///< Of any repeat.
+  std::array<Estimate, kMetrics.size()> values{};  ///< None unless every repeat has the figure.
+  std::array<std::vector<double>, kMetrics.size()> by_repeat{};
+  std::array<bool, kMetrics.size()> too_few{};  ///< A percentile that some repeat has too few samples for.
 
   [[nodiscard]] const Estimate& operator[](std::string_view metric) const { return values.at(metric_index(metric)); }
 };

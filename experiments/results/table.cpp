@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace smlease::experiments {
 namespace {
@@ -17,10 +18,15 @@ std::size_t width_of(const std::string& utf8) {
 
 std::string two_places(double value) { return std::isfinite(value) ? fmt::format("{:.2f}", value) : ""; }
 
-std::string percentile_cell(const Summary& row, int percentile) {
-  if (row.saturated) return "saturated";
-  const std::string time = format_time(row[fmt::format("p{}_us", percentile)].mean);
-  return time.empty() || enough_samples(row.fewest_samples, percentile) ? time : "~" + time;
+constexpr const char* kNoRequests = "no requests";
+
+std::string marked(const Summary& row, std::size_t metric, const std::string& figure) {
+  return row.too_few.at(metric) && !figure.empty() ? "~" + figure : figure;
+}
+
+/// So that a column does not vanish for want of requests.
+std::string or_no_requests(const Summary& row, const std::string& figure) {
+  return figure.empty() && !row.saturated && row.fewest_samples == 0 ? kNoRequests : figure;
 }
 
 Cells tenant_cells(const Summary& row, bool first_of_trial, bool with_latency) {
@@ -32,12 +38,16 @@ Cells tenant_cells(const Summary& row, bool first_of_trial, bool with_latency) {
           on_gpu ? "" : count("cpus_granted"),
           on_gpu ? count("sms_granted") : "",
           format_number(row["throughput"].mean),
-          format_ratio(row["relative_throughput"]),
-          with_latency ? percentile_cell(row, 50) : "",
-          with_latency ? percentile_cell(row, 99) : "",
-          with_latency ? format_ratio(row["relative_p99"]) : "",
+          or_no_requests(row, format_ratio(row["relative_throughput"])),
+          with_latency ? format_latency(row, "p50_us") : "",
+          with_latency ? format_latency(row, "p99_us") : "",
+          row.subject.closed ? ""
+                             : marked(row, metric_index("execution_p99_us"), format_time(row["execution_p99_us"].mean)),
+          with_latency
+              ? or_no_requests(row, marked(row, metric_index("relative_p99"), format_ratio(row["relative_p99"])))
+              : "",
           std::isfinite(met) ? fmt::format("{:.1f}%", 100 * met) : "",
-          format_time(row["reclaim_p99_us"].mean),
+          marked(row, metric_index("reclaim_p99_us"), format_time(row["reclaim_p99_us"].mean)),
           first_of_trial ? two_places(row["stp"].mean) : "",
           first_of_trial ? two_places(row["antt"].mean) : "",
           row.verified ? "ok" : "WRONG"};
@@ -80,26 +90,44 @@ std::string format_ratio(const Estimate& ratio) {
   return two_places(ratio.mean) + (std::isfinite(ratio.ci95()) ? " ±" + two_places(ratio.ci95()) : "");
 }
 
+std::string format_figure(const Summary& row, std::size_t metric) {
+  return marked(row, metric, format_number(row.values.at(metric).mean));
+}
+
+std::string format_latency(const Summary& row, std::string_view metric) {
+  if (row.saturated) return "saturated";
+  return or_no_requests(row, marked(row, metric_index(metric), format_time(row[metric].mean)));
+}
+
 std::string comparison_table(const std::vector<Summary>& summaries) {
   const bool all_closed = std::ranges::all_of(summaries, [](const Summary& row) { return row.subject.closed; });
   std::string text;
   bool few = false;
+  bool none = false;
   for (auto row = summaries.begin(); row != summaries.end();) {
     const Subject& first = row->subject;
     std::vector<Cells> cells{{"sharing", "tenant", "cores", "SMs", "requests/s", "vs alone", "p50", "p99",
-                              "p99 vs alone", "in time", "reclaim p99", "STP", "ANTT", "check"}};
+                              "p99 unqueued", "p99 vs alone", "in time", "reclaim p99", "STP", "ANTT", "check"}};
     for (; row != summaries.end() && row->subject.point_index == first.point_index; ++row) {
       const bool with_latency = all_closed || !row->subject.closed;
       cells.push_back(
           tenant_cells(*row, cells.size() == 1 || row[-1].subject.label != row->subject.label, with_latency));
-      few = few || (with_latency && !row->saturated && !enough_samples(row->fewest_samples, 99));
+      const auto figures = cells.back() | std::views::drop(2);
+      few = few || std::ranges::any_of(figures, [](const std::string& cell) { return cell.starts_with('~'); });
+      none = none || std::ranges::count(figures, kNoRequests) > 0;
     }
     text += (first.point.empty() ? "" : first.point_name() + "\n") + format_table(cells, 2) + "\n";
   }
   if (text.empty()) return text;
   text += "\"vs alone\" is relative to the tenant with the machine to itself.";
   if (summaries[0].repeats > 1) text += fmt::format(" ± is the 95% interval over {} repeats.", summaries[0].repeats);
-  return text + (few ? "\n~ marks a percentile with too few samples to trust.\n" : "\n");
+  if (few) text += "\n~ marks a percentile with too few samples to trust.";
+  if (none) {
+    text +=
+        "\nThere were too few requests: a tenant had none in a repeat, so its figures, STP and ANTT are missing. Set "
+        "'requests', or more 'seconds'.";
+  }
+  return text + "\n";
 }
 
 }  // namespace smlease::experiments

@@ -23,6 +23,12 @@ using Cells = std::vector<std::string>;
 /// Such as "1.04 ±0.02". Empty for none.
 [[nodiscard]] std::string format_ratio(const Estimate& ratio);
 
+/// A metric's mean, behind "~" if it is a percentile with too few samples. Empty for none.
+[[nodiscard]] std::string format_figure(const Summary& row, std::size_t metric);
+
+/// The same as a time, or why there is none.
+[[nodiscard]] std::string format_latency(const Summary& row, std::string_view metric);
+
 /// What sharing cost each tenant: a table for each point, and notes on how to read them.
 [[nodiscard]] std::string comparison_table(const std::vector<Summary>& summaries);
 

@@ -7,7 +7,7 @@
 
 namespace smlease::experiments {
 
-struct Demand {
+struct UnitRequest {
   Quantity quantity{};
   int least = 0;  ///< It could not work with fewer.
 };
@@ -20,6 +20,6 @@ struct Allotment {
 
 /// Turns counts, shares and equal parts of the rest into numbers out of `total`. Throws `UsageError` if they come to
 /// more; `units` is their name.
-[[nodiscard]] Allotment allot(const std::vector<Demand>& demands, int total, std::string_view units);
+[[nodiscard]] Allotment allot(const std::vector<UnitRequest>& requests, int total, std::string_view units);
 
 }  // namespace smlease::experiments

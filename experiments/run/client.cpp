@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <thread>
+#include <utility>
 
 namespace smlease::experiments {
 namespace {
@@ -32,12 +33,13 @@ void Client::run() {
   while (!clock_.stopped || !sent_.empty()) {
     const double now = clock_.now();
     update_status(now);
+    if (options_.reports) update_report(now);
     const double arrival = next_arrival(now);
     // A finish is noted before the next request is sent, as sending takes time.
     if (!sent_.empty() && oldest_done_by(std::min(arrival, now + kLongestWait))) {
       note_finish();
     } else if (arrival <= now) {
-      requests_.push_back({.arrival = arrival});
+      requests_.push_back({.arrival = arrival, .queueing = std::max(0.0, now - arrival)});
       sent_.push_back(options_.submit());
     } else if (sent_.empty()) {
       sleep_until(std::min(arrival, now + kLongestWait));
@@ -74,7 +76,12 @@ void Client::note_finish() {
   const double now = clock_.now();
   Sample& request = requests_[done_++];
   request.latency = now - request.arrival;
+  request.queueing = std::max(request.queueing, std::exchange(last_finish_, now) - request.arrival);
   sent_.pop_front();
+  if (options_.reports) {
+    const std::scoped_lock lock(report_mutex_);
+    report_.latencies.push_back(request.latency);
+  }
   if (request.arrival >= 0) ++counted_;
   if (options_.schedule && options_.schedule->at(done_) > now) busy_since_ = options_.schedule->at(done_);
 }
@@ -92,16 +99,32 @@ void Client::update_status(double now) {
   if (saturated_ || schedule->at(done_) >= end) measured_ = true;
 }
 
+void Client::update_report(double now) {
+  const std::size_t arrived = options_.schedule ? options_.schedule->before(now) : 0;
+  const std::scoped_lock lock(report_mutex_);
+  report_.submitted = sent_.size();
+  report_.queued = arrived - std::min(arrived, requests_.size());
+}
+
+RequestReport Client::report() {
+  const std::scoped_lock lock(report_mutex_);
+  return {std::exchange(report_.latencies, {}), report_.submitted, report_.queued};
+}
+
 Outcome Client::outcome() {
   const double end = clock_.end;
   Outcome outcome;
   std::vector<double> finishes;
   std::vector<double> latencies_us;
+  std::vector<double> queueing_us;
+  std::vector<double> execution_us;
   for (const Sample& request : requests_) {
     finishes.push_back(request.arrival + request.latency);
     if (request.arrival < 0 || request.arrival >= end) continue;
     outcome.samples.push_back(request);
     latencies_us.push_back(request.latency * 1e6);
+    queueing_us.push_back(request.queueing * 1e6);
+    execution_us.push_back((request.latency - request.queueing) * 1e6);
   }
 
   std::size_t due = outcome.samples.size();
@@ -118,7 +141,10 @@ Outcome Client::outcome() {
     const auto met = std::ranges::count_if(latencies_us, [&](double latency) { return latency <= *deadline; });
     outcome.deadlines_met = static_cast<double>(met) / static_cast<double>(due);
   }
-  if (!outcome.saturated) outcome.latency_us = distribution_of(std::move(latencies_us));
+  outcome.execution_us = distribution_of(std::move(execution_us));
+  if (outcome.saturated) return outcome;
+  outcome.latency_us = distribution_of(std::move(latencies_us));
+  outcome.queueing_us = distribution_of(std::move(queueing_us));
   return outcome;
 }
 

@@ -9,6 +9,7 @@
 #include <deque>
 #include <functional>
 #include <limits>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -37,7 +38,8 @@ class Client {
     Arrivals arrivals{};
     std::optional<Schedule> schedule{};  ///< Unless the loop is closed.
     std::optional<double> deadline_us{};
-    bool spins = false;  ///< It has a core to itself, so it can poll instead of sleeping.
+    bool spins = false;    ///< It has a core to itself, so it can poll instead of sleeping.
+    bool reports = false;  ///< `report` will be called.
   };
 
   Client(Options options, const RunClock& clock) : options_(std::move(options)), clock_(clock) {}
@@ -46,9 +48,9 @@ class Client {
   void run();
 
   // For another thread to watch while it runs.
-  [[nodiscard]] bool measured() const { return measured_; }  ///< It has no more need of its neighbours.
-  [[nodiscard]] bool saturated() const { return saturated_; }
+  [[nodiscard]] bool measured() const { return measured_; }       ///< It has no more need of its neighbours.
   [[nodiscard]] std::size_t counted() const { return counted_; }  ///< Requests done that came after the warm-up.
+  [[nodiscard]] RequestReport report();                           ///< For a hypervisor.
 
   /// Once it has returned: its throughput, latencies and deadlines.
   [[nodiscard]] Outcome outcome();
@@ -59,6 +61,7 @@ class Client {
   void sleep_until(double time) const;
   void note_finish();
   void update_status(double now);
+  void update_report(double now);
 
   Options options_;
   const RunClock& clock_;
@@ -67,8 +70,11 @@ class Client {
   std::size_t done_ = 0;
   double busy_since_ = -kNever;  ///< The last arrival that found no request waiting.
   std::size_t saturation_backlog_ = 0;
+  bool saturated_ = false;
+  double last_finish_ = -kNever;
+  std::mutex report_mutex_;
+  RequestReport report_;
   std::atomic<bool> measured_ = false;
-  std::atomic<bool> saturated_ = false;
   std::atomic<std::size_t> counted_ = 0;
 };
 

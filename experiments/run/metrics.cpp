@@ -3,8 +3,9 @@
 #include <smlease/common/quantile.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <functional>
+#include <numbers>
 #include <numeric>
 
 namespace smlease::experiments {
@@ -14,12 +15,30 @@ double mean_of(std::span<const double> values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 
+/// The chance that Student's t lies further from 0 than `t`. For whole degrees of freedom it is a finite series.
+double student_tails(double t, std::size_t freedom) {
+  const double angle = std::atan(std::abs(t) / std::sqrt(static_cast<double>(freedom)));
+  const double cosine = std::cos(angle);
+  const bool odd = freedom % 2 == 1;
+  double sum = 0;
+  double term = odd ? cosine : 1;
+  for (std::size_t k = odd ? 3 : 2; k <= freedom; k += 2) {
+    sum += term;
+    term *= cosine * cosine * static_cast<double>(k - 1) / static_cast<double>(k);
+  }
+  const double inside = odd ? 2 / std::numbers::pi * (angle + std::sin(angle) * sum) : std::sin(angle) * sum;
+  return std::max(0.0, 1 - inside);
+}
+
 /// The 97.5% point of Student's t.
 double student(std::size_t freedom) {
-  static constexpr std::array kExact{12.7062, 4.3027, 3.1824, 2.7764, 2.5706, 2.4469, 2.3646, 2.3060, 2.2622, 2.2281};
-  if (freedom <= kExact.size()) return kExact.at(freedom - 1);
-  const auto n = static_cast<double>(freedom);
-  return 1.95996 + 2.37227 / n + 2.8225 / (n * n) + 2.556 / (n * n * n);  // Fisher's expansion
+  double low = 1;
+  double high = 13;
+  while (high - low > 1e-9) {
+    const double middle = (low + high) / 2;
+    (student_tails(middle, freedom) > 0.05 ? low : high) = middle;
+  }
+  return low;
 }
 
 }  // namespace
@@ -34,7 +53,7 @@ Distribution distribution_of(std::vector<double> samples) {
           .max = std::ranges::max(samples)};
 }
 
-bool enough_samples(std::size_t samples, int percentile) { return samples * (100 - percentile) >= 500; }
+bool enough_samples(double samples, double percentile) { return samples * (100 - percentile) >= 500; }
 
 double progress_at(std::span<const double> finishes, double start, double time) {
   const auto next = std::ranges::upper_bound(finishes, time);
@@ -65,15 +84,23 @@ Estimate estimate(std::span<const double> values) {
   return result;
 }
 
-bool differ(const Estimate& a, const Estimate& b) {
-  if (a.count < 2 || b.count < 2) return false;
+double welch_test(const Estimate& a, const Estimate& b) {
+  if (a.count < 2 || b.count < 2) return kNone;
   const double va = a.standard_error * a.standard_error;
   const double vb = b.standard_error * b.standard_error;
-  if (va + vb == 0) return a.mean != b.mean;
+  if (va + vb == 0) return a.mean == b.mean ? 1 : 0;
   const double freedom =
       (va + vb) * (va + vb) / (va * va / static_cast<double>(a.count - 1) + vb * vb / static_cast<double>(b.count - 1));
   const auto whole = std::max<std::size_t>(1, static_cast<std::size_t>(freedom + 1e-9));
-  return std::abs(a.mean - b.mean) > student(whole) * std::sqrt(va + vb);
+  return student_tails((a.mean - b.mean) / std::sqrt(va + vb), whole);
+}
+
+double paired_test(std::span<const double> a, std::span<const double> b) {
+  std::vector<double> differences;
+  std::ranges::transform(a, b, std::back_inserter(differences), std::minus());
+  const Estimate difference = estimate(differences);
+  if (difference.count < 2) return kNone;
+  return difference.mean == 0 ? 1 : student_tails(difference.mean / difference.standard_error, difference.count - 1);
 }
 
 }  // namespace smlease::experiments

@@ -23,7 +23,7 @@ struct Distribution {
 [[nodiscard]] Distribution distribution_of(std::vector<double> samples);
 
 /// Whether at least five samples lie beyond a percentile.
-[[nodiscard]] bool enough_samples(std::size_t samples, int percentile);
+[[nodiscard]] bool enough_samples(double samples, double percentile);
 
 /// The requests done by `time`, counting the part of the next that the time since the last one suggests. `finishes`
 /// ascends, and the first request began at `start`.
@@ -51,7 +51,10 @@ struct Estimate {
 /// Leaves out values that are none.
 [[nodiscard]] Estimate estimate(std::span<const double> values);
 
-/// Whether Welch's test tells the two apart at 95%. Never with fewer than two repeats of each.
-[[nodiscard]] bool differ(const Estimate& a, const Estimate& b);
+/// The two-sided p-value of Welch's t-test. None with fewer than two repeats of each.
+[[nodiscard]] double welch_test(const Estimate& a, const Estimate& b);
+
+/// The same of the paired t-test, for values that belong together by position.
+[[nodiscard]] double paired_test(std::span<const double> a, std::span<const double> b);
 
 }  // namespace smlease::experiments

@@ -66,13 +66,13 @@ class Placer {
   [[nodiscard]] bool partitioned() const { return trial_.sharing >= Sharing::green; }
 
   /// Lets those among `members` go without who can live on what another of them lends.
-  void count_on_loans(const std::vector<std::size_t>& members, std::vector<Demand>& demands) const {
+  void count_on_loans(const std::vector<std::size_t>& members, std::vector<UnitRequest>& requests) const {
     for (std::size_t i = 0; i < members.size(); ++i) {
       for (std::size_t j = 0; j < members.size(); ++j) {
-        const Quantity& owned = demands[j].quantity;
-        const bool has_some = owned.kind == Quantity::Kind::rest || owned.value > 0 || demands[j].least > 0;
+        const Quantity& owned = requests[j].quantity;
+        const bool has_some = owned.kind == Quantity::Kind::rest || owned.value > 0 || requests[j].least > 0;
         const bool lender = j != i && result_.tenants[members[j]].lends && has_some;
-        if (lender && result_.tenants[members[i]].borrows) demands[i].least = 0;
+        if (lender && result_.tenants[members[i]].borrows) requests[i].least = 0;
       }
     }
   }
@@ -88,15 +88,15 @@ class Placer {
     const int usable = allot({{.quantity = trial_.cpus, .least = 1}}, all, "cores").given[0];
     std::vector<std::size_t> members(trial_.tenants.size());
     std::iota(members.begin(), members.end(), 0);
-    std::vector<Demand> demands;
+    std::vector<UnitRequest> requests;
     for (const std::size_t i : members) {
       const Devices& devices = result_.tenants[i].devices;
       Quantity quantity = trial_.tenants[i].lease.cpus;
       if (!devices.cpu && quantity.kind == Quantity::Kind::unstated) quantity.kind = Quantity::Kind::count;
-      demands.push_back({.quantity = quantity, .least = devices == Devices{.cpu = true} ? 1 : 0});
+      requests.push_back({.quantity = quantity, .least = devices == Devices{.cpu = true} ? 1 : 0});
     }
-    count_on_loans(members, demands);
-    const Allotment allotment = allot(demands, usable, "cores");
+    count_on_loans(members, requests);
+    const Allotment allotment = allot(requests, usable, "cores");
     if (partitioned() && allotment.too_few) result_.not_run = "there are fewer cores than tenants that need one";
 
     int next = 0;
@@ -142,13 +142,13 @@ class Placer {
     }
     // Library kernels lose the part of a group at each end of their lease, so they start at the first group.
     std::ranges::stable_partition(members, [&](std::size_t i) { return trial_.tenants[i].workload->library; });
-    std::vector<Demand> demands;
-    demands.reserve(members.size());
+    std::vector<UnitRequest> requests;
+    requests.reserve(members.size());
     for (const std::size_t i : members) {
-      demands.push_back({trial_.tenants[i].lease.sms, needs_group(i) ? device.groups.front().size() : 1});
+      requests.push_back({trial_.tenants[i].lease.sms, needs_group(i) ? device.groups.front().size() : 1});
     }
-    count_on_loans(members, demands);
-    const Allotment allotment = allot(demands, device.sm_count, "SMs");
+    count_on_loans(members, requests);
+    const Allotment allotment = allot(requests, device.sm_count, "SMs");
     const auto ranges = ranges_on(device, members, allotment.given);
     if (partitioned() && (allotment.too_few || !ranges)) {
       result_.not_run = "there are fewer SMs, or whole groups of them, than tenants that need one";

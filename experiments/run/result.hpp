@@ -18,6 +18,7 @@ namespace smlease::experiments {
 struct Sample {
   double arrival = 0;  ///< From the start of the measured time.
   double latency = 0;
+  double queueing = 0;  ///< The part of it until the request was submitted, and the one before it was done.
 };
 
 /// How one tenant fared in one run.
@@ -27,7 +28,9 @@ struct Outcome {
   bool saturated = false;
   double throughput = 0;  ///< Requests a second.
   std::vector<Sample> samples{};
-  Distribution latency_us{};  ///< None when saturated.
+  Distribution latency_us{};    ///< None when saturated.
+  Distribution queueing_us{};   ///< Likewise.
+  Distribution execution_us{};  ///< Of the latencies without their queueing.
   double deadlines_met = kNone;
 
   CpuSet cpus{};
@@ -48,10 +51,30 @@ struct Holding {
   SmSet loan{};
 };
 
-struct LeaseHistory {
+/// From `time` on, a tenant owns `cpus`.
+struct CoreHolding {
+  double time = 0;
+  std::size_t tenant = 0;
+  CpuSet cpus{};
+};
+
+/// A core or a device ran a tenant's tasks.
+struct RunSpan {
+  std::size_t tenant = 0;
+  DeviceKind kind = DeviceKind::cpu;
+  int index = 0;
+  bool whole_lease = false;
+  double begin = 0;
+  double end = 0;
+};
+
+struct RunTimeline {
   double start = 0;
   double end = 0;
   std::vector<Holding> holdings{};
+  std::vector<CoreHolding> cores{};
+  bool has_spans = true;
+  std::vector<RunSpan> spans{};
 };
 
 struct TenantResult {
@@ -81,7 +104,7 @@ struct RunResult {
   std::vector<TenantResult> tenants{};
   SystemMetrics system{};
   std::uint64_t lease_changes = 0;  ///< By the hypervisor, from the warm-up on.
-  LeaseHistory timeline{};          ///< Of the first repeat only.
+  RunTimeline timeline{};           ///< Of the first repeat only.
   std::vector<GpuReading> gpus{};   ///< At the end of the measured time.
 };
 

@@ -22,7 +22,16 @@ constexpr double kEnoughSeconds = 1;
 constexpr double kEnoughRequests = 20;
 
 /// Until the trial's time is up or each open tenant has had its requests. Never, if only closed loops can tell.
-double measured_seconds(const Length& length, std::vector<TenantSetup>& setups) {
+double measured_seconds(const Trial& trial, std::vector<TenantSetup>& setups) {
+  const Length& length = trial.length;
+  if (length.whole_traces) {
+    double seconds = *length.seconds;
+    for (std::size_t i = 0; i < setups.size(); ++i) {
+      if (const auto& trace = trial.tenants[i].arrivals.times)
+        seconds = std::max(seconds, setups[i].schedule->covering(trace->size()));
+    }
+    return seconds;
+  }
   double counted = 0;
   for (TenantSetup& setup : setups) {
     if (setup.schedule && length.requests) counted = std::max(counted, setup.schedule->covering(*length.requests));
@@ -34,7 +43,7 @@ double measured_seconds(const Length& length, std::vector<TenantSetup>& setups) 
 
 class Runner::State {
  public:
-  explicit State(Runtime runtime) : runtime_(std::move(runtime)) {}
+  explicit State(Runtime runtime) : runtime_(std::move(runtime)), sensors_(runtime_.machine()) {}
 
   [[nodiscard]] const Machine& machine() const { return runtime_.machine(); }
 
@@ -54,22 +63,25 @@ class Runner::State {
     for (std::size_t i = 0; i < keys.size(); ++i) {
       setups.push_back(setup_for(trial, i, workload(keys[i], result.tenants[i]), repeat, result.tenants[i]));
     }
-    const double seconds = measured_seconds(trial.length, setups);
+    const double seconds = measured_seconds(trial, setups);
     for (std::size_t i = 0; i < keys.size(); ++i) {
       TenantResult& tenant = result.tenants[i];
-      if (tenant.rate * (seconds + trial.length.warmup) > kMostRequests) {
+      if (tenant.rate > 0 && seconds > kMostSeconds)
+        tenant.tenant.refuse("at this load its requests take more than a day");
+      if (!tenant.tenant.arrivals.times && tenant.rate * (seconds + trial.length.warmup) > kMostRequests) {
         tenant.tenant.refuse(fmt::format("at this load it has more than {} requests", kMostRequests));
       }
       tenant.alone = outcome_alone(alone(trial, i), setups[i], seconds, repeat, tenant);
     }
 
-    Measured measured =
-        TrialRun(runtime_, trial, std::move(plan), std::move(setups)).measure(seconds, sensors_, interrupted_);
+    TrialRun run(runtime_, trial, std::move(plan), std::move(setups));
+    if (repeat == 0) run.record_timeline();
+    Measured measured = run.measure(seconds, sensors_, interrupted_);
     result.seconds = measured.seconds;
     if (trial.hypervisor.type) result.hypervisor = trial.hypervisor.type->name;
     result.lease_changes = measured.lease_changes;
     result.gpus = std::move(measured.gpus);
-    if (repeat == 0) result.timeline = std::move(measured.timeline);
+    result.timeline = std::move(measured.timeline);
     std::vector<double> throughputs;
     std::vector<double> slowdowns;
     for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -166,7 +178,8 @@ class Runner::State {
     tenant.service_us = 1e6 * setup.service_seconds;
     const Arrivals& arrivals = tenant.tenant.arrivals;
     if (arrivals.closed()) return setup;
-    if (!arrivals.times) tenant.rate = arrivals.rate > 0 ? arrivals.rate : arrivals.load / setup.service_seconds;
+    if (!arrivals.times || arrivals.load > 0)
+      tenant.rate = arrivals.rate > 0 ? arrivals.rate : arrivals.load / setup.service_seconds;
     setup.schedule.emplace(arrivals,
                            Schedule::Options{tenant.rate, trial.length.warmup, trial.seed, repeat, tenant.tenant.name});
     return setup;

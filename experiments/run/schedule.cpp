@@ -25,13 +25,16 @@ Schedule::Schedule(Arrivals arrivals, const Options& options)
       gap_(static_cast<double>(arrivals_.burst) / options.rate),
       clock_(-options.warmup),
       random_(seeded(options)) {
+  if (const auto& trace = arrivals_.times; trace && arrivals_.load > 0) {
+    stretch_ = static_cast<double>(trace->size() - 1) / trace->back() / options.rate;
+  }
   // A phase of its own keeps periodic tenants from always arriving together.
   if (arrivals_.kind == Arrivals::Kind::periodic) clock_ -= gap_ * uniform(random_);
 }
 
 double Schedule::at(std::size_t request) {
   if (const auto& trace = arrivals_.times) {
-    return request < trace->size() ? (*trace)[request] : std::numeric_limits<double>::infinity();
+    return request < trace->size() ? stretch_ * (*trace)[request] : std::numeric_limits<double>::infinity();
   }
   while (times_.size() <= request) {
     clock_ += arrivals_.kind == Arrivals::Kind::periodic ? gap_ : -gap_ * std::log1p(-uniform(random_));
@@ -48,7 +51,8 @@ double Schedule::covering(std::size_t requests) {
 std::size_t Schedule::before(double time) {
   while (!arrivals_.times && (times_.empty() || times_.back() < time)) static_cast<void>(at(times_.size()));
   const std::vector<double>& known = arrivals_.times ? *arrivals_.times : times_;
-  return std::ranges::lower_bound(known, time) - known.begin();
+  return std::ranges::lower_bound(known, time, {}, [&](double unscaled) { return stretch_ * unscaled; }) -
+         known.begin();
 }
 
 }  // namespace smlease::experiments

@@ -15,7 +15,7 @@ namespace smlease::experiments {
 class Schedule {
  public:
   struct Options {
-    double rate = 0;  ///< Requests a second. A trace has no use for it.
+    double rate = 0;  ///< Requests a second. A trace is scaled to it if its arrivals have a load.
     double warmup = 0;
     std::uint64_t seed = 0;
     int repeat = 0;
@@ -35,7 +35,8 @@ class Schedule {
 
  private:
   Arrivals arrivals_;
-  double gap_;  ///< The mean time between bursts.
+  double gap_;          ///< The mean time between bursts.
+  double stretch_ = 1;  ///< Of a trace's times.
   double clock_;
   std::mt19937_64 random_;
   std::vector<double> times_;

@@ -34,22 +34,29 @@ std::string text(void* library, const char* name, Arguments... arguments) {
 
 }  // namespace
 
-Sensors::Sensors() {
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (call(library, "nvmlInit_v2")) library_.reset(library, [](void* opened) { call(opened, "nvmlShutdown"); });
+Sensors::Sensors(const Machine& machine, const char* library) {
+  void* nvml = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+  if (!call(nvml, "nvmlInit_v2")) return;
+  library_.reset(nvml, [](void* opened) { call(opened, "nvmlShutdown"); });
+  for (const DeviceInfo& gpu : machine.gpus) {
+    void* handle = nullptr;
+    gpus_.push_back(call(nvml, "nvmlDeviceGetHandleByPciBusId_v2", gpu.pci_bus_id.c_str(), &handle) ? handle : nullptr);
+  }
 }
 
 std::vector<GpuReading> Sensors::read() const {
-  void* nvml = library_.get();
   std::vector<GpuReading> readings;
-  void* gpu = nullptr;
-  for (unsigned i = 0; call(nvml, "nvmlDeviceGetHandleByIndex_v2", i, &gpu); ++i) {
+  for (void* gpu : gpus_) {
+    void* nvml = gpu != nullptr ? library_.get() : nullptr;
+    unsigned long long millijoules = 0;
+    const bool has_energy = call(nvml, "nvmlDeviceGetTotalEnergyConsumption", gpu, &millijoules);
     readings.push_back({.name = text(nvml, "nvmlDeviceGetName", gpu),
                         .sm_mhz = number(nvml, "nvmlDeviceGetClockInfo", gpu, kClockSm),
                         .memory_mhz = number(nvml, "nvmlDeviceGetClockInfo", gpu, kClockMemory),
                         .watts = number(nvml, "nvmlDeviceGetPowerUsage", gpu) / 1000,
                         .watts_limit = number(nvml, "nvmlDeviceGetEnforcedPowerLimit", gpu) / 1000,
-                        .celsius = number(nvml, "nvmlDeviceGetTemperature", gpu, kTemperatureGpu)});
+                        .celsius = number(nvml, "nvmlDeviceGetTemperature", gpu, kTemperatureGpu),
+                        .joules = has_energy ? static_cast<double>(millijoules) / 1000 : kNone});
   }
   return readings;
 }

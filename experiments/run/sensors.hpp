@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/drivers/machine.hpp>
 #include <smlease/experiments/run/metrics.hpp>
 
 #include <memory>
@@ -15,19 +16,22 @@ struct GpuReading {
   double watts = kNone;
   double watts_limit = kNone;
   double celsius = kNone;
+  double joules = kNone;  ///< Since the driver was loaded; in a run's result, over its measured time.
 };
 
 /// Reads clocks and power through NVML, and changes nothing. Without NVIDIA's driver there are no readings.
 class Sensors {
  public:
-  Sensors();
+  /// Reads only the machine's GPUs: NVML also sees those that `CUDA_VISIBLE_DEVICES` hides, and in another order.
+  explicit Sensors(const Machine& machine, const char* library = "libnvidia-ml.so.1");
 
-  /// One reading for each GPU that NVML sees, in its order.
+  /// One reading for each of the machine's GPUs, in its order.
   [[nodiscard]] std::vector<GpuReading> read() const;
   [[nodiscard]] std::string driver_version() const;
 
  private:
   std::shared_ptr<void> library_;
+  std::vector<void*> gpus_;  ///< Null for one that NVML does not know.
 };
 
 }  // namespace smlease::experiments

@@ -1,7 +1,5 @@
 #include <smlease/experiments/run/trial_run.hpp>
 
-#include <smlease/experiments/run/lease_history.hpp>
-
 #include <sched.h>
 
 #include <algorithm>
@@ -97,12 +95,11 @@ Measured TrialRun::measure(double seconds, const Sensors& sensors, const std::at
   try {
     start_clients();
     const Supervision supervision = trial_.hypervisor.type ? supervise() : Supervision();
-    watch(interrupted);
+    measured.gpus = watch(sensors, interrupted);
     if (trial_.hypervisor.type) {
       supervision.stop();
       measured.lease_changes = supervision.changes();
     }
-    measured.gpus = sensors.read();
   } catch (...) {
     stop_clients();
     throw;
@@ -111,12 +108,17 @@ Measured TrialRun::measure(double seconds, const Sensors& sensors, const std::at
   for (std::future<void>& thread : threads_) thread.get();
 
   measured.seconds = clock_.end;
-  measured.timeline = lease_history_of(runtime_.history(), trial_, clock_);
+  if (timeline_) {
+    std::vector<BusyTimes> all_busy_times;
+    all_busy_times.reserve(tenants_.size());
+    for (const TenantState& state : tenants_) all_busy_times.push_back(state.context.busy_times());
+    measured.timeline = timeline_->build(runtime_.history(), all_busy_times);
+  }
   for (std::size_t i = 0; i < tenants_.size(); ++i) measured.tenants.push_back(outcome_of(i));
   return measured;
 }
 
-Supervision TrialRun::supervise() const {
+Supervision TrialRun::supervise() {
   const Chosen<HypervisorType>& chosen = trial_.hypervisor;
   SupervisionOptions options{.hypervisor = [chosen] { return chosen.type->make(chosen.arguments); },
                              .period = from_microseconds(chosen.arguments.number("period_us"))};
@@ -128,6 +130,7 @@ Supervision TrialRun::supervise() const {
     if (placement.devices.cpu) supervised.cpus = tenant.lease.cpu_limits;
     if (placement.devices.cuda) supervised.sms = tenant.lease.sm_limits;
     if (tenant.deadline_us) supervised.latency_target = from_microseconds(*tenant.deadline_us);
+    supervised.requests = [&client = clients_[i]] { return client.report(); };
   }
   return runtime_.supervise(options);
 }
@@ -137,8 +140,10 @@ void TrialRun::start_clients() {
   for (std::size_t i = 0; i < tenants_.size(); ++i) {
     const auto submit = [this, i] { return setups_[i].workload->submit(tenants_[i].context, native()); };
     const Tenant& tenant = trial_.tenants[i];
-    Client& client = clients_.emplace_back(
-        Client::Options{submit, tenant.arrivals, std::move(setups_[i].schedule), tenant.deadline_us, spins}, clock_);
+    Client& client =
+        clients_.emplace_back(Client::Options{submit, tenant.arrivals, std::move(setups_[i].schedule),
+                                              tenant.deadline_us, spins, trial_.hypervisor.type != nullptr},
+                              clock_);
     threads_.push_back(std::async(std::launch::async, [this, &client] {
       keep_thread_on(placement_.spare);
       client.run();
@@ -152,7 +157,13 @@ bool TrialRun::any_returned() const {
                              [](const auto& thread) { return thread.wait_for(0s) == std::future_status::ready; });
 }
 
-void TrialRun::watch(const std::atomic<bool>& interrupted) {
+void TrialRun::note_cores() {
+  for (std::size_t i = 0; i < tenants_.size() && timeline_; ++i) {
+    timeline_->note_cores(i, tenants_[i].context.lease().cpus);
+  }
+}
+
+std::vector<GpuReading> TrialRun::watch(const Sensors& sensors, const std::atomic<bool>& interrupted) {
   const auto wait_until = [&](const auto& condition) {
     while (!condition() && !any_returned() && !interrupted) std::this_thread::sleep_for(kWatchInterval);
     if (interrupted) throw Error("the run was interrupted");
@@ -171,18 +182,31 @@ void TrialRun::watch(const std::atomic<bool>& interrupted) {
            });
   };
 
+  // A task is recorded only if it begins after this, so it comes a request or so before the measured time.
+  double lead = 0;
+  for (const TenantSetup& setup : setups_) lead = std::max(lead, setup.service_seconds);
+  wait_until([&] { return clock_.now() >= -lead - 2 * Seconds(kWatchInterval).count(); });
+  for (const TenantState& state : tenants_) {
+    if (timeline_) state.context.record_busy_times();
+  }
   wait_until([&] { return clock_.now() >= 0; });
   for (TenantState& state : tenants_) state.at_start = state.context.stats();
+  note_cores();
+  const std::vector<GpuReading> before = sensors.read();
+  // A tenant that saturates does not end the run: its neighbours are compared with runs alone of the full length.
   wait_until([&] {
-    return clock_.now() >= clock_.end || std::ranges::any_of(clients_, &Client::saturated) || counted_out() ||
-           starved();
+    if (trial_.hypervisor.type) note_cores();
+    return clock_.now() >= clock_.end || counted_out() || starved();
   });
   clock_.end = std::min<double>(clock_.end, clock_.now());
   for (TenantState& state : tenants_) state.at_end = state.context.stats();
+  std::vector<GpuReading> readings = sensors.read();
+  for (std::size_t gpu = 0; gpu < readings.size(); ++gpu) readings[gpu].joules -= before[gpu].joules;
 
   // Every tenant keeps working until the last has been measured.
   wait_until(
       [&] { return std::ranges::all_of(clients_, &Client::measured) || clock_.now() > 2 * clock_.end + longest; });
+  return readings;
 }
 
 void TrialRun::give_machine_to(std::size_t tenant) {

@@ -3,6 +3,7 @@
 #include <smlease/experiments/run/client.hpp>
 #include <smlease/experiments/run/placement.hpp>
 #include <smlease/experiments/run/result.hpp>
+#include <smlease/experiments/run/timeline.hpp>
 #include <smlease/kernels/sm_probe.hpp>
 
 #include <atomic>
@@ -25,7 +26,7 @@ struct Measured {
   double seconds = 0;  ///< Measured.
   std::vector<Outcome> tenants{};
   std::uint64_t lease_changes = 0;
-  LeaseHistory timeline{};
+  RunTimeline timeline{};
   std::vector<GpuReading> gpus{};
 };
 
@@ -34,6 +35,9 @@ class TrialRun {
  public:
   /// Makes the contexts, and has each run one request, so that nothing is loaded or copied while the clock runs.
   TrialRun(const Runtime& runtime, const Trial& trial, TrialPlacement placement, std::vector<TenantSetup> setups);
+
+  /// Has `measure` gather a timeline.
+  void record_timeline() { timeline_.emplace(trial_, clock_); }
 
   /// Measures for `seconds`, or if that is `kNever` until each tenant has done the trial's number of requests. Checks
   /// the workloads' results afterwards. Call it once.
@@ -52,9 +56,11 @@ class TrialRun {
   /// Whether the tenant has something of its own to work on.
   [[nodiscard]] bool self_sufficient(std::size_t tenant) const;
   void prime(std::size_t tenant);
-  [[nodiscard]] Supervision supervise() const;
+  [[nodiscard]] Supervision supervise();
   void start_clients();
-  void watch(const std::atomic<bool>& interrupted);
+  /// Returns what the sensors read over the measured time.
+  [[nodiscard]] std::vector<GpuReading> watch(const Sensors& sensors, const std::atomic<bool>& interrupted);
+  void note_cores();
   [[nodiscard]] bool any_returned() const;
   /// After the measured time, lets a tenant with nothing of its own finish its requests and its check.
   void give_machine_to(std::size_t tenant);
@@ -67,6 +73,7 @@ class TrialRun {
   std::vector<TenantSetup> setups_;
   std::vector<TenantState> tenants_;
   RunClock clock_;
+  std::optional<TimelineBuilder> timeline_;
   std::deque<Client> clients_;
   std::vector<std::future<void>> threads_;
 };

@@ -13,4 +13,9 @@ namespace smlease::experiments {
 [[nodiscard]] std::string compare(const std::vector<Summary>& before, const std::vector<Summary>& after,
                                   double least_change);
 
+/// Every figure of one label beside the same of another, at each point of one set of results. Both saw the same
+/// arrivals in each repeat, so the test is the paired one.
+[[nodiscard]] std::string compare_labels(const std::vector<Summary>& summaries, const std::string& first,
+                                         const std::string& second, double least_change);
+
 }  // namespace smlease::experiments

@@ -2,6 +2,8 @@
 
 #include <smlease/common/error.hpp>
 #include <smlease/common/text.hpp>
+#include <smlease/experiments/results/table.hpp>
+#include <smlease/experiments/studies/study.hpp>
 
 #include <fmt/core.h>
 
@@ -23,10 +25,7 @@ Goal::Term Goal::figure(std::string_view name, const Trial& trial) {
     if (kMetrics.at(term.metric).of_run) return term;
     throw UsageError(fmt::format("'{0}' belongs to a tenant: write {1}.{0}", name, trial.tenants.at(0).name));
   }
-  std::vector<std::string> tenants;
-  tenants.reserve(trial.tenants.size());
-  for (const Tenant& tenant : trial.tenants) tenants.push_back(tenant.name);
-  term.tenant = Node{Node::Kind::scalar, "tenant", term.name.substr(0, dot), term.name}.as_choice("tenant", tenants);
+  term.tenant = tenant_index(trial, term.name.substr(0, dot), term.name);
   if (kMetrics.at(term.metric).name == "deadlines_met" && !trial.tenants[term.tenant].deadline_us) {
     throw UsageError(fmt::format("{}: the tenant has no 'deadline_us'", name));
   }
@@ -58,16 +57,16 @@ Score Goal::score(const std::vector<Summary>& tenants) const {
   for (const Summary& tenant : tenants) {
     if (tenant.saturated) score.violation += kUnmeasured / (1 + std::fmax(0, tenant["throughput"].mean)) + kUnmeasured;
   }
-  const std::vector<double> measured = values(tenants);
   for (std::size_t i = 0; i < terms_.size(); ++i) {
     const Term& term = terms_[i];
-    if (!std::isfinite(measured[i])) {
+    const double measured = tenants.at(term.tenant).values.at(term.metric).mean;
+    if (!std::isfinite(measured)) {
       score.violation += kUnmeasured;
     } else if (i == 0) {
-      score.cost = term.sign * measured[i];
+      score.cost = term.sign * measured;
     } else {
       score.violation +=
-          std::max(0.0, term.sign * (measured[i] - term.bound)) / (term.bound == 0 ? 1 : std::abs(term.bound));
+          std::max(0.0, term.sign * (measured - term.bound)) / (term.bound == 0 ? 1 : std::abs(term.bound));
     }
   }
   return score;
@@ -80,11 +79,18 @@ std::vector<std::string> Goal::names() const {
   return names;
 }
 
-std::vector<double> Goal::values(const std::vector<Summary>& tenants) const {
-  std::vector<double> values;
-  values.reserve(terms_.size());
-  for (const Term& term : terms_) values.push_back(tenants.at(term.tenant).values.at(term.metric).mean);
-  return values;
+std::vector<std::string> Goal::figures(const std::vector<Summary>& tenants) const {
+  std::vector<std::string> figures;
+  figures.reserve(terms_.size());
+  for (const Term& term : terms_) {
+    const std::string figure = format_figure(tenants.at(term.tenant), term.metric);
+    figures.push_back(figure.empty() ? "none" : figure);
+  }
+  return figures;
+}
+
+bool Goal::too_few_samples(const std::vector<Summary>& tenants) const {
+  return std::ranges::any_of(terms_, [&](const Term& term) { return tenants.at(term.tenant).too_few.at(term.metric); });
 }
 
 }  // namespace smlease::experiments

@@ -20,9 +20,12 @@ class Goal {
   /// Of one trial's summaries, which are in the order of its tenants.
   [[nodiscard]] Score score(const std::vector<Summary>& tenants) const;
 
-  /// The figures that the goal names, the objective first, and their values.
+  /// The figures that the goal names, the objective first, and their values as a table shows them.
   [[nodiscard]] std::vector<std::string> names() const;
-  [[nodiscard]] std::vector<double> values(const std::vector<Summary>& tenants) const;
+  [[nodiscard]] std::vector<std::string> figures(const std::vector<Summary>& tenants) const;
+
+  /// Whether one of them is a percentile that cannot be trusted.
+  [[nodiscard]] bool too_few_samples(const std::vector<Summary>& tenants) const;
 
  private:
   struct Term {

@@ -10,6 +10,13 @@
 
 namespace smlease::experiments {
 
+Digest::Digest(const std::string& folder, const Scenario& scenario) : result_{.folder = folder} {
+  for (const Tenant* tenant : traced_tenants(scenario)) {
+    const std::string& omission = tenant->arrivals.trace->omission;
+    if (!omission.empty()) note(fmt::format("In the trace of {}, {}", tenant->name, omission));
+  }
+}
+
 std::vector<Summary> Digest::add(const PointRows& point) {
   ++points_;
   notes_.insert(point.notes.begin(), point.notes.end());
@@ -39,7 +46,7 @@ Study::Study(Runner& runner, const Scenario& scenario, const Arguments& settings
     : runner_(runner),
       folder_(options.folder, scenario, settings, &runner.machine()),
       progress_(options.progress, runs),
-      digest_(folder_.path()) {}
+      digest_(folder_.path(), scenario) {}
 
 PointRows Study::run(const Point& point) {
   const std::string where = point.values.empty() ? "" : " at " + point.to_string();
@@ -58,6 +65,8 @@ std::vector<Summary> Study::measure(const Point& point) {
   if (saved) {
     progress_.skip(count_runs({point}, runner_.machine()));
     ++resumed_;
+  } else if (const auto damage = folder_.damage(points_)) {
+    digest_.note(*damage);
   }
   const PointRows measured = saved ? *saved : run(point);
   ++points_;
@@ -68,6 +77,21 @@ StudyResult Study::finish(const std::string& text, const Arguments& findings) {
   progress_.clear();
   folder_.gather(points_, true, findings);
   return digest_.finish(text, resumed_);
+}
+
+const Point& only_point(const Scenario& scenario, std::string_view study) {
+  if (scenario.points.size() > 1) {
+    scenario.document.require("sweep").fail(
+        fmt::format("{} takes one point; pick it with --set, or drop the sweep with --set sweep=", study));
+  }
+  return scenario.points.at(0);
+}
+
+std::size_t tenant_index(const Trial& trial, const std::string& name, const std::string& place) {
+  std::vector<std::string> names;
+  names.reserve(trial.tenants.size());
+  for (const Tenant& tenant : trial.tenants) names.push_back(tenant.name);
+  return Node{Node::Kind::scalar, "tenant", name, place}.as_choice("tenant", names);
 }
 
 std::size_t count_runs(const std::vector<Point>& points, const Machine& machine) {

@@ -27,10 +27,11 @@ struct StudyResult {
 /// Sums up points, wherever they were measured.
 class Digest {
  public:
-  explicit Digest(const std::string& folder) : result_{.folder = folder} {}
+  Digest(const std::string& folder, const Scenario& scenario);
 
   /// Returns the point's summaries.
   std::vector<Summary> add(const PointRows& point);
+  void note(const std::string& sentence) { notes_.insert(sentence); }
   [[nodiscard]] const std::vector<Summary>& summaries() const { return result_.summaries; }
 
   /// `resumed` of the points were measured by an earlier attempt.
@@ -67,6 +68,12 @@ class Study {
   std::size_t points_ = 0;
   std::size_t resumed_ = 0;
 };
+
+/// Throws `UsageError`, which names the `study`, for a scenario that has a sweep.
+[[nodiscard]] const Point& only_point(const Scenario& scenario, std::string_view study);
+
+/// The position of a tenant. Throws `UsageError`, which starts with `place`, if there is none of that name.
+std::size_t tenant_index(const Trial& trial, const std::string& name, const std::string& place);
 
 /// How many runs the points take, without those of tenants alone.
 [[nodiscard]] std::size_t count_runs(const std::vector<Point>& points, const Machine& machine);

@@ -68,13 +68,9 @@ class Space {
 
 /// The scenario's one point, with one trial in the mode to tune.
 Point base_point(const Scenario& scenario, const std::string& mode) {
-  if (scenario.points.size() > 1) {
-    scenario.document.require("sweep").fail(
-        "tune takes one point; pick it with --set, or drop the sweep with --set sweep=");
-  }
   const std::size_t chosen = Node{Node::Kind::scalar, "mode", mode, "--mode"}.as_choice("mode", {"fixed", "green"});
   const Sharing sharing = chosen == 0 ? Sharing::fixed : Sharing::green;
-  const std::vector<Trial>& trials = scenario.points[0].trials;
+  const std::vector<Trial>& trials = only_point(scenario, "tune").trials;
   const auto found = std::ranges::find(trials, sharing, &Trial::sharing);
   Trial trial = found == trials.end() ? trials[0] : *found;
   trial.sharing = sharing;
@@ -96,7 +92,7 @@ std::string format_attempts(const std::map<Split, Attempt>& attempts, const Spli
   for (const auto& [split, attempt] : attempts) {
     Cells& row = cells.emplace_back();
     for (const Node& value : attempt.point.values) row.push_back(value.text);
-    for (const double value : goal.values(attempt.tenants)) row.push_back(format_number(value));
+    for (const std::string& figure : goal.figures(attempt.tenants)) row.push_back(figure);
     const bool saturated = std::ranges::any_of(attempt.tenants, &Summary::saturated);
     row.push_back(std::string(saturated ? "saturated " : "") + (split == best ? "<- best" : ""));
   }
@@ -138,8 +134,11 @@ StudyResult run_tune(Runner& runner, const Scenario& scenario, const TuneOptions
   const Attempt& winner = attempts.at(best);
   const bool met = goal.score(winner.tenants).violation == 0;
   const std::string verdict =
-      fmt::format("{}: {}. Tried {} of {:.0f} splits.", met ? "Best split" : "No split met the goal. Nearest",
-                  winner.point.to_string(), attempts.size(), count_splits(space.units(), space.tenants()));
+      fmt::format("{}: {}. Tried {} of {:.0f} splits.{}", met ? "Best split" : "No split met the goal. Nearest",
+                  winner.point.to_string(), attempts.size(), count_splits(space.units(), space.tenants()),
+                  goal.too_few_samples(winner.tenants)
+                      ? " It rests on a percentile (~) with too few samples; set 'requests' higher."
+                      : "");
   return study.finish(format_attempts(attempts, best, goal) + "\n" + verdict + "\n",
                       {{{"best_point_index", static_cast<double>(winner.tenants[0].subject.point_index)},
                         {"met", met ? 1.0 : 0.0},

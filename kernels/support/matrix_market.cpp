@@ -29,17 +29,12 @@ class MatrixParser {
   SparseMatrix parse() {
     read_banner();
     read_size();
-    const text::Lines first_entry = lines_;
     SparseMatrix matrix{rows_, columns_};
     read_entries([&](const SparseEntry& entry) { matrix.entries.push_back(entry); });
     if (doubtful_comma_ && !decimal_comma_) {
       lines_.fail("its comma could mark decimals or thousands; use a decimal point", doubtful_comma_);
     }
-    std::ranges::sort(matrix.entries, {}, place_of);
-    if (const auto twice = std::ranges::adjacent_find(matrix.entries, {}, place_of); twice != matrix.entries.end()) {
-      lines_ = first_entry;
-      refuse_repeat_of(*twice);
-    }
+    matrix.entries = summed(std::move(matrix.entries));
     return matrix;
   }
 
@@ -82,7 +77,7 @@ class MatrixParser {
     if (dense_) {
       promised_ = mirror_ == 0 ? cells : (mirror_ > 0 ? cells + rows_ : cells - rows_) / 2;
     } else {
-      promised_ = whole(size[2], kMostIndex, "entries");
+      promised_ = text::to_number(size[2]) == 0 ? 0 : whole(size[2], kMostIndex, "entries");
     }
   }
 
@@ -109,17 +104,21 @@ class MatrixParser {
     if (next_line()) lines_.fail(fmt::format("there are more than the {} entries that the size gives", promised_));
   }
 
-  void refuse_repeat_of(const SparseEntry& repeated) {
-    std::size_t first_line = 0;
-    read_entries([&](const SparseEntry& entry) {
-      if (place_of(entry) != place_of(repeated)) return;
-      if (first_line > 0) {
-        lines_.fail(fmt::format("the entry at row {}, column {} is given twice, first on line {}; {}", entry.row + 1,
-                                entry.column + 1, first_line,
-                                mirror_ != 0 ? "a symmetric file holds one half only" : "give their sum once"));
+  /// In order, with those that are given more than once added up.
+  [[nodiscard]] std::vector<SparseEntry> summed(std::vector<SparseEntry> entries) const {
+    std::ranges::stable_sort(entries, {}, place_of);
+    auto kept = entries.begin();
+    for (auto entry = entries.begin(); entry != entries.end(); ++kept) {
+      double sum = 0;
+      for (*kept = *entry; entry != entries.end() && place_of(*entry) == place_of(*kept); ++entry) sum += entry->value;
+      if (std::abs(sum) > std::numeric_limits<float>::max()) {
+        lines_.fail(fmt::format("the entries at row {}, column {} add up to more than single precision holds",
+                                kept->row + 1, kept->column + 1));
       }
-      first_line = lines_.number();
-    });
+      kept->value = static_cast<float>(sum);
+    }
+    entries.erase(kept, entries.end());
+    return entries;
   }
 
   /// Passes over comments, and rows of empty cells.

@@ -55,6 +55,9 @@ Rows read_rows(const std::string& path) {
     rows.values.push_back(entry.value);
   }
   std::partial_sum(rows.starts.begin(), rows.starts.end(), rows.starts.begin());
+  // A device has no empty buffers.
+  rows.columns.resize(std::max<std::size_t>(1, rows.columns.size()));
+  rows.values.resize(rows.columns.size());
   return rows;
 }
 

@@ -8,13 +8,12 @@
 #include <fmt/core.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
+#include <sys/resource.h>
 
 #include <algorithm>
-#include <atomic>
 #include <ctime>
 #include <future>
 #include <map>
-#include <mutex>
 
 namespace smlease::python {
 namespace {
@@ -22,42 +21,59 @@ namespace {
 using namespace experiments;
 using namespace nb::literals;
 
-/// Tells how long calls into Python were held up by one another.
+/// Tells how long one tenant's calls into Python waited for the GIL. The wait as a call begins is timed. Each time that
+/// the thread sleeps inside the call it must take the GIL again, which is reckoned to cost the mean of those waits.
 class GilMeter {
  public:
-  /// The seconds for which the thread did not run during `call`, if another call overlapped it, and otherwise 0.
+  /// Runs `call` with the GIL, and returns the seconds.
   double measure(const std::function<void()>& call) {
-    const bool joined = inside_++ > 0;
-    const std::uint64_t number = ++calls_;
-    const double before = idle_seconds();
-    const std::unique_ptr<GilMeter, void (*)(GilMeter*)> leaves(this, [](GilMeter* meter) { --meter->inside_; });
-    call();
-    return joined || calls_ != number ? std::max(0.0, idle_seconds() - before) : 0;
+    const Usage asked;
+    double wait = 0;
+    call_python([&] {
+      const Usage entered;
+      const double entry = entered.sleeps > asked.sleeps ? entered.idle - asked.idle : 0;
+      entry_seconds_ += entry;
+      ++calls_;
+      call();
+      const Usage left;
+      const double reckoned = static_cast<double>(left.sleeps - entered.sleeps) * entry_seconds_ / calls_;
+      wait = entry + std::min(reckoned, left.idle - entered.idle);
+    });
+    return wait;
   }
 
  private:
-  static double idle_seconds() {
-    timespec running{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running);
-    const auto ran = std::chrono::seconds(running.tv_sec) + std::chrono::nanoseconds(running.tv_nsec);
-    return Seconds(detail::Clock::now().time_since_epoch() - ran).count();
-  }
+  /// Of this thread so far.
+  struct Usage {
+    Usage() {
+      rusage usage{};
+      getrusage(RUSAGE_THREAD, &usage);
+      sleeps = usage.ru_nvcsw;
+      timespec running{};
+      clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running);
+      const auto ran = std::chrono::seconds(running.tv_sec) + std::chrono::nanoseconds(running.tv_nsec);
+      idle = Seconds(std::chrono::steady_clock::now().time_since_epoch() - ran).count();
+    }
 
-  std::atomic<int> inside_ = 0;
-  std::atomic<std::uint64_t> calls_ = 0;
+    long sleeps = 0;
+    double idle = 0;
+  };
+
+  double entry_seconds_ = 0;
+  double calls_ = 0;
 };
 
 /// A request is one task for each step. A token keeps them in order, so that the steps may share state.
 class PythonWorkload final : public Workload {
  public:
   /// `prepared` has the `steps` and the `check`.
-  PythonWorkload(const Runtime& runtime, nb::handle prepared, std::shared_ptr<GilMeter> meter)
-      : meter_(std::move(meter)), check_(share<nb::object>(prepared.attr("check"))), order_(runtime.token()) {
+  PythonWorkload(const Runtime& runtime, nb::handle prepared)
+      : check_(share<nb::object>(prepared.attr("check"))), order_(runtime.token()) {
     for (const nb::handle step : prepared.attr("steps")) {
       const auto call = share(PythonCall(step, own(runtime)));
       const bool starts_request = steps_.empty();
       const auto body = [this, call, starts_request](auto& task) {
-        note(meter_->measure([&] { call->run(task); }), starts_request);
+        note(meter_.measure([&] { call->run(task); }), starts_request);
       };
       Bodies bodies;
       if (!call->cpu.is_none()) bodies.cpu = body;
@@ -82,6 +98,7 @@ class PythonWorkload final : public Workload {
   std::optional<std::string> caveat(double service_seconds) override {
     constexpr double kTolerated = 0.05;
     const double p99 = distribution_of(std::exchange(waits_, {})).p99;
+    meter_ = {};
     if (!(p99 > kTolerated * service_seconds)) return std::nullopt;
     return fmt::format("other Python code held its requests up through the GIL, by {:.0f} us at the p99", 1e6 * p99);
   }
@@ -92,47 +109,36 @@ class PythonWorkload final : public Workload {
     waits_.back() += wait;
   }
 
-  std::shared_ptr<GilMeter> meter_;
+  GilMeter meter_;
   std::shared_ptr<nb::object> check_;
   std::vector<AnyCodelet> steps_;
   std::vector<double> waits_;  // Of each request since the last caveat.
   Token order_;                // Last, as its end waits for the tasks.
 };
 
-class MeteredHypervisor final : public Hypervisor {
- public:
-  MeteredHypervisor(std::unique_ptr<Hypervisor> inner, std::shared_ptr<GilMeter> meter)
-      : inner_(std::move(inner)), meter_(std::move(meter)) {}
-
-  std::vector<int> decide(const Situation& situation) override {
-    std::vector<int> units;
-    meter_->measure([&] { units = inner_->decide(situation); });
-    return units;
+/// From a dict of names and defaults.
+std::vector<Parameter> parameters_of(nb::handle code) {
+  constexpr double kMost = 0x1p53;
+  std::vector<Parameter> parameters;
+  for (const auto [key, fallback] : nb::cast<nb::dict>(code.attr("parameters"))) {
+    parameters.push_back(Parameter::number(nb::cast<std::string>(key), nb::cast<double>(fallback), "", -kMost, kMost));
+    if (nb::isinstance<nb::int_>(fallback)) parameters.back().type = Parameter::Type::count;
   }
-
- private:
-  std::unique_ptr<Hypervisor> inner_;
-  std::shared_ptr<GilMeter> meter_;
-};
+  return parameters;
+}
 
 /// `workload` is a `smlease.experiments.Workload`.
-WorkloadType workload_type(const std::string& name, nb::handle workload, const std::shared_ptr<GilMeter>& meter) {
-  constexpr double kMost = 0x1p53;
+WorkloadType workload_type(const std::string& name, nb::handle workload) {
   const bool cuda = nb::cast<bool>(workload.attr("on_cuda"));
   WorkloadType type{
       .name = name, .devices = {.cpu = nb::cast<bool>(workload.attr("on_cpu")), .cuda = cuda}, .library = cuda};
-  for (const auto [key, fallback] : nb::cast<nb::dict>(workload.attr("parameters"))) {
-    Parameter parameter = Parameter::number(nb::cast<std::string>(key), nb::cast<double>(fallback), "", -kMost, kMost);
-    if (nb::isinstance<nb::int_>(fallback)) parameter.type = Parameter::Type::count;
-    type.parameters.push_back(std::move(parameter));
-  }
-  type.make = [name, meter, shared = share(nb::borrow(workload))](Runtime& runtime, Context&,
-                                                                  const WorkloadOptions& options) {
+  type.parameters = parameters_of(workload);
+  type.make = [name, shared = share(nb::borrow(workload))](Runtime& runtime, Context&, const WorkloadOptions& options) {
     std::unique_ptr<Workload> made;
     call_python([&] {
       const nb::object prepared =
           shared->attr("prepare")(name, options.arguments.values, options.devices.cpu, options.devices.cuda);
-      made = std::make_unique<PythonWorkload>(runtime, prepared, meter);
+      made = std::make_unique<PythonWorkload>(runtime, prepared);
     });
     return made;
   };
@@ -142,14 +148,15 @@ WorkloadType workload_type(const std::string& name, nb::handle workload, const s
 Catalog catalog_with(const nb::dict& workloads, const nb::dict& hypervisors, const std::vector<std::string>& plugins) {
   Catalog catalog;
   for (const std::string& plugin : plugins) catalog.load_plugin(plugin);
-  const auto meter = std::make_shared<GilMeter>();
-  for (const auto [name, workload] : workloads)
-    catalog.add(workload_type(nb::cast<std::string>(name), workload, meter));
-  for (const auto [name, function] : hypervisors) {
-    const auto make = [meter, decide = share(nb::borrow(function))](const Arguments&) {
-      return std::make_unique<MeteredHypervisor>(python_hypervisor(decide), meter);
+  for (const auto [name, workload] : workloads) catalog.add(workload_type(nb::cast<std::string>(name), workload));
+  for (const auto [name, factory] : hypervisors) {
+    const auto make = [shared = share(nb::borrow(factory))](const Arguments& arguments) {
+      std::unique_ptr<Hypervisor> made;
+      call_python([&] { made = python_hypervisor(share<nb::object>(shared->attr("make")(arguments.values))); });
+      return made;
     };
-    catalog.add(HypervisorType{.name = nb::cast<std::string>(name), .make = make});
+    catalog.add(
+        HypervisorType{.name = nb::cast<std::string>(name), .parameters = parameters_of(factory), .make = make});
   }
   return catalog;
 }

@@ -77,6 +77,7 @@ void bind_situation(nb::module_& module) {
       .def_ro("weight", &Observation::weight)
       .def_ro("latency_target", &Observation::latency_target)
       .def_ro("unfinished", &Observation::unfinished)
+      .def_ro("queued", &Observation::queued, "Requests that wait to be submitted.")
       .def_ro("waiting", &Observation::waiting, "It has work that more units would take on.")
       .def_ro("busy", &Observation::busy, "The share of its units' time that went into its tasks.")
       .def_ro("throughput", &Observation::throughput)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import json
 import os
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from smlease import _core
@@ -16,7 +19,7 @@ from smlease.frames import load
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Hypervisor = Callable[[_core.Situation], Sequence[int]]
+Hypervisor = Callable[..., Any]  # From a Situation to each context's units, or a class whose objects are such.
 PathLike = str | os.PathLike[str]
 
 
@@ -28,7 +31,7 @@ def _numeric_defaults(function: Body | None) -> dict[str, float]:
     return {p.name: p.default for p in parameters if type(p.default) in (int, float) and p.kind != p.POSITIONAL_ONLY}
 
 
-def _bound(function: Body | None, arguments: Mapping[str, float]) -> Body | None:
+def _bound(function: Any, arguments: Mapping[str, float]) -> Any:
     own = {name: type(default)(arguments[name]) for name, default in _numeric_defaults(function).items()}
     return partial(function, **own) if function is not None and own else function
 
@@ -73,16 +76,53 @@ def _as_workload(what: Workload | Codelet | Body) -> Workload:
     return what if isinstance(what, Workload) else Workload(what)
 
 
+class _HypervisorFactory:
+    """Makes a hypervisor for each run and resource, so that none starts with what another has learned."""
+
+    def __init__(self, code: Hypervisor) -> None:
+        self.code = code
+        self.parameters = _numeric_defaults(code)
+        self.parameters.pop("period_us", None)
+        if not inspect.isclass(code):
+            self.make(_numeric_defaults(code))  # Refuses what cannot be copied before anything runs.
+
+    def make(self, arguments: Mapping[str, float]) -> Any:
+        if inspect.isclass(self.code):
+            return _bound(self.code, arguments)()
+        if inspect.isfunction(self.code) or isinstance(self.code, partial):
+            return _bound(self.code, arguments)
+        try:
+            return _bound(copy.deepcopy(self.code), arguments)
+        except (TypeError, copy.Error) as error:
+            advice = "pass its class, or a function"
+            raise _core.UsageError(f"each run needs its own copy of {name_of(self.code)} ({error}); {advice}") from None
+
+
+def _save_trace(data: Any, path: Path) -> str:
+    """Writes a DataFrame, a Series or an array as JSON Lines."""
+    import pandas as pd
+
+    frame = pd.DataFrame(data).rename(columns=str)
+    for name in frame.select_dtypes("timedelta"):
+        frame[name] = frame[name].dt.total_seconds()
+    frame.to_json(path, orient="records", lines=True, date_format="iso", date_unit="ns", double_precision=15)
+    return str(path)
+
+
 class _Extensions:
     """The Python code that a scenario uses, by the names that stand for it there."""
 
-    def __init__(self, workloads: Mapping[str, Any], hypervisors: Mapping[str, Hypervisor]) -> None:
+    def __init__(self, workloads: Mapping[str, Any], hypervisors: Mapping[str, Hypervisor], scratch: Path) -> None:
+        self.scratch = scratch
         self.workloads = dict(workloads)
         self.hypervisors = dict(hypervisors)
 
     def spell(self, value: Any, path: str = "") -> Any:
         """The value as JSON can hold it."""
         if isinstance(value, Mapping):
+            if path.lower().endswith(".arrivals") and "data" in value:
+                file = _save_trace(value["data"], self.scratch / f"trace-{len(os.listdir(self.scratch))}.jsonl")
+                value = {"kind": "trace", "file": file} | {key: item for key, item in value.items() if key != "data"}
             return {key: self.spell(item, f"{path}.{key}") for key, item in value.items()}
         if isinstance(value, list | tuple | range):
             return [self.spell(item, path) for item in value]
@@ -121,25 +161,27 @@ def run(
 ) -> DataFrame:
     """Measures a scenario as ``smlease run`` does, and returns what ``load`` gives for its folder.
 
-    In a dict, a function, a ``Codelet`` or a ``Workload`` may stand where a workload's name does, and a function where
-    a hypervisor's does. ``workloads`` and ``hypervisors`` give names to such code, for use in a file.
+    In a dict, a function, a ``Codelet`` or a ``Workload`` may stand where a workload's name does, a function, a class
+    or an object where a hypervisor's does, and a DataFrame or an array as the ``data`` of arrivals. ``workloads`` and
+    ``hypervisors`` give names to such code, for use in a file.
     """
-    extensions = _Extensions(workloads or {}, hypervisors or {})
-    if isinstance(scenario, Mapping):
-        text = json.dumps(extensions.spell(scenario), ensure_ascii=False)
-    else:
-        text = os.fspath(scenario)
-    folder, table, faults = _core.run_scenario(
-        text,
-        isinstance(scenario, Mapping),
-        {name: _as_workload(code) for name, code in extensions.workloads.items()},
-        extensions.hypervisors,
-        [os.fspath(plugin) for plugin in plugins],
-        _core.Runtime(cpus=cpus, gpus=gpus, opencl=opencl, models=""),
-        os.fspath(out),
-        overwrite,
-        quiet,
-    )
+    with tempfile.TemporaryDirectory(prefix="smlease-") as scratch:
+        extensions = _Extensions(workloads or {}, hypervisors or {}, Path(scratch))
+        if isinstance(scenario, Mapping):
+            text = json.dumps(extensions.spell(scenario), ensure_ascii=False)
+        else:
+            text = os.fspath(scenario)
+        folder, table, faults = _core.run_scenario(
+            text,
+            isinstance(scenario, Mapping),
+            {name: _as_workload(code) for name, code in extensions.workloads.items()},
+            {name: _HypervisorFactory(code) for name, code in extensions.hypervisors.items()},
+            [os.fspath(plugin) for plugin in plugins],
+            _core.Runtime(cpus=cpus, gpus=gpus, opencl=opencl, models=""),
+            os.fspath(out),
+            overwrite,
+            quiet,
+        )
     if not quiet:
         print(f"\n{table}\nResults: {folder}/results.json", flush=True)
     if faults:

@@ -62,7 +62,7 @@ def load(
         frame = _summary(results)
     elif table in ("runs", "requests"):
         names = dict.fromkeys(_NAMES, without_guard)
-        frame = pd.read_csv(results.folder / f"{table}.csv", converters=names, keep_default_na=False, na_values=[""])
+        frame = pd.read_csv(results.checked_table(table), converters=names, keep_default_na=False, na_values=[""])
         frame = frame.rename(columns=without_guard)
     else:
         raise _unknown("table", table, ["summary", "runs", "requests"])

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import hashlib
+import os
 import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +21,9 @@ LARGEST_ARRAY = 1000  # Within Slurm's default MaxArraySize.
 LONGEST_PAUSE = 30
 FAILED_QUERIES = 8
 RESERVED = ("array", "job-name", "output", "error", "nodes", "ntasks")
+# What the jobs would inherit from a job around the sweep, what would override their options, and what would make
+# squeue and scancel pass over them.
+MISLEADING_VARIABLES = re.compile("SLURM_ARRAY_.*|SBATCH_(ARRAY_INX|JOB_NAME|OUTPUT|ERROR|WAIT)|SQUEUE_.*|SCANCEL_.*")
 
 
 def sbatch_options(settings: list[str], cpus: int | None, gpus: int) -> dict[str, str | bool]:
@@ -32,16 +37,28 @@ def sbatch_options(settings: list[str], cpus: int | None, gpus: int) -> dict[str
         if key in RESERVED:
             raise ValueError(f"the sweep sets sbatch's {key} itself")
         given[key] = value if has_value else True
-    defaults: dict[str, str | bool] = {"time": "60", "cpus-per-task": str(cpus or 8)}
-    if gpus > 0 and not any(key.startswith(("gres", "gpus")) for key in given):
+    defaults: dict[str, str | bool] = {"time": "60"}
+    if "cpus-per-gpu" not in given:
+        defaults["cpus-per-task"] = str(cpus or 8)
+    if gpus > 0 and not any(key.startswith(("gpus", "tres-per-task")) or key == "gres" for key in given):
         defaults["gres"] = f"gpu:{gpus}"
     return {key.replace("-", "_"): value for key, value in (defaults | given).items()}
+
+
+def _jobs_in(listing: str) -> Iterator[tuple[str, str]]:
+    cluster = ""
+    for line in filter(None, map(str.strip, listing.splitlines())):
+        if line.startswith("CLUSTER:"):
+            cluster = line.removeprefix("CLUSTER:").strip()
+        else:
+            yield cluster, line
 
 
 class Jobs:
     """The user's jobs for one folder of results, known by a name that is made from its path."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, clusters: str | None = None) -> None:
+        self.clusters = clusters
         self.folder = folder.resolve()
         if not str(self.folder).isprintable() or set("%\\") & set(str(self.folder)):
             raise ValueError(f"Slurm cannot write to {str(self.folder)!r}: the path has %, \\ or a control character")
@@ -56,12 +73,15 @@ class Jobs:
         for first in range(0, len(commands), LARGEST_ARRAY):
             executor.submit_array([partial(subprocess.check_call, c) for c in commands[first : first + LARGEST_ARRAY]])
 
-    def _queued(self) -> list[str]:
-        query = ["squeue", "--me", "--array", "--noheader", "--format=%i", f"--name={self.name}"]
+    def _queued(self) -> list[tuple[str, str]]:
+        """Each job's cluster, or "" for the local one, and its id."""
+        # Without --all, squeue leaves out hidden partitions.
+        query = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i", f"--name={self.name}"]
+        query += [f"--clusters={self.clusters}"] if self.clusters else []
         for attempt in range(FAILED_QUERIES):
             answer = subprocess.run(query, capture_output=True, text=True)
             if answer.returncode == 0:
-                return answer.stdout.split()
+                return list(_jobs_in(answer.stdout))
             time.sleep(min(2**attempt, LONGEST_PAUSE))
         raise RuntimeError(f"squeue fails: {answer.stderr.strip()}")
 
@@ -75,8 +95,9 @@ class Jobs:
             time.sleep(min(0.5 + (time.monotonic() - began) / 20, LONGEST_PAUSE))
 
     def cancel(self) -> None:
-        if queued := self._queued():
-            subprocess.run(["scancel", *dict.fromkeys(job.partition("_")[0] for job in queued)])
+        for cluster, array in dict.fromkeys((cluster, job.partition("_")[0]) for cluster, job in self._queued()):
+            clusters = cluster or self.clusters
+            subprocess.run(["scancel", *([f"--clusters={clusters}"] if clusters else []), array])
 
 
 def main() -> int:
@@ -88,8 +109,12 @@ def main() -> int:
     parser.add_argument("--gpus", type=int, default=1)
     parser.add_argument("command", nargs="+", help="measures the point whose number is put after it")
     line = parser.parse_args()
+    for name in list(filter(MISLEADING_VARIABLES.fullmatch, os.environ)):
+        del os.environ[name]
     try:
-        jobs, options = Jobs(line.folder), sbatch_options(line.sbatch, line.cpus, line.gpus)
+        options = sbatch_options(line.sbatch, line.cpus, line.gpus)
+        clusters = options.get("clusters") or options.get("cluster") or os.environ.get("SBATCH_CLUSTERS")
+        jobs = Jobs(line.folder, clusters if isinstance(clusters, str) else None)
         try:
             jobs.wait()  # For those of a sweep that was killed.
             jobs.submit([[*line.command, point] for point in line.point], options)

@@ -1,7 +1,10 @@
-smlease_add_test(experiments_test SOURCES common_test.cpp input_test.cpp metrics_test.cpp placement_test.cpp
-                 results_test.cpp runner_test.cpp
+smlease_add_test(experiments_test SOURCES arrival_file_test.cpp common_test.cpp input_test.cpp metrics_test.cpp
+                 placement_test.cpp results_test.cpp runner_test.cpp
                  LIBRARIES smlease::experiments)
-target_compile_definitions(experiments_test PRIVATE SMLEASE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/format-1")
+target_compile_definitions(experiments_test PRIVATE SMLEASE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/format-1"
+                           SMLEASE_FAKE_NVML="$<TARGET_FILE:fake_nvml>")
+add_library(fake_nvml MODULE fake_nvml.cpp)
+add_dependencies(experiments_test fake_nvml)
 
 # The command and its report are tested from Python, with whichever interpreter has the packages.
 function(has_test_packages result python)

@@ -181,6 +181,73 @@ def test_finished_points_are_kept_whichever_are_missing(smlease, tmp_path):
     assert "1 of 4 points were measured earlier" in smlease(*RUN, *SWEEP, *QUICK)
 
 
+def test_damage_that_keeps_a_points_size_is_noticed_and_named(smlease, tmp_path):
+    smlease(*RUN, *SWEEP, *QUICK)
+    points = tmp_path / "out/points"
+    (points / "0.json").write_text((points / "0.json").read_text().replace('"seconds":0.05', '"seconds":0.06'))
+    (points / "1.csv").write_text((points / "1.csv").read_text().replace("0.0", "0.1", 1))
+    for kind in ("json", "csv"):
+        shutil.copy(points / f"3.{kind}", points / f"2.{kind}")
+    output = smlease(*RUN, *SWEEP, *QUICK)
+    assert all(f"Point {index} was damaged" in output for index in range(3))
+    assert "1 of 4 points were measured earlier" in output
+
+
+def test_points_of_the_first_version_are_taken_up(smlease, tmp_path):
+    smlease(*RUN, *QUICK)
+    record, requests = tmp_path / "out/points/0.json", tmp_path / "out/points/0.csv"
+    requests.write_text("".join(line.rpartition(",")[0] + "\n" for line in requests.read_text().splitlines()))
+    fields = json.loads(record.read_text()) | {"request_bytes": requests.stat().st_size}
+    del fields["checksum"]
+    record.write_text(json.dumps(fields))
+    assert "1 of 1 points were measured earlier" in smlease(*RUN, *QUICK)
+    assert pd.read_csv(tmp_path / "out/requests.csv").queueing_us.isna().all()
+
+
+@pytest.mark.parametrize(
+    "name", ["summary.csv", "results.json", "trace.json", "points/0.csv", "points/experiment.json"]
+)
+def test_a_users_file_is_never_replaced(smlease, tmp_path, name):
+    (tmp_path / "out/points").mkdir(parents=True)
+    (tmp_path / "out" / name).write_text('{"format": 1}')
+    assert f"{name}: smlease did not write this" in smlease(*RUN, *QUICK, "--overwrite", "--trace", status=2)
+    assert (tmp_path / "out" / name).read_text() == '{"format": 1}'
+
+
+def test_a_users_files_outlast_overwriting_and_reports(smlease, tmp_path):
+    mine = [tmp_path / "out" / name for name in ("points/2024.csv", "graph.dot", "figures/scale.pdf", "report.html")]
+    for file in mine:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("mine")
+    smlease(*RUN, *QUICK)
+    smlease(*RUN, *QUICK, "--overwrite")
+    assert "did not write report.html" in smlease("report", "out", status=1)
+    mine[-1] = mine[-1].rename(tmp_path / "out/figures/latency.pdf")
+    assert "did not write figures/latency.pdf" in smlease("report", "out", status=1)
+    mine[-1] = mine[-1].rename(tmp_path / "out/figures/mine.pdf")
+    smlease("report", "out")
+    smlease(*RUN, *QUICK, "--overwrite")
+    assert [file.read_text() for file in mine] == ["mine"] * 4
+    assert sorted(file.name for file in (tmp_path / "out/figures").iterdir()) == ["mine.pdf", "scale.pdf"]
+
+
+def test_check_shows_how_a_trace_was_read_and_a_load_scales_it(smlease, tmp_path):
+    (tmp_path / "t.csv").write_text("job,time_ms\nold,\na,0\nb,1000\nc,4000\n")
+    trace = ("--set", "serve.arrivals={kind: trace, file: t.csv, load: 0.1}")
+    output = smlease("check", "s.yaml", *trace)
+    assert "3 arrivals over 4 s" in output
+    assert "column 'time_ms' as times in ms; ignored: 'job'" in output
+    assert "1 row without a time" in smlease(*RUN, *trace, "--set", "seconds=", "--set", "sharing=shared")
+    service = results(tmp_path / "out")["runs"][0]["tenants"][0]["service_us"] / 1e6
+    arrivals = pd.read_csv(tmp_path / "out/requests.csv").query("label == 'shared' and tenant == 'serve'").arrival_s
+    assert list(arrivals) == pytest.approx([0, 5 * service, 20 * service] * 2, abs=1e-6)
+
+
+def test_a_matrix_may_have_no_entries(smlease, tmp_path):
+    (tmp_path / "m.mtx").write_text("%%MatrixMarket matrix coordinate real general\n3 3 0\n")
+    smlease(*RUN, *QUICK, "--set", "sharing=shared", "--set", "batch.workload={kind: spmv, file: m.mtx}")
+
+
 def test_results_of_a_newer_format_are_left_alone(smlease, tmp_path):
     smlease(*RUN, *QUICK)
     for file in (tmp_path / "out").rglob("*.json"):
@@ -209,7 +276,10 @@ def test_compare_finds_a_workload_that_became_slower(smlease, tmp_path):
         (tmp_path / name).write_text(json.dumps(record))
     assert smlease("compare", SAMPLES / "results", SAMPLES / "results/results.json").startswith("0 of")
     lines = [line.split() for line in smlease("compare", "a.json", "b.json").splitlines()]
-    assert [line[3:] for line in lines if "serve" in line] == [["throughput", "100", "50.5", "-49.8%", "worse"]] * 2
+    assert [line[3:6] + line[7:] for line in lines if "serve" in line] == [
+        ["throughput", "100", "50.5", "-49.8%", "worse"]
+    ] * 2
+    assert "by the paired t-test" in smlease("compare", "a.json", "--labels", "shared", "shared")
 
 
 def test_the_samples_of_format_1_open_whole(smlease, tmp_path):
@@ -220,7 +290,7 @@ def test_the_samples_of_format_1_open_whole(smlease, tmp_path):
     ]
     shutil.copytree(SAMPLES / "results", tmp_path / "out")
     smlease("report", "out")
-    assert len(list((tmp_path / "out/figures").iterdir())) == 3
+    assert len(list((tmp_path / "out/figures").iterdir())) == 4
 
 
 def test_a_run_succeeds_without_matplotlib_and_says_how_to_get_its_report(smlease):

@@ -1,5 +1,7 @@
 #include <smlease/experiments/results/csv.hpp>
+#include <smlease/experiments/results/table.hpp>
 #include <smlease/experiments/run/schedule.hpp>
+#include <smlease/experiments/studies/capacity.hpp>
 #include <smlease/experiments/studies/compare.hpp>
 #include <smlease/experiments/studies/goal.hpp>
 #include <smlease/experiments/studies/scale.hpp>
@@ -52,9 +54,30 @@ TEST(Metrics, IntervalsMatchTablesOfStudentsT) {
 
 TEST(Metrics, WelchsTestNeedsADifferenceBeyondNoise) {
   // Both have a variance of 1, so the bound is 2.776 * sqrt(2 / 3) = 2.267.
-  EXPECT_FALSE(differ(estimate(Values{1, 2, 3}), estimate(Values{3.2, 4.2, 5.2})));
-  EXPECT_TRUE(differ(estimate(Values{1, 2, 3}), estimate(Values{3.3, 4.3, 5.3})));
-  EXPECT_FALSE(differ(estimate(Values{1}), estimate(Values{100, 101})));
+  EXPECT_GT(welch_test(estimate(Values{1, 2, 3}), estimate(Values{3.2, 4.2, 5.2})), 0.05);
+  EXPECT_LT(welch_test(estimate(Values{1, 2, 3}), estimate(Values{3.3, 4.3, 5.3})), 0.05);
+  EXPECT_TRUE(std::isnan(welch_test(estimate(Values{1}), estimate(Values{100, 101}))));
+}
+
+TEST(Metrics, ThePairedTestGivesThePValuesOfSciPy) {
+  EXPECT_NEAR(paired_test(Values{10, 20}, Values{11, 22}), 0.204833, 1e-6);
+  EXPECT_NEAR(paired_test(Values{10, 20, 30}, Values{11, 22, 33}), 0.074180, 1e-6);
+  EXPECT_NEAR(paired_test(Values{10, 20, 30, 40}, Values{11, 22, 33, 44}), 0.030466, 1e-6);
+}
+
+TEST(Capacity, FindsTheHighestLoadThatHolds) {
+  for (const double limit : {0.3, 0.97, 2.5}) {
+    const double found = highest_load([&](double load) { return load <= limit; }, 0.02);
+    EXPECT_TRUE(found <= limit && found > limit - 0.02 * std::max(1.0, limit)) << found;
+  }
+  EXPECT_EQ(highest_load([](double) { return false; }, 0.02), 0);
+}
+
+TEST(Schedule, ATraceWithALoadIsScaledToItsRate) {
+  const auto times = std::make_shared<const Values>(Values{0, 1, 4});
+  Schedule schedule({.kind = Arrivals::Kind::trace, .load = 0.5, .times = times}, {.rate = 10});
+  EXPECT_DOUBLE_EQ(schedule.at(2), 0.2);
+  EXPECT_EQ(schedule.before(0.06), 2);
 }
 
 Schedule schedule_of(Arrivals::Kind kind, int repeat = 0, std::size_t burst = 1) {
@@ -79,11 +102,14 @@ TEST(Schedule, PoissonGapsAreExponentialAndFollowTheSeed) {
   EXPECT_EQ(schedule.before(schedule.covering(300)) - schedule.before(0), 300);
 }
 
-std::vector<Summary> summary_with(std::string_view metric, const Values& repeats) {
+std::vector<Summary> summary_with(std::string_view metric, const Values& repeats, std::size_t requests = 1000,
+                                  const std::string& label = "fixed") {
   std::vector<Row> rows;
   for (const double value : repeats) {
-    Row& row = rows.emplace_back(
-        Row{.subject = {.label = "fixed", .tenant = "serve"}, .verified = true, .saturated = std::isnan(value)});
+    Row& row = rows.emplace_back(Row{.subject = {.label = label, .tenant = "serve"},
+                                     .verified = true,
+                                     .saturated = std::isnan(value) && requests > 0,
+                                     .completed = requests});
     row.values.fill(kNone);
     row.values.at(metric_index(metric)) = value;
   }
@@ -102,6 +128,27 @@ TEST(Compare, ReportsOnlyWhatExceedsNoiseAndTheThreshold) {
   EXPECT_THAT(compare(before, summary_with("p99_us", {50, 150, 250}), 0.02), HasSubstr("0 of 1 figures"));
   EXPECT_THAT(compare(before, summary_with("p99_us", {150}), 0.02), HasSubstr("untested"));
   EXPECT_THAT(compare(before, summary_with("p99_us", {kNone}), 0.02), HasSubstr("saturated"));
+}
+
+TEST(Summary, HasNoFigureThatARepeatLacksAndSaysWhy) {
+  const auto summaries = summary_with("relative_throughput", {1, kNone, 1}, 0);
+  EXPECT_TRUE(std::isnan(summaries.at(0)["relative_throughput"].ci95()));
+  const std::string table = comparison_table(summaries);
+  EXPECT_THAT(table, AllOf(HasSubstr("p99 vs alone"), HasSubstr("no requests"), HasSubstr("too few requests")));
+}
+
+TEST(Compare, DoesNotJudgeAPercentileWithTooFewSamples) {
+  const std::string text = compare(summary_with("p99_us", {100, 101}), summary_with("p99_us", {50, 51}, 499), 0.02);
+  EXPECT_THAT(text, AllOf(HasSubstr("~50.5"), HasSubstr("too few"), Not(HasSubstr("better"))));
+}
+
+TEST(Compare, PairsTheRepeatsOfTwoLabels) {
+  // Repeats differ far more than the labels do.
+  auto summaries = summary_with("p99_us", {100, 200, 300});
+  summaries.push_back(summary_with("p99_us", {90, 189, 291}, 1000, "elastic").at(0));
+  EXPECT_THAT(compare_labels(summaries, "fixed", "elastic", 0.02), ::testing::ContainsRegex("0.0033 +-5.0% +better"));
+  EXPECT_THAT(compare_labels(summaries, "fixed", "elastic", 0.1), HasSubstr("not shown to differ"));
+  EXPECT_THROW(static_cast<void>(compare_labels(summaries, "fixed", "green", 0)), UsageError);
 }
 
 TEST(Csv, NamesStayText) {

@@ -11,15 +11,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from smlease.report import write_report
+from smlease.report import over_time, write_report
 from smlease.report.latency import pareto_front
-from smlease.report.sweeps import slowdown_matrix
+from smlease.report.style import line_styles
+from smlease.report.sweeps import curve, slowdown_matrix
 from smlease.report.timeline import timeline
 from smlease.results import Results
 
 pytestmark = pytest.mark.usefixtures("two_cores")
 
 QUICK = ("--out", "out", "--set", "seconds=0.05", "--set", "repeats=2")
+ONE_RUN = (*QUICK, "--no-report", "--set", "repeats=1", "--set", "sharing=fixed")
 AWKWARD = '=<script>x</script>, "$\\q$" 漢'
 
 
@@ -49,7 +51,7 @@ def test_a_sweep_has_every_figure_and_awkward_names_stay_text(smlease, tmp_path)
     smlease("run", "s.yaml", *QUICK, *sweep, "--set", f"name={name}", "--set", f"serve.name={name}")
     out = tmp_path / "out"
     page = page_of(out)
-    assert page.sections() == ["frontier", "latency", "sweep-1", "timeline"]
+    assert page.sections() == ["frontier", "latency", "over-time", "sweep-1", "timeline"]
     assert all((out / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF") for name in page.sections())
     assert AWKWARD in page.texts
     assert not {"script", "link"} & {tag for tag, _ in page.tags}
@@ -87,18 +89,70 @@ def test_chromium_shows_the_page_with_no_other_file(smlease, tmp_path):
         check=True,
     )
     seen = json.loads(re.search("<title>(.*)</title>", dom.stdout)[1])
-    assert len(seen["images"]) == 3
+    assert len(seen["images"]) == 4
     assert min(seen["images"]) > 500
     assert (seen["rows"], seen["overflow"]) == (6, 0)
 
 
+def pretend_requests(folder, arrivals, latencies):
+    """Makes them those of `serve` in the one run of a folder."""
+    record = json.loads((folder / "results.json").read_text())
+    record["runs"][0]["tenants"][0]["completed"] = len(arrivals)
+    (folder / "results.json").write_text(json.dumps(record))
+    others = pd.read_csv(folder / "requests.csv").query("label == 'alone' or tenant != 'serve'")
+    own = {"format": 1, "point_index": 0, "label": "fixed", "repeat": 0, "tenant": "serve"}
+    own |= {"arrival_s": arrivals, "latency_us": latencies}
+    pd.concat([others, pd.DataFrame(own)]).to_csv(folder / "requests.csv", index=False)
+
+
+def test_figures_over_time_show_when_requests_were_late(smlease, tmp_path):
+    smlease("run", "s.yaml", *ONE_RUN)
+    arrivals = (np.arange(500) + 0.5) / 1e4
+    pretend_requests(tmp_path / "out", arrivals, np.where((arrivals > 0.02) & (arrivals < 0.025), 9000, 100))
+    results = Results(tmp_path / "out")
+    for draw, expected in ((over_time.latency, [100, 100, 9000, 100, 100]), (over_time.attainment, [1, 1, 0.5, 1, 1])):
+        axes = Figure().add_subplot()
+        draw(axes, results, results.points[0], "serve")
+        assert list(axes.lines[0].get_ydata()[::2]) == expected
+
+
+def test_requests_that_are_cut_short_are_refused(smlease, tmp_path):
+    smlease("run", "s.yaml", *ONE_RUN)
+    file = tmp_path / "out/requests.csv"
+    whole = file.read_text()
+    for damaged in (whole[:-3], whole[: whole.rindex("\n", 0, -1) + 1], ""):
+        file.write_text(damaged)
+        with pytest.raises(ValueError, match=r"requests\.csv is damaged"):
+            write_report(tmp_path / "out")
+    file.unlink()
+    assert "There is no requests.csv" in write_report(tmp_path / "out").read_text()
+
+
+def test_labels_have_their_own_colours_and_categories_no_lines(smlease, tmp_path):
+    labels = "sharing=[fixed, {mode: fixed, label: again}]"
+    smlease("run", "s.yaml", *ONE_RUN, "--set", labels, "--set", "sweep.serve.policy=[fifo, steal]")
+    results, axes = Results(tmp_path / "out"), Figure().add_subplot()
+    assert len({style["color"] for style in line_styles(results).values()}) == 2
+    curve(axes, results, results.points, "serve.policy", "batch")
+    assert [line.get_linestyle() for line in axes.lines] == ["None"] * 2
+
+
+def test_capacity_is_none_for_a_deadline_that_no_request_meets(smlease, tmp_path):
+    search = ("--precision", 0.25, "--set", "sharing=[fixed, green]", "--set", "serve.deadline_us=1")
+    output = smlease("capacity", "s.yaml", *QUICK, *search)
+    assert re.search("fixed +none", output)
+    assert "Not run: green" in output
+    results = Results(tmp_path / "out")
+    assert [point.values["serve.arrivals.load"] for point in results.points] == [1, 0.5, 0.25]
+    assert results.study["load of fixed"] == 0
+    assert page_of(tmp_path / "out").sections() == ["capacity"]
+
+
 def test_a_million_requests_make_a_small_report(smlease, tmp_path):
-    smlease("run", "s.yaml", *QUICK, "--no-report")
-    count, random = 1_000_000, np.random.default_rng(1)
-    labels = random.choice(["alone", "shared", "fixed", "elastic"], count)
-    requests = {"format": 1, "point_index": 0, "label": labels, "repeat": 0, "tenant": "serve"}
-    requests |= {"arrival_s": np.arange(count) / 1e5, "latency_us": random.lognormal(5, 1, count).round(3)}
-    pd.DataFrame(requests).to_csv(tmp_path / "out/requests.csv", index=False)
+    smlease("run", "s.yaml", *ONE_RUN)
+    count = 1_000_000
+    latencies = np.random.default_rng(1).lognormal(5, 1, count).round(3)
+    pretend_requests(tmp_path / "out", np.arange(count) / 2e7, latencies)
     smlease("report", "out")
     assert (tmp_path / "out/report.html").stat().st_size < 2_000_000
 
@@ -117,10 +171,12 @@ def test_the_timeline_shows_loans_and_marks_where_they_end(smlease, tmp_path):
     run = results.record["runs"][0]
     holdings = [(0, 0, [[0, 132]], []), (0.01, 1, [], [[0, 132]]), (0.03, 1, [], [])]
     run["timeline"]["holdings"] = [dict(zip(("time", "tenant", "sms", "loan"), h, strict=True)) for h in holdings]
+    run["timeline"]["ran"] = [[1, "cuda", 0, 0.02, 0.04]]
     axes = Figure().add_subplot()
     timeline(axes, results, results.points[0], run, (0, 0.05))
     drawn = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
     assert drawn["batch borrows"].get_paths()[0].get_extents().bounds == pytest.approx((10, 0, 20, 132))
+    assert drawn["batch runs"].get_paths()[0].get_extents().bounds == pytest.approx((20, 0, 10, 132))
     assert list(drawn["reclaim"].get_xdata()) == [30]
 
 
@@ -160,5 +216,6 @@ def test_tune_says_whether_a_split_meets_the_goal(smlease, tmp_path):
         "serve.arrivals=closed",
     )
     assert "Best split: serve.lease.cpus=1, batch.lease.cpus=1" in smlease(*tune, "--require", "serve.throughput>=0")
+    assert "too few samples" in smlease(*tune, "--require", "serve.p99_us<=1e9", "--set", "requests=20")
     assert "No split met the goal" in smlease(*tune, "--require", "serve.throughput>=1e12")
     assert page_of(tmp_path / "out").sections() == ["frontier", "sweep-1"]

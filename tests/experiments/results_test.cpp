@@ -37,7 +37,13 @@ class StoredFile : public ::testing::Test {
 
 TEST_F(StoredFile, ResultsOfFormatOneGiveTheFiguresThatWereSavedWithThem) {
   const std::vector<Row> rows = read_rows(SMLEASE_SAMPLES "/results");
-  EXPECT_EQ(runs_csv(rows), sample_file("results/runs.csv"));
+  const std::string now = runs_csv(rows);
+  const std::string saved = sample_file("results/runs.csv");
+  const auto lines = text::words(now, "\n");
+  ASSERT_EQ(lines.size(), 9);
+  for (std::size_t i = 0; const std::string_view line : text::words(saved, "\n")) {
+    EXPECT_THAT(std::string(lines.at(i++)), ::testing::StartsWith(std::string(line) + ","));  // Later metrics follow.
+  }
   EXPECT_EQ(summarise(rows).size(), 4);
 }
 
@@ -66,6 +72,15 @@ TEST_F(StoredFile, DamagedModelsArePassedOverOrPlausible) {
       }
     }
   }
+}
+
+TEST(Sensors, ReadOnlyTheMachinesGpusInItsOrder) {
+  const Machine machine{.gpus = {{.pci_bus_id = "0000:03:00.0"}, {.pci_bus_id = "0000:01:00.0"}}};
+  const std::vector<GpuReading> readings = Sensors(machine, SMLEASE_FAKE_NVML).read();
+  ASSERT_EQ(readings.size(), 2);
+  EXPECT_EQ(readings[0].watts, 300);
+  EXPECT_EQ(readings[1].watts, 100);
+  EXPECT_TRUE(Sensors({}, SMLEASE_FAKE_NVML).read().empty());
 }
 
 TEST(Names, StayTextInCellsAndTables) {

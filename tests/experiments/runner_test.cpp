@@ -6,6 +6,7 @@
 #include <cmath>
 #include <thread>
 
+#include <set>
 #include "experiments/scenarios.hpp"
 
 namespace smlease::experiments {
@@ -71,12 +72,76 @@ TEST_F(Runs, LatencyCountsFromThePlannedArrival) {
   EXPECT_LE(outcome.deadlines_met, 0.2);
 }
 
-TEST_F(Runs, ATenantThatCannotKeepUpIsSaturatedAndEndsTheRunEarly) {
-  const RunResult result = run({"seconds=2", "a.arrivals={kind: periodic, rate: 2000}"});
+TEST_F(Runs, QueueingIsTheWaitBehindATenantsOwnRequests) {
+  const Outcome outcome =
+      run({"seconds=", "requests=20", "warmup=0", "a.arrivals={kind: bursty, burst: 5, rate: 50}"}).tenants[0].outcome;
+  ASSERT_EQ(outcome.samples.size(), 20);
+  for (std::size_t i = 0; i < 20; ++i) EXPECT_GE(outcome.samples[i].queueing, 2e-3 * static_cast<double>(i % 5));
+  EXPECT_NEAR(outcome.queueing_us.mean + outcome.execution_us.mean, outcome.latency_us.mean, 1e-3);
+  EXPECT_GT(outcome.execution_us.mean, 0);
+}
+
+TEST_F(Runs, ATenantThatCannotKeepUpIsSaturatedAndItsNeighbourHasAllItsRequests) {
+  const RunResult result = run({"seconds=0.5",
+                                "tenants=[{name: a, workload: nap, arrivals: {kind: periodic, rate: 2000}}, "
+                                "{name: b, workload: nap, arrivals: {kind: periodic, rate: 20}}]"});
   EXPECT_TRUE(result.tenants[0].outcome.saturated);
   EXPECT_TRUE(std::isnan(result.tenants[0].outcome.latency_us.p99) && std::isnan(result.system.antt));
-  EXPECT_LT(result.seconds, 2);
   EXPECT_LE(result.tenants[0].outcome.throughput, 505);
+  EXPECT_EQ(result.seconds, 0.5);
+  EXPECT_EQ(result.tenants[1].outcome.samples.size(), 10);
+  EXPECT_EQ(result.tenants[1].alone->samples.size(), 10);
+}
+
+TEST_F(Runs, AHypervisorSeesTheRequestsThatWaitAndTheLatenciesThatAreReported) {
+  struct Seen {
+    std::uint64_t queued = 0;
+    std::uint64_t unfinished = 0;
+    std::set<double> latencies;
+  };
+  static Seen seen;
+  struct Observer final : Hypervisor {
+    std::vector<int> decide(const Situation& situation) override {
+      const Observation& context = situation.contexts.at(0);
+      seen.queued = std::max(seen.queued, context.queued);
+      seen.unfinished = std::max(seen.unfinished, context.unfinished);
+      seen.latencies.insert(context.latencies.begin(), context.latencies.end());
+      return {context.held};
+    }
+  };
+  catalog_.add_hypervisor<Observer>("observer", "");
+  const Outcome outcome = run({"seconds=", "requests=60", "warmup=0", "sharing=elastic", "hypervisor=observer",
+                               "a.arrivals={kind: bursty, burst: 60, rate: 300}"})
+                              .tenants[0]
+                              .outcome;
+  EXPECT_GT(seen.queued, 4);
+  EXPECT_GT(seen.unfinished, 4) << "only 4 are submitted at a time";
+  EXPECT_TRUE(seen.latencies.contains(outcome.samples.at(20).latency));
+}
+
+TEST_F(Runs, TheTimelineHasWhatRanAndNothingOfAStarvedBorrower) {
+  const RunTimeline timeline =
+      run({"sharing=elastic",
+           "tenants=[{name: a, workload: nap, lease: {cpus: 100%, lends: true, linger_us: 1e9}, "
+           "arrivals: {kind: periodic, rate: 50}}, {name: b, workload: nap, lease: {cpus: 0, borrows: true}}]"})
+          .timeline;
+  const auto ran = [&](std::size_t tenant) {
+    double seconds = 0;
+    for (const RunSpan& span : timeline.spans) seconds += span.tenant == tenant ? span.end - span.begin : 0;
+    return seconds;
+  };
+  EXPECT_GE(ran(0), 5 * 2e-3);
+  EXPECT_EQ(ran(1), 0);
+}
+
+TEST_F(Runs, TheTimelineFollowsAHypervisorsChangesOfCores) {
+  if (runner_.machine().cores.size() < 2) GTEST_SKIP() << "needs two cores";
+  const RunTimeline timeline =
+      run({"sharing=elastic", "hypervisor=idle", "warmup=0", "seconds=0.5",
+           "tenants=[{name: a, workload: {kind: nap, ms: 20}, lease: {min_cpus: 0}, "
+           "arrivals: {kind: periodic, rate: 10}}, {name: b, workload: {kind: gemm, n: 256}}]"})
+          .timeline;
+  EXPECT_GT(std::ranges::count(timeline.cores, 0, &CoreHolding::tenant), 1);
 }
 
 TEST_F(Runs, ThroughputIsKnownEvenIfNoRequestFitsTheRun) {

@@ -40,6 +40,13 @@ TEST(MatrixMarket, FillsInTheOtherHalfOfASymmetricMatrix) {
             (SparseMatrix{2, 2, {{0, 1, -3}, {1, 0, 3}}}));
 }
 
+TEST(MatrixMarket, SumsRepeatedEntriesAndMayHaveNone) {
+  EXPECT_EQ(parse(kBanner + "2 2 3\n1 1 1.5\n2 2 1\n1 1 2\n"), (SparseMatrix{2, 2, {{0, 0, 3.5}, {1, 1, 1}}}));
+  EXPECT_EQ(parse("%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n2 1 3\n1 2 4\n"),
+            (SparseMatrix{2, 2, {{0, 1, 7}, {1, 0, 7}}}));
+  EXPECT_EQ(parse(kBanner + "3 3 0\n"), (SparseMatrix{3, 3, {}}));
+}
+
 TEST(MatrixMarket, ReadsAnArrayDownItsColumns) {
   EXPECT_EQ(parse("%%MatrixMarket matrix array real general\n2 2\n1\n2\n3\n4\n"),
             (SparseMatrix{2, 2, {{0, 0, 1}, {0, 1, 3}, {1, 0, 2}, {1, 1, 4}}}));
@@ -64,7 +71,7 @@ TEST(MatrixMarket, NamesTheLineAndTheCauseOfAFault) {
       {kBanner + "2 2 1\n1 1 1 0\n", ":3: expected a row, a column and a value, not '1 1 1 0'"},
       {"%%MatrixMarket matrix coordinate real skew-symmetric\n2 2 1\n1 1 3\n", ":3: a skew-symmetric matrix has only"},
       {"%%MatrixMarket matrix array real general\n2000000000 2000000000\n1\n", ":3: the file ends after 1 of"},
-      {kBanner + "2 2 2\n1 2 1\n1 2 5\n", ":4: the entry at row 1, column 2 is given twice, first on line 3"},
+      {kBanner + "2 2 2\n1 2 3e38\n1 2 3e38\n", "the entries at row 1, column 2 add up to more"},
       {std::string("\x1F\x8B\x08\0", 4), "unpack what is compressed"},
   };
   for (const auto& entry : cases)

@@ -76,6 +76,12 @@ def test_the_samples_of_format_1_load_whole():
         frame = sl.load(sample, table)
         assert len(frame) == len((sample / f"{table}.csv").read_text().splitlines()) - 1
         assert set(frame.tenant) == {"serve", "=batch"}
+    shutil.copytree(sample, "cut")
+    for table in ("runs", "requests"):
+        file = Path(f"cut/{table}.csv")
+        file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+        with pytest.raises(ValueError, match="is damaged"):
+            sl.load("cut", table)
     for damaged in ("", "[]", "[" * 100_000, '{"format": 2}'):
         Path("results.json").write_text(damaged)
         with pytest.raises(ValueError, match=r"results\.json"):
@@ -106,6 +112,37 @@ def test_a_python_hypervisor_divides_the_cores(two_cores):
     )
     assert seen == {("cpus", "NA", "=b")}
     assert sl.load(frame, "runs").tenant.tolist() == frame.tenant.tolist() == ["NA", "=b"]
+
+
+def test_each_run_has_a_fresh_hypervisor_whose_parameters_can_be_swept():
+    starts = []
+
+    class Counting:
+        def __init__(self, step=1):
+            self.step, self.calls = step, 0
+
+        def __call__(self, now):
+            if self.calls == 0:
+                starts.append(self.step)
+            self.calls += 1
+            return [context.held for context in now.contexts]
+
+    elastic = scenario(nap, sharing=["elastic"], repeats=2)
+    run(elastic | {"hypervisor": Counting(7)})
+    run(elastic | {"hypervisor": {"kind": Counting}, "sweep": {"hypervisor.step": [2, 3]}})
+    assert starts == [7, 7, 2, 2, 3, 3]
+
+
+def test_arrivals_can_be_a_frame_or_an_array():
+    stamps = pd.DataFrame({"size": 5, "time": pd.to_datetime("2024-03-01") + pd.to_timedelta([0, 10, 40], "ms")})
+    for arrivals in ({"data": stamps}, {"data": np.array([5, 10, 30]), "values": "gaps", "unit": "ms"}):
+        frame = run(scenario(nap) | {"tenants": [{"name": "a", "workload": nap, "arrivals": arrivals}]})
+        assert sl.load(frame, "requests").query("label == 'shared'").arrival_s.tolist() == [0, 0.01, 0.04]
+
+
+def test_tenants_that_only_sleep_do_not_fight_for_the_gil(two_cores):
+    sleepers = counted({"kind": nap, "milliseconds": 100}, {"kind": nap, "milliseconds": 130}, sharing=["fixed"])
+    assert not run(sleepers).caveat.any()
 
 
 def test_results_say_when_tenants_fought_for_the_gil(two_cores):

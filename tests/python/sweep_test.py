@@ -34,3 +34,30 @@ def test_a_point_that_dies_is_tried_again_and_loses_no_other(sweep, retries, sta
     os.kill(int(child), signal.SIGKILL)
     assert "point 0" in sweep.finish(process, status).partition("smlease: ")[2]
     assert (sweep.seeds, sweep.results["complete"]) == (seeds, status == 0)
+
+
+# Slurm as seen from inside an array job, with a hidden partition on another cluster. Jobs run here, a little later.
+SBATCH = """#!/bin/bash
+cp "$1" job.sh && touch queued
+(sleep 1; SLURM_JOB_ID=100 bash job.sh; rm queued) > job.log 2>&1 &
+echo "Submitted batch job 100 on cluster far"
+"""
+SQUEUE = """#!/bin/bash
+[[ " $* " == *" --all "* && " $* " == *" --clusters=far "* && -z $SQUEUE_PARTITION ]] || exit 0
+echo "CLUSTER: far"
+if [[ -e queued ]]; then echo 100; fi
+"""
+
+
+def test_a_job_on_slurm_is_waited_for_wherever_it_runs_and_whoever_submits_it(sweep, tmp_path, monkeypatch):
+    pytest.importorskip("submitit")
+    (tmp_path / "bin").mkdir()
+    for name, script in (("sbatch", SBATCH), ("squeue", SQUEUE), ("srun", "#!/bin/sh\n")):
+        (tmp_path / "bin" / name).write_text(script)
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    for name, value in (("SLURM_ARRAY_JOB_ID", "7"), ("SLURM_ARRAY_TASK_ID", "1"), ("SQUEUE_PARTITION", "other")):
+        monkeypatch.setenv(name, value)
+    sweep.run("--set", "sweep.seed=[1]", "--retries", "0", "--no-report", "--slurm", "clusters=far", "cpus-per-gpu=2")
+    assert sweep.seeds == [1]
+    assert "cpus-per-task" not in (tmp_path / "job.sh").read_text()

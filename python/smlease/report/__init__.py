@@ -9,38 +9,34 @@ from pathlib import Path
 import matplotlib
 
 from smlease.report.figures import MOST_PANELS, exhibits
+from smlease.report.files import CREATOR, replace_report
 from smlease.report.page import page
 from smlease.report.style import SETTINGS
 from smlease.results import Results
 
-_FIGURES = ["frontier", "latency", "timeline", "scale", "pairs", *(f"sweep-{n + 1}" for n in range(MOST_PANELS))]
-
-
-def _write_whole(path: Path, contents: bytes) -> Path:
-    draft = path.with_name(path.name + ".part")
-    try:
-        draft.write_bytes(contents)
-        return draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+_FIGURES = [
+    "frontier",
+    "latency",
+    "over-time",
+    "timeline",
+    "capacity",
+    "scale",
+    "pairs",
+    *(f"sweep-{n + 1}" for n in range(MOST_PANELS)),
+]
 
 
 def write_report(folder: str | Path) -> Path:
     """Returns the path of the page."""
     results = Results(folder)
-    figures = results.folder / "figures"
-    figures.mkdir(exist_ok=True)
-    for name in _FIGURES:
-        (figures / f"{name}.pdf").unlink(missing_ok=True)
-
-    drawn = []
+    drawn, figures = [], {}
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has fonts for the page's figures.
         for exhibit in exhibits(results):
             figure, pdf, svg = exhibit.draw(), io.BytesIO(), io.BytesIO()
-            figure.savefig(pdf, format="pdf")
-            _write_whole(figures / f"{exhibit.name}.pdf", pdf.getvalue())
+            figure.savefig(pdf, format="pdf", metadata={"Creator": CREATOR})
+            figures[exhibit.name] = pdf.getvalue()
             figure.savefig(svg, format="svg")
             drawn.append((exhibit, svg.getvalue()))
 
-    return _write_whole(results.folder / "report.html", page(results, drawn).encode())
+    return replace_report(results.folder, page(results, drawn), figures, _FIGURES)

@@ -9,7 +9,7 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from smlease.report import latency, sweeps, timeline
+from smlease.report import latency, over_time, sweeps, timeline
 from smlease.report.style import legend_entries, short
 from smlease.results import Point, Results, value_text
 
@@ -58,7 +58,8 @@ def _frontier(results: Results, groups: Sequence[list[Point]]) -> Exhibit:
     return Exhibit(
         "frontier",
         "Tail latency against throughput",
-        "Lower and further right is better. No trial beats those on the dashed line in both. Bars are 95% intervals.",
+        "Lower and further right is better. No trial beats those on the dashed line in both. Bars are 95% intervals, "
+        "and a hollow mark has too few samples.",
         [
             (_title(group[0]) if len(group) == 1 else "", partial(latency.frontier, results=results, points=group))
             for group in groups
@@ -79,13 +80,25 @@ def _distributions(results: Results) -> Exhibit:
     )
 
 
+def _over_time(results: Results, point: Point) -> Exhibit:
+    panels: list[Panel] = []
+    for tenant in point.services:
+        panels.append(("", partial(over_time.latency, results=results, point=point, tenant=tenant)))
+        if any(over_time.deadline_of(results, point, label, tenant) for label in point.trials):
+            panels.append(("", partial(over_time.attainment, results=results, point=point, tenant=tenant)))
+    where = f" at {point.name}" if point.values else ""
+    caption = f"By the time of arrival{where}, with the repeats pooled. Saturated modes have no curve."
+    return Exhibit("over-time", "Over time", caption, panels, stacked=True)
+
+
 def _sweep(results: Results, number: int, path: str, points: list[Point]) -> Exhibit:
     tenants = dict.fromkeys(row["tenant"] for point in points for row in point.rows)
     held = " Other swept fields have their first values." if len(points) < len(results.points) else ""
     return Exhibit(
         f"sweep-{number}",
         f"Against {path}",
-        f"A cross near the top edge marks a mode that saturated. Bars are 95% intervals.{held}",
+        f"A cross near the top edge marks a mode that saturated. Bars are 95% intervals, and a hollow mark has too few "
+        f"samples.{held}",
         [("", partial(sweeps.curve, results=results, points=points, path=path, tenant=tenant)) for tenant in tenants],
     )
 
@@ -93,12 +106,13 @@ def _sweep(results: Results, number: int, path: str, points: list[Point]) -> Exh
 def _timelines(results: Results, point: Point) -> Exhibit:
     runs = [run for run in results.first_runs(point) if run["sharing"] in ("green", "fixed", "elastic")][::-1]
     times = timeline.span(results, point, runs) if runs else (0, 0)
-    cores = "" if any(run["timeline"]["holdings"] for run in runs) else " Loans of cores are not recorded."
+    recorded = all(run["timeline"].get("ran") is not None for run in runs)
+    note = "Strong colours are tasks that ran." if recorded else "Not every run has a record of what ran."
     where = f" at {point.name}" if point.values else ""
     return Exhibit(
         "timeline",
-        "Who held what",
-        f"The start of the first repeat{where}. Every mode sees the same arrivals.{cores}",
+        "Who held what, and what ran",
+        f"The start of the first repeat{where}. Every mode sees the same arrivals. {note}",
         [("", partial(timeline.timeline, results=results, point=point, run=run, times=times)) for run in runs],
         stacked=True,
     )
@@ -113,16 +127,22 @@ def _candidates(results: Results) -> Iterator[Exhibit]:
         caption = "The slowdown of each row's workload beside each column's. Taking turns would give 2."
         panels: list[Panel] = [("", partial(sweeps.pairs, results=results, label=label)) for label in results.labels]
         yield Exhibit("pairs", "Who slows whom", caption, panels)
+    elif kind == "capacity":
+        caption = "A dotted line marks the highest load that met the target."
+        yield Exhibit("capacity", "Load and deadlines", caption, [("", partial(sweeps.capacity, results=results))])
     elif kind == "tune":
         yield _frontier(results, [results.points])
         yield _sweep(results, 1, next(iter(first.values)), results.points)
     else:
         yield _frontier(results, [[point] for point in results.points])
-        yield _distributions(results)
+        if results.has_requests:
+            yield _distributions(results)
+            yield _over_time(results, first)
         for number, path in enumerate(list(first.values)[:MOST_PANELS], 1):
             if len(points := sweeps.along(results, path)) > 1:
                 yield _sweep(results, number, path, points)
-        yield _timelines(results, first)
+        if results.has_requests:
+            yield _timelines(results, first)
 
 
 def exhibits(results: Results) -> list[Exhibit]:

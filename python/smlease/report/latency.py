@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from smlease.report.style import INK, MUTED, line_styles, log_ticks, ratio_text, short, time_text
-from smlease.results import Point, Record, Results, interval, mean
+from smlease.report.style import INK, MUTED, hollow, line_styles, log_ticks, ratio_text, short, time_text
+from smlease.results import Point, Record, Results, enough_samples, interval, mean
 
 CURVE_POINTS = 200
 
@@ -46,10 +46,15 @@ def frontier(axes: Axes, results: Results, points: list[Point]) -> None:
     band = (top / bottom) ** 0.14 if math.inf in heights else 1
 
     styles = line_styles(results)
-    for label, throughput, latency, error in trials:
+    few = [
+        any(row["tenant"] in services and not enough_samples(row["fewest_samples"], 99) for row in rows)
+        for point in points
+        for rows in point.trials.values()
+    ]
+    for (label, throughput, latency, error), too_few in zip(trials, few, strict=True):
         style = {**styles[label], "linestyle": "none", "markersize": 8, "markeredgecolor": "white", "zorder": 3}
         height = top * math.sqrt(band) if math.isinf(latency) else latency
-        axes.plot(throughput, height, clip_on=False, **style)
+        axes.plot(throughput, height, clip_on=False, **(hollow(style) if too_few else style))
         axes.vlines(throughput, max(height - error, bottom), height + error, color=style["color"], alpha=0.35)
     front = pareto_front((throughput, latency) for _, throughput, latency, _ in trials)
     if front:

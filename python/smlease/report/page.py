@@ -10,12 +10,15 @@ from html import escape
 from importlib.resources import files
 
 from smlease.report.figures import Exhibit
-from smlease.report.style import MODE_COLOURS, MUTED, time_text
-from smlease.results import Point, Record, Results, interval, mean
+from smlease.report.style import label_colours, time_text
+from smlease.results import Point, Record, Results, enough_samples, interval, mean
 
 MOST_TABLE_ROWS = 2000
 NOTHING_FROM_OUTSIDE = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-SAMPLES_BEYOND = 5  # A percentile with fewer samples than this beyond it is not to be trusted.
+BEGINNING = (  # By which smlease knows a page for its own.
+    '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    f'<meta http-equiv="Content-Security-Policy" content="{NOTHING_FROM_OUTSIDE}">'
+)
 
 
 def _figure(row: Record, metric: str, text: Callable[[float], str] = "{:.2f}".format) -> str:
@@ -28,12 +31,21 @@ def _ratio(row: Record, metric: str) -> str:
     return _figure(row, metric) + (f" <small>±{error:.2f}</small>" if error else "")
 
 
+def _or_why_not(row: Record, text: str) -> str:
+    if text or row["saturated"] or row["fewest_samples"] > 0:
+        return text
+    return '<span class="few" title="none in at least one repeat">no requests</span>'
+
+
+def _marked(text: str, samples: float, percentile: int) -> str:
+    trusted = not text or enough_samples(samples, percentile)
+    return text if trusted else f'<span class="few" title="too few samples">~{text}</span>'
+
+
 def _percentile(row: Record, percentile: int) -> str:
     if row["saturated"]:
         return '<span class="bad">saturated</span>'
-    text = _figure(row, f"p{percentile}_us", time_text)
-    trusted = row["fewest_samples"] * (100 - percentile) >= 100 * SAMPLES_BEYOND
-    return text if trusted or not text else f'<span class="few" title="too few samples">~{text}</span>'
+    return _or_why_not(row, _marked(_figure(row, f"p{percentile}_us", time_text), row["fewest_samples"], percentile))
 
 
 def _lease(row: Record) -> str:
@@ -47,20 +59,22 @@ def _lease(row: Record) -> str:
 
 def _tenant_cells(row: Record, with_latency: bool) -> dict[str, str]:
     latency = {f"p{percentile}": _percentile(row, percentile) for percentile in (50, 95, 99)}
-    latency["p99 vs alone"] = _ratio(row, "relative_p99")
+    unqueued = "" if row["closed"] else _figure(row, "execution_p99_us", time_text)
+    latency["p99 unqueued"] = _marked(unqueued, row["fewest_samples"], 99)
+    latency["p99 vs alone"] = _or_why_not(row, _marked(_ratio(row, "relative_p99"), row["fewest_samples"], 99))
     return {
         "tenant": escape(row["tenant"]),
         "lease": _lease(row),
         "requests/s": _figure(row, "throughput", lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.3g}"),
-        "vs alone": _ratio(row, "relative_throughput"),
+        "vs alone": _or_why_not(row, _ratio(row, "relative_throughput")),
         **{heading: cell if with_latency else "" for heading, cell in latency.items()},
         "in time": _figure(row, "deadlines_met", "{:.1%}".format),
-        "reclaim p99": _figure(row, "reclaim_p99_us", time_text),
+        "reclaim p99": _marked(_figure(row, "reclaim_p99_us", time_text), mean(row, "reclaims"), 99),
         "check": "ok" if row["verified"] else '<span class="bad">wrong</span>',
     }
 
 
-def _table(point: Point) -> str:
+def _table(point: Point, colours: dict[str, str]) -> str:
     trials = {
         label: [_tenant_cells(row, row["tenant"] in point.services) for row in rows]
         for label, rows in point.trials.items()
@@ -75,7 +89,7 @@ def _table(point: Point) -> str:
     for label, tenants in trials.items():
         first, span = point.trials[label][0], f'rowspan="{len(tenants)}"'
         lines = ["".join(f'<td class="{h.split()[0]}">{cells[h]}</td>' for h in headings) for cells in tenants]
-        dot = f'<i style="background:{MODE_COLOURS.get(first["sharing"], MUTED)}"></i>'
+        dot = f'<i style="background:{colours[label]}"></i>'
         system = "".join(f"<td {span}>{_figure(first, metric)}</td>" for metric in ("stp", "antt", "unfairness"))
         lines[0] = f"<th {span}>{dot}{escape(label)}</th>{lines[0]}{system}"
         html += "<tbody>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</tbody>"
@@ -87,13 +101,15 @@ def _tables(results: Results) -> str:
     if not results.points:
         return ""
     shown = results.points[: max(1, MOST_TABLE_ROWS // len(results.points[0].rows))]
+    colours = label_colours(results)
     rest = (
         "" if len(shown) == len(results.points) else f" These are the first {len(shown)} points; summary.csv has all."
     )
     return (
-        f"<section><h2>Comparison</h2>{''.join(map(_table, shown))}"
+        f"<section><h2>Comparison</h2>{''.join(_table(point, colours) for point in shown)}"
         '<p class="note">“vs alone” is relative to the tenant with the machine to itself. ± is the 95% interval across '
-        "repeats, and ~ marks a percentile with too few samples. STP is the sum of relative throughputs, ANTT the mean "
+        "repeats, and ~ marks a percentile with too few samples. “Unqueued” leaves out the wait behind the "
+        "tenant's own requests. STP is the sum of relative throughputs, ANTT the mean "
         f"slowdown, and unfairness the largest slowdown over the smallest.{rest}</p></section>"
     )
 
@@ -112,6 +128,8 @@ def _notices(results: Results) -> Iterable[str]:
     }
     for subject, caveat in distorted.items():
         yield f'<p class="notice">Distorted: {escape(subject)}: {escape(caveat)}.</p>'
+    if not results.has_requests:
+        yield '<p class="notice">There is no requests.csv, so the figures that need it are left out.</p>'
     if "verdict" in results.study:
         yield f'<p class="notice">{escape(results.study["verdict"])}</p>'
     if skipped := dict.fromkeys(f"{entry['label']} ({entry['reason']})" for entry in record["not_run"]):
@@ -154,9 +172,7 @@ def page(results: Results, drawn: list[tuple[Exhibit, bytes]]) -> str:
         0 if results.study["kind"] == "run" and len(results.points) == 1 else len(sections), _tables(results)
     )
     return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        f'<meta http-equiv="Content-Security-Policy" content="{NOTHING_FROM_OUTSIDE}">'
-        f"<title>{name}</title><style>{files(__package__).joinpath('page.css').read_text()}</style>"
+        f"{BEGINNING}<title>{name}</title><style>{files(__package__).joinpath('page.css').read_text()}</style>"
         f'<main><h1>{name}</h1><p class="lead">{len(results.record["runs"])} runs on {escape(", ".join(hardware))}</p>'
         f"{''.join(_notices(results))}{''.join(sections)}{_setup(results)}</main></html>"
     )

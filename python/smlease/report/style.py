@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -24,6 +25,7 @@ MODE_COLOURS = {
     "fixed": "#0072b2",
     "elastic": "#d55e00",
 }
+SPARE_COLOURS = ("#cc79a7", "#56b4e9", "#332288", "#999933", "#882255", "#44aa99", "#aa4499", "#000000", "#8c510a")
 TENANT_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#7b8794")
 MARKERS = "osD^vP"
 DASHES = ("-", "--", "-.", ":")
@@ -61,19 +63,30 @@ def short(text: str, length: int = 40) -> str:
     return " " + text if text.startswith("_") else text
 
 
+def label_colours(results: Results) -> dict[str, str]:
+    """The first label of each mode has the mode's colour, and every other label one that no mode has."""
+    spare, unused = cycle(SPARE_COLOURS), dict(MODE_COLOURS)
+    return {label: unused.pop(mode, "") or next(spare) for label, mode in results.labels.items()}
+
+
 def line_styles(results: Results) -> dict[str, dict[str, Any]]:
-    """For each label: its mode's colour, and a marker and dashes that tell it from others of that mode."""
+    """For each label its colour, and a marker and dashes that tell it from others of its mode in print too."""
     seen: Counter[str] = Counter()
-    styles = {}
+    styles, colours = {}, label_colours(results)
     for label, mode in results.labels.items():
         styles[label] = {
             "label": short(label),
-            "color": MODE_COLOURS.get(mode, INK),
+            "color": colours[label],
             "marker": MARKERS[seen[mode] % len(MARKERS)],
             "linestyle": DASHES[seen[mode] % len(DASHES)],
         }
         seen[mode] += 1
     return styles
+
+
+def hollow(style: dict[str, Any]) -> dict[str, Any]:
+    """The marker of a percentile with too few samples."""
+    return {**style, "markerfacecolor": "white", "markeredgecolor": style["color"]}
 
 
 def time_text(microseconds: float) -> str:

@@ -6,10 +6,10 @@ from collections import defaultdict
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from smlease.report.style import INK, MODE_COLOURS, MUTED, line_styles, log_ticks, ratio_text, short, time_text
-from smlease.results import Point, Results, interval, mean, value_text
+from smlease.report.style import INK, MODE_COLOURS, MUTED, hollow, line_styles, log_ticks, ratio_text, short, time_text
+from smlease.results import Point, Results, enough_samples, interval, mean, value_text
 
 
 def along(results: Results, path: str) -> list[Point]:
@@ -28,12 +28,19 @@ def curve(axes: Axes, results: Results, points: list[Point], path: str, tenant: 
     closed = all(row["closed"] for _, row in rows)
     metric = "relative_throughput" if closed else "relative_p99"
 
-    for rank, (label, style) in enumerate(line_styles(results).items()):
-        own = [(x, row) for x, row in rows if row["label"] == label]
+    styles = line_styles(results)
+    for rank, (label, joined) in enumerate(styles.items()):
+        # Nothing lies between two categories, so their marks stand side by side without a line.
+        style = joined if numeric else {**joined, "linestyle": "none"}
+        shift = 0 if numeric else 0.4 * (rank - (len(styles) - 1) / 2) / len(styles)
+        own = [(x + shift, row) for x, row in rows if row["label"] == label]
         xs = [x for x, _ in own]
         ys = np.array([mean(row, metric) for _, row in own])
         errors = np.array([interval(row, metric) for _, row in own])
         axes.plot(xs, ys, markersize=5, **style)
+        if few := [i for i, (_, row) in enumerate(own) if not closed and not enough_samples(row["fewest_samples"], 99)]:
+            marks = {**hollow(style), "linestyle": "none", "label": None}
+            axes.plot(np.take(xs, few), ys[few], markersize=5, **marks)
         axes.vlines(xs, np.maximum(ys - errors, ys / 2), ys + errors, color=style["color"], alpha=0.35)
         if lost := [x for x, row in own if row["saturated"] and not closed]:
             top_edge = {"transform": axes.get_xaxis_transform(), "clip_on": False, "in_layout": False, "scaley": False}
@@ -53,6 +60,20 @@ def curve(axes: Axes, results: Results, points: list[Point], path: str, tenant: 
         axes.set_ylim(min([1, *known]) / 1.1, max([1.5, *known]) * 1.3)
         axes.set_yscale("log")
         log_ticks(axes.yaxis, ratio_text)
+
+
+def capacity(axes: Axes, results: Results) -> None:
+    """The share of requests in time at each load that was tried, with each label's highest load marked."""
+    tenant = results.study["tenant"]
+    for label, style in line_styles(results).items():
+        rows = [row for row in results.record["summary"] if row["label"] == label and row["tenant"] == tenant]
+        tried = sorted((*row["point"].values(), mean(row, "deadlines_met")) for row in rows)
+        axes.plot(*np.transpose(tried), markersize=4, **style)
+        if highest := results.study.get(f"load of {label}"):
+            axes.axvline(highest, color=style["color"], linewidth=1, linestyle=":")
+    axes.axhline(results.study["percent"] / 100, color=INK, linewidth=1, linestyle="--", label="target")
+    axes.set(xlabel=f"load of {short(tenant, 18)}", ylabel="requests in time", xlim=(0, None), ylim=(-0.03, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def scaling(axes: Axes, results: Results) -> None:
