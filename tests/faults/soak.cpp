@@ -27,7 +27,7 @@ constexpr int kSoakRounds = 10;
 constexpr int kWarmUpRounds = 3;
 
 // The runtime keeps a fixed number of the latest lease events and reclaims, which a short run does not reach.
-constexpr std::int64_t kBytesPerRecord = 256;
+[[maybe_unused]] constexpr std::int64_t kBytesPerRecord = 256;
 
 /// Values with a handle over them, and what a serial run makes of each quarter.
 class CheckedValues {
@@ -229,9 +229,11 @@ void fill_library_pools(const Runtime& runtime, const SoakOptions& options) {
 }
 
 void expect_flat(const SoakSample& warm, const SoakSample& later, const SoakOptions& options) {
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // They keep what is freed, in a heap of their own.
   const std::int64_t for_records = kBytesPerRecord * (later.records - warm.records);
   EXPECT_LE(later.resident - warm.resident - for_records, options.resident_slack);
   EXPECT_LE(later.heap - warm.heap - for_records, options.heap_slack);
+#endif
   EXPECT_LE(later.device - warm.device, options.device_slack);
   EXPECT_LE(later.threads - warm.threads, 5);  // The system may list the threads that have just been joined.
   EXPECT_LE(later.files, warm.files);

@@ -5,8 +5,6 @@
 
 #include <gtest/gtest.h>
 
-#include <limits>
-
 namespace smlease::testing {
 namespace {
 
@@ -30,16 +28,15 @@ void use_a_fake_stream(const HeldStream& stream) {
 
 TEST(Soak, OnAFakeGpuEndsWithRightResultsAndFlatMemory) {
   const Hardware hardware = fake_hardware({.gpus = 1});
-  soak(Runtime::on(hardware),
-       {.length = 500ms,
-        .unit = 16,
-        .marked = fake_update(false),
-        .library = fake_update(true),
-        .use_stream = use_a_fake_stream,
-        .device_bytes = [&] { return as_fake(*hardware.gpus[0]).counts().live_bytes; },
-        .resident_slack = std::numeric_limits<std::int64_t>::max(),  // Sanitizers keep what is freed.
-        .heap_slack = 2 << 20,
-        .device_slack = sizeof(unsigned) * 16 * 10});
+  soak(Runtime::on(hardware), {.length = 500ms,
+                               .unit = 16,
+                               .marked = fake_update(false),
+                               .library = fake_update(true),
+                               .use_stream = use_a_fake_stream,
+                               .device_bytes = [&] { return as_fake(*hardware.gpus[0]).counts().live_bytes; },
+                               .resident_slack = 4 << 20,
+                               .heap_slack = 2 << 20,
+                               .device_slack = sizeof(unsigned) * 16 * 10});
 }
 
 }  // namespace
