@@ -1,40 +1,56 @@
-"""Runs clang-tidy on many files at once, CUDA sources included, with the flags that a build gives them."""
+"""Runs clang-tidy on many files at once, CUDA sources included, with the flags that a build gives them.
+
+Most of the time goes into headers, so the sources of a target are checked as one file. Only if that fails is each of
+them checked alone, which decides.
+"""
 
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 CUDA_SUFFIXES = (".cu", ".cuh")
+CONFIGURATION = Path(__file__).resolve().parents[2] / ".clang-tidy"
 
 
 def read_commands(build: Path) -> dict[Path, list[str]]:
-    """The compiler's command for each source of the build, with response files expanded."""
+    """The compiler's command for each source of the build, with response files and unity batches expanded."""
     commands = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         if "--options-file" in words:
             words += shlex.split(Path(entry["directory"], words[words.index("--options-file") + 1]).read_text())
-        commands[Path(entry["file"]).resolve()] = words
+        file = Path(entry["file"])
+        sources = (
+            re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE) if file.parent.name == "Unity" else [file]
+        )
+        commands.update({Path(source).resolve(): words for source in sources})
     return commands
 
 
 def nearest_command(file: Path, commands: dict[Path, list[str]]) -> list[str]:
     """The file's own command, or for a header that of a source in its language that includes it or is nearest."""
+    if file in commands:
+        return commands[file]
     include = f"/{file.parent.name}/{file.name}>"
 
-    def likeness(source: Path) -> tuple[bool, bool, bool, int]:
+    def likeness(source: Path) -> tuple[bool, bool, int]:
         same_language = (source.suffix in CUDA_SUFFIXES) == (file.suffix in CUDA_SUFFIXES)
         includes_it = source.exists() and include in source.read_text()
-        return source == file, same_language, includes_it, len(os.path.commonpath([file, source]))
+        return same_language, includes_it, len(os.path.commonpath([file, source]))
 
     return commands[max(commands, key=likeness)]
 
 
+@cache
 def compiler_headers(compiler: str) -> str:
     return subprocess.check_output([compiler, "-print-file-name=include"], text=True).strip()
 
@@ -43,7 +59,7 @@ def clang_flags(file: Path, command: list[str]) -> list[str]:
     """The part of a g++ or nvcc command that decides what the source means. Warnings are left to those compilers."""
     flags = ["-std=c++20", "-w"]
     for word, following in zip(command, [*command[1:], ""], strict=True):
-        if word in ("-isystem", "-include"):
+        if word == "-isystem" or (word == "-include" and not following.endswith("cmake_pch.hxx")):
             flags += [word, following]
         elif word.startswith("-isystem="):
             flags += word.split("=", 1)
@@ -56,6 +72,47 @@ def clang_flags(file: Path, command: list[str]) -> list[str]:
     toolkit = Path(command[0]).resolve().parent.parent
     cuda = ["-xcuda", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_90"]
     return [*flags, *cuda, "-DSMLEASE_GUARDED", "-isystem", str(toolkit / "include" / "cccl")]
+
+
+def tidy(file: Path, flags: list[str]) -> subprocess.CompletedProcess[str]:
+    command = ["clang-tidy-22", "--quiet", f"--config-file={CONFIGURATION}", str(file), "--", *flags]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+
+
+def passes_alone(file: Path, commands: dict[Path, list[str]]) -> bool:
+    result = tidy(file, clang_flags(file, nearest_command(file, commands)))
+    if file not in commands and "file not found" in result.stdout:
+        print(f"clang-tidy: {file.name} needs a library that this build lacks", flush=True)
+        return True
+    if result.returncode != 0:
+        print(result.stdout, end="", flush=True)
+    return result.returncode == 0
+
+
+def passes_together(batch: list[Path], commands: dict[Path, list[str]]) -> bool:
+    """Joins the texts, because some checks look only at the main file."""
+    flags = clang_flags(batch[0], commands[batch[0]]) + [f"-iquote{folder}" for folder in {f.parent for f in batch}]
+    with tempfile.TemporaryDirectory() as folder:
+        joined = Path(folder, "batch" + batch[0].suffix)
+        # After a macro's definition, including a header again does not count as a duplicate.
+        joined.write_text("#define SMLEASE_NEXT_SOURCE\n".join(file.read_text() for file in batch))
+        result = tidy(joined, flags)
+    if result.returncode != 0:
+        finding = next((line for line in result.stdout.splitlines() if "error: " in line), "").partition("error: ")[2]
+        print(f"clang-tidy: checking the sources around {batch[0]} one by one, after: {finding}", flush=True)
+    return result.returncode == 0
+
+
+def batches(files: list[Path], commands: dict[Path, list[str]]) -> list[list[Path]]:
+    """The files by target, language and flags, the largest batch first. A file that is not built is alone."""
+    grouped = defaultdict(list)
+    for file in files:
+        if command := commands.get(file):
+            target = command[command.index("-o") + 1].partition(".dir/")[0]
+            grouped[(target, *clang_flags(file, command))].append(file)
+        else:
+            grouped[(str(file),)].append(file)
+    return sorted(grouped.values(), key=len, reverse=True)
 
 
 def main() -> int:
@@ -72,18 +129,11 @@ def main() -> int:
     if not any(source.suffix in CUDA_SUFFIXES for source in commands):
         files = [file for file in files if file.suffix not in CUDA_SUFFIXES]
 
-    def passes(file: Path) -> bool:
-        command = ["clang-tidy-22", "--quiet", str(file), "--", *clang_flags(file, nearest_command(file, commands))]
-        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-        if file not in commands and "file not found" in result.stdout:
-            print(f"clang-tidy: {file.name} needs a library that this build lacks", flush=True)
-            return True
-        if result.returncode != 0:
-            print(result.stdout, end="", flush=True)
-        return result.returncode == 0
-
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(passes, files))
+        groups = batches(files, commands)
+        together = list(pool.map(lambda batch: len(batch) > 1 and passes_together(batch, commands), groups))
+        left = [file for batch, passed in zip(groups, together, strict=True) if not passed for file in batch]
+        results = list(pool.map(lambda file: passes_alone(file, commands), left))
     return 0 if all(results) else 1
 
 
