@@ -18,17 +18,12 @@ probe() {
   esac &>/dev/null
 }
 
-# Prints the packages with the given need that this machine lacks.
+# Prints the packages with any of the given needs that this machine lacks.
 missing_packages() {
   local package need test
   while read -r package need test; do
-    if [[ $package != "#"* && $need == "$1" ]] && ! probe "$test"; then echo "$package"; fi
+    if [[ $package != "#"* && " $* " == *" $need "* ]] && ! probe "$test"; then echo "$package"; fi
   done <"$root/scripts/packages.txt"
-}
-
-apt_install() {
-  say "installing $*"
-  apt_get_install "$@"
 }
 
 apt_get_install() {
@@ -39,40 +34,31 @@ apt_get_install() {
   "${apt[@]}" install -y --no-install-recommends --no-remove "$@" >/dev/null
 }
 
-require_packages() {
+# Installs the missing packages with any of the given needs.
+install_packages() {
   local packages
-  mapfile -t packages < <(missing_packages "$1")
-  ((${#packages[@]} == 0)) || apt_install "${packages[@]}" || {
-    say "could not install what is needed: ${packages[*]}"
-    exit 1
+  mapfile -t packages < <(missing_packages "$@")
+  ((${#packages[@]} > 0)) || return 0
+  say "installing ${packages[*]}"
+  apt_get_install "${packages[@]}" || {
+    say "could not install ${packages[*]}"
+    return 1
   }
 }
 
-# A failure is remembered, so that a machine without a network does not try again on every run.
-try_packages() {
-  local packages unavailable=$build/unavailable-$1-packages
-  mapfile -t packages < <(missing_packages "$1")
-  if ((${#packages[@]} == 0)) || grep -qsxF "${packages[*]}" "$unavailable"; then return; fi
-  apt_install "${packages[@]}" || {
-    say "going on without ${packages[*]}; delete $unavailable to try again"
-    mkdir -p "$build"
-    echo "${packages[*]}" >"$unavailable"
-  }
-}
-
-# Unpacks the missing packages with the need $1, and what they lack, into $build/$1. Installing them would start their
-# daemons. A failure leaves the folder empty, which keeps it from being tried again.
-unpack_packages() {
-  local packages archive folder=$build/$1
-  mapfile -t packages < <(missing_packages "$1")
-  if ((${#packages[@]} == 0)) || [[ -d $folder ]]; then return; fi
+# Unpacks Slurm, and what it lacks, into $build/slurm. Installing it would start its daemons.
+unpack_slurm() {
+  local packages archive folder=$build/slurm
+  ((EUID == 0)) || return 0 # Only root can give the test's cluster a network of its own.
+  mapfile -t packages < <(missing_packages slurm)
+  if ((${#packages[@]} == 0)) || [[ -d $folder/usr && ! -d $folder/archives ]]; then return 0; fi
   say "unpacking ${packages[*]} into $folder"
   mkdir -p "$folder/archives/partial"
-  if apt_get_install --download-only -o "Dir::Cache::archives=$folder/archives" "${packages[@]}"; then
-    for archive in "$folder"/archives/*.deb; do dpkg-deb --extract "$archive" "$folder"; done
-  else
-    say "going on without ${packages[*]}; delete $folder to try again"
-  fi
+  apt_get_install --download-only -o "Dir::Cache::archives=$folder/archives" "${packages[@]}" || {
+    say "could not download ${packages[*]}"
+    return 1
+  }
+  for archive in "$folder"/archives/*.deb; do dpkg-deb --extract "$archive" "$folder" || return; done
   rm -r "$folder/archives"
 }
 
@@ -86,10 +72,28 @@ python_environment() {
     cp "$requirements" "$folder"
 }
 
-# Installs what is missing and configures the build, unless it has been. Arguments go to CMake.
+# Runs an installing command, and goes on if it fails. A failure is remembered, so that a machine without a network
+# does not try again on every run.
+if_possible() {
+  local IFS=- failed
+  failed=$build/failed-$*
+  unset IFS
+  [[ -e $failed ]] || "$@" || {
+    say "going on without; delete $failed to try again"
+    mkdir -p "$build"
+    touch "$failed"
+  }
+}
+
+# Installs what a build needs, and where that is possible the optional packages and those with the given needs.
+prepare() {
+  install_packages build
+  local need
+  for need in optional "$@"; do if_possible install_packages "$need"; done
+}
+
+# Configures the build, unless it has been. Arguments go to CMake.
 configure() {
-  require_packages build
-  try_packages optional
   local options
   read -ra options <<<"${SMLEASE_CMAKE_OPTIONS-}"
   options+=("$@")
@@ -102,6 +106,15 @@ configure() {
   fi
 }
 
+# shellcheck disable=SC2120 # The scripts pass arguments.
 compile() { cmake --build "$build" --parallel "$(nproc)" "$@" >&2; }
 
 run_tests() { ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"; }
+
+# Builds in $build/$1 with the sanitizer $1, which is address or thread.
+build_sanitized() {
+  local build=$build/$1 options=("-DSMLEASE_SANITIZE=address,undefined")
+  if [[ $1 == thread ]]; then options=(-DSMLEASE_SANITIZE=thread -DSMLEASE_WITH_OPENCL=OFF -DSMLEASE_WITH_KOKKOS=OFF); fi
+  configure "${options[@]}" -DSMLEASE_WITH_CUDA=OFF -DCMAKE_BUILD_TYPE=None
+  compile
+}
