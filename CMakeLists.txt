@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(smlease VERSION 0.1.0 DESCRIPTION "Leases of CPU cores, OpenCL devices and GPU SMs" LANGUAGES CXX)
 
+# Raise this when programs or plugins that were built against the last release must be built again.
+set(SMLEASE_ABI 1)
+
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(BuildSettings)
 include(CompileTime)

@@ -14,10 +14,11 @@ endif()
 
 # A batch is a folder, so that a new file or another option leaves the other batches as ccache knows them.
 # Sanitized builds are not edited in, and take each target whole.
-function(smlease_batch_sources directory)
-  get_property(targets DIRECTORY ${directory} PROPERTY BUILDSYSTEM_TARGETS)
+function(smlease_batch_sources)
+  smlease_list_targets(targets ${PROJECT_SOURCE_DIR})
   foreach(target IN LISTS targets)
     set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+    get_target_property(directory ${target} SOURCE_DIR)
     get_target_property(sources ${target} SOURCES)
     list(FILTER sources INCLUDE REGEX "\\.cpp$")
     foreach(source IN LISTS sources)
@@ -31,12 +32,8 @@ function(smlease_batch_sources directory)
       set_property(SOURCE ${source} TARGET_DIRECTORY ${target} PROPERTY UNITY_GROUP ${batch})
     endforeach()
   endforeach()
-  get_property(children DIRECTORY ${directory} PROPERTY SUBDIRECTORIES)
-  foreach(child IN LISTS children)
-    smlease_batch_sources(${child})
-  endforeach()
 endfunction()
-cmake_language(DEFER CALL smlease_batch_sources ${PROJECT_SOURCE_DIR})
+cmake_language(DEFER CALL smlease_batch_sources)
 
 # A target whose flags do not fit its precompiled header, such as one with OpenMP, reads the headers as text.
 set(CMAKE_PCH_WARN_INVALID OFF)

@@ -7,21 +7,35 @@ smlease_add_precompiled_headers(precompiled)
 smlease_add_precompiled_headers(precompiled_with_openmp)
 target_link_libraries(precompiled_with_openmp PRIVATE OpenMP::OpenMP_CXX)
 
+include(HiddenSymbols)
+if(NOT SMLEASE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL None)
+  set(hide_symbols ON)
+endif()
+
 # Makes the shared library `target`, which users know as smlease::`name`.
 function(smlease_add_library target name)
   add_library(${target} SHARED)
   add_library(smlease::${name} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
-  target_compile_features(${target} PUBLIC cxx_std_20 INTERFACE cuda_std_20)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} SOVERSION ${SMLEASE_ABI})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
   target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)  # Calls within it skip the PLT.
   smlease_use_precompiled_headers(${target} precompiled)
+  if(hide_symbols)
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL smlease_hide_symbols ${target})")
+  endif()
   set_property(GLOBAL APPEND PROPERTY SMLEASE_LIBRARIES ${target})
 endfunction()
 
 smlease_add_library(smlease_partition partition)
+target_compile_features(smlease_partition INTERFACE cxx_std_17)  # CMake would pass C++20 on to users' CUDA files.
+
 smlease_add_library(smlease smlease)
+target_compile_features(smlease INTERFACE cxx_std_20 cuda_std_20)
 target_link_libraries(smlease PUBLIC smlease_partition)
 smlease_use_precompiled_headers(smlease precompiled_with_openmp)
+
+if(hide_symbols)
+  cmake_language(DEFER CALL smlease_defer_linkage)
+endif()

@@ -2,5 +2,5 @@ target_sources(smlease_partition PRIVATE atomic_file.cpp error.cpp process.cpp t
   threading/background_executor.cpp threading/origin.cpp threading/thread_role.cpp threading/waiting.cpp)
 
 set(version_header ${PROJECT_BINARY_DIR}/include/smlease/version.hpp)
-file(CONFIGURE OUTPUT ${version_header} CONTENT "#pragma once\n\n#define SMLEASE_VERSION \"@PROJECT_VERSION@\"\n" @ONLY)
+configure_file(version.hpp.in ${version_header} @ONLY)
 install(FILES ${version_header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/smlease)

@@ -26,20 +26,20 @@ constexpr auto kHelp = std::to_array<std::pair<std::string_view, std::string_vie
     {"latency", "gives each tenant the smallest lease that holds its latency target"},
 });
 
-constexpr std::string_view kPluginSymbol = "smlease_plugin_for_";  // And the version.
+constexpr std::string_view kPluginSymbol = "smlease_plugin_for_";  // And SMLEASE_ABI.
 constexpr std::size_t kMostPluginBytes = std::size_t{4} << 30U;
 
 /// Looks into the file, as loading it would run its constructors with the wrong layouts.
-void check_plugin_version(const std::string& path) {
+void check_plugin_abi(const std::string& path) {
   const std::string bytes = text::read_file(path, kMostPluginBytes);
   const std::size_t symbol = bytes.find(kPluginSymbol);
   if (symbol == std::string::npos) {
     throw UsageError(
         fmt::format("{}: is not a plugin: it does not define smlease_plugin as catalog.hpp declares it", path));
   }
-  if (const std::string_view version = &bytes[symbol + kPluginSymbol.size()]; version != SMLEASE_VERSION) {
+  if (const std::string_view abi = &bytes[symbol + kPluginSymbol.size()]; abi != SMLEASE_ABI) {
     throw UsageError(fmt::format("{}: was built against smlease {}, and this is {}; build it again", path,
-                                 text::quote(version), text::quote(SMLEASE_VERSION)));
+                                 text::quote(abi), text::quote(SMLEASE_ABI)));
   }
 }
 
@@ -87,14 +87,14 @@ void Catalog::add(HypervisorType hypervisor) {
 }
 
 void Catalog::load_plugin(const std::string& path) {
-  check_plugin_version(path);
+  check_plugin_abi(path);
   // Without a slash, dlopen would search the system's folders and not this one.
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread.
   if (library == nullptr) throw UsageError(fmt::format("cannot load the plugin: {}", dlerror()));
-  auto* entry = reinterpret_cast<decltype(&smlease_plugin)>(
-      dlsym(library, (std::string(kPluginSymbol) + SMLEASE_VERSION).c_str()));
+  auto* entry =
+      reinterpret_cast<decltype(&smlease_plugin)>(dlsym(library, (std::string(kPluginSymbol) + SMLEASE_ABI).c_str()));
   if (entry == nullptr) throw UsageError(fmt::format("{}: is not a plugin: it does not define smlease_plugin", path));
   entry(*this);
 }

@@ -56,7 +56,7 @@ class Catalog {
   }
 
   /// Lets a shared library add its own, through `smlease_plugin`. The library stays loaded. Throws `UsageError`,
-  /// before any of its code runs, if it was built against another version.
+  /// before any of its code runs, if it was built against another version or ABI.
   void load_plugin(const std::string& path);
 
   template <class Type>
@@ -74,6 +74,6 @@ class Catalog {
 
 }  // namespace smlease::experiments
 
-/// The one function that a plugin defines. Its symbol tells which version the plugin was built against.
+/// The one function that a plugin defines. Its symbol tells which version and ABI the plugin was built against.
 extern "C" [[gnu::visibility("default")]] void smlease_plugin(smlease::experiments::Catalog& catalog) __asm__(
-    "smlease_plugin_for_" SMLEASE_VERSION);
+    "smlease_plugin_for_" SMLEASE_ABI);

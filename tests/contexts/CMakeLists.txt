@@ -14,5 +14,6 @@ if(SMLEASE_WITH_CUDA)
 
   smlease_add_test(contexts_gpu_test GPU SOURCES gpu_run_test.cpp gpu_stress_test.cpp gpu_test.cpp
                    LIBRARIES contexts_gpu_kernels)
-  smlease_add_test(process_gpu_test GPU SOURCES gpu_process_test.cpp LIBRARIES contexts_gpu_kernels CUDA::cublas)
+  smlease_add_test(process_gpu_test GPU PROCESS_PER_TEST SOURCES gpu_process_test.cpp
+                   LIBRARIES contexts_gpu_kernels CUDA::cublas)
 endif()

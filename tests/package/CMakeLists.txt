@@ -14,4 +14,13 @@ add_test(NAME Package.ConfiguresWithoutCudaOpenClOrTests
                  -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON -DCMAKE_DISABLE_FIND_PACKAGE_OpenCL=ON
                  -DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON)
 
+if(SMLEASE_TEST_PYTHON)
+  foreach(name installation scripts)
+    add_test(NAME Package.${name} COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${name}_test.py
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  endforeach()
+  set_tests_properties(Package.installation PROPERTIES TIMEOUT 600 ENVIRONMENT
+    "CMAKE=${CMAKE_COMMAND};CXX=${CMAKE_CXX_COMPILER};SMLEASE_BUILD_DIR=${PROJECT_BINARY_DIR}")
+endif()
+
 set_tests_properties(Package.WorksOutsideTheCheckout Package.ConfiguresWithoutCudaOpenClOrTests PROPERTIES TIMEOUT 300)

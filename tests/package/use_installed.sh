@@ -10,6 +10,9 @@ trap 'rm -rf "$work"' EXIT
 mv "$work/first" "$work/prefix"
 cp -r "$examples/installed" "$work/source"
 
+# Many kernels define this, which C++20 would make clash with the standard library's.
+echo '__device__ float lerp(float a, float b, float t) { return a + t * (b - a); }' >>"$work/source/marked_kernel.cu"
+
 "$cmake" -S "$work/source" -B "$work/build" -DCMAKE_PREFIX_PATH="$work/prefix" "${@:3}"
 "$cmake" --build "$work/build"
 "$work/build/program"

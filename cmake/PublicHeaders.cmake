@@ -1,0 +1,97 @@
+# The headers that are installed. tests/docs/boundary_test.py checks both lists.
+
+# Programs include these.
+set(documented_headers
+  smlease.hpp
+  contexts/hypervisors/splits.hpp
+  contexts/kokkos.hpp
+  contexts/models/model.hpp
+  contexts/models/scaling_curve.hpp
+  contexts/policies/ready_queue.hpp
+  experiments/catalog.hpp
+  experiments/input/scenario.hpp
+  experiments/run/fit.hpp
+  experiments/run/runner.hpp
+  experiments/studies/study.hpp
+  interfaces/views/eigen.hpp
+  interfaces/views/kokkos.hpp
+  kernels/cholesky/factorization.hpp
+  partition/cuda/kernel.cuh
+  partition/cuda/lane.hpp
+  partition/guard/ptx_scan.hpp
+  partition/kernel_call.hpp)
+
+# Those include these.
+set(supporting_headers
+  common/counter.hpp
+  common/error.hpp
+  contexts/any_codelet.hpp
+  contexts/backlog.hpp
+  contexts/change.hpp
+  contexts/codelet.hpp
+  contexts/context.hpp
+  contexts/context_options.hpp
+  contexts/held_stream.hpp
+  contexts/hypervisors/hypervisor.hpp
+  contexts/lease.hpp
+  contexts/policies/policy.hpp
+  contexts/running_task.hpp
+  contexts/runtime.hpp
+  contexts/stats.hpp
+  contexts/submission.hpp
+  contexts/supervision.hpp
+  contexts/task.hpp
+  contexts/worker.hpp
+  drivers/cuda/queue.hpp
+  drivers/device.hpp
+  drivers/hardware.hpp
+  drivers/machine.hpp
+  drivers/opencl/program.hpp
+  drivers/opencl/queue.hpp
+  experiments/input/arrival_file.hpp
+  experiments/input/document.hpp
+  experiments/input/trace_column.hpp
+  experiments/results/folder.hpp
+  experiments/results/rows.hpp
+  experiments/run/metrics.hpp
+  experiments/run/result.hpp
+  experiments/run/sensors.hpp
+  experiments/studies/progress.hpp
+  interfaces/access.hpp
+  interfaces/acquire.hpp
+  interfaces/counters.hpp
+  interfaces/handle.hpp
+  interfaces/host_device.hpp
+  interfaces/layout.hpp
+  interfaces/layouts/array.hpp
+  interfaces/layouts/matrix.hpp
+  interfaces/layouts/multiformat.hpp
+  interfaces/layouts/sparse.hpp
+  interfaces/layouts/token.hpp
+  interfaces/layouts/variable.hpp
+  interfaces/layouts/vector.hpp
+  interfaces/memory_id.hpp
+  interfaces/node_ref.hpp
+  interfaces/reducer.hpp
+  interfaces/registry.hpp
+  interfaces/split.hpp
+  kernels/cholesky/blas.hpp
+  kernels/cholesky/codelets.hpp
+  kernels/cholesky/tiled_matrix.hpp
+  kernels/parameters.hpp
+  kernels/workload.hpp
+  partition/amount.hpp
+  partition/cuda/device/barriers.cuh
+  partition/cuda/device/block_queue.cuh
+  partition/cuda/device/scheduler.cuh
+  partition/cuda/device/state.cuh
+  partition/cuda/device/worker.cuh
+  partition/cuda/gpu.hpp
+  partition/cuda/gpu_lease.hpp
+  partition/index_set.hpp
+  partition/launch_kind.hpp
+  partition/lease_history.hpp
+  partition/protocol.hpp
+  partition/sm_lease.hpp)
+
+set(SMLEASE_PUBLIC_HEADERS ${documented_headers} ${supporting_headers})
