@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A file that appears whole or not at all: until `commit`, whatever was at its path stays. Of several processes that
@@ -38,3 +40,5 @@ class AtomicFile {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

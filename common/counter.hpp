@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A position in a series that only goes up. Each `Kind` is a type of its own, so that counters of different things can
@@ -34,3 +36,5 @@ class Counter {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// The base of everything that smlease throws.
@@ -51,3 +53,5 @@ class TaskError : public Error {
 [[nodiscard]] std::string describe(const std::exception_ptr& error);
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

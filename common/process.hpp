@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 struct ProcessOptions {
@@ -75,3 +77,5 @@ class Process {
 inline ExitStatus run_process(const ProcessOptions& options) { return Process(options).wait(); }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

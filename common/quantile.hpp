@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// The value below which a `share` of `values` lies, interpolated between neighbouring ranks as NumPy does. NaN if
@@ -27,3 +29,5 @@ namespace smlease {
 [[nodiscard]] inline double median(std::vector<double> values) { return quantile_in_place(values, 0.5); }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

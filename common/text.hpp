@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::text {
 
 [[nodiscard]] std::string_view trim(std::string_view text);
@@ -36,3 +38,5 @@ namespace smlease::text {
 inline constexpr int kDeepestJson = 64;
 
 }  // namespace smlease::text
+
+#pragma GCC visibility pop

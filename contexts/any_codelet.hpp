@@ -7,6 +7,8 @@
 #include <memory>
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A codelet's bodies in untyped form: each finds its arguments through the task. Any may be missing.
@@ -54,3 +56,5 @@ class AnyCodelet {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Why a task has not finished.
@@ -53,3 +55,5 @@ struct Backlog {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 #include <functional>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A change of leases that has been ordered. It has taken effect when no work runs any more on what was given up,
@@ -24,3 +26,5 @@ class Change {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

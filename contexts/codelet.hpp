@@ -12,6 +12,8 @@
 #include <type_traits>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A function for one kind of worker, which takes the task and then `Parameters`.
@@ -151,3 +153,5 @@ template <class TaskKind, class Function, class... Parameters, class... Others>
 Codelet(std::string, Body<TaskKind, Function, Parameters...>, Others...) -> Codelet<Parameters...>;
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

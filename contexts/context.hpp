@@ -20,14 +20,16 @@
 #include <utility>
 #include <vector>
 
+namespace smlease::detail {
+class Engine;
+struct ContextState;
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 class HeldStream;
-
-namespace detail {
-class Engine;
-struct ContextState;
-}  // namespace detail
 
 /// Runs tasks on a lease, and nowhere else. Copies mean the same context, and any thread may use them. When the last
 /// copy goes, the context closes.
@@ -147,3 +149,5 @@ class Context {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A context gets only the resources that are named here.
@@ -44,3 +46,5 @@ struct ContextOptions {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

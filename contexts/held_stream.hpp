@@ -7,12 +7,14 @@
 #include <functional>
 #include <memory>
 
-namespace smlease {
-
-namespace detail {
+namespace smlease::detail {
 struct StreamBlock;
 class StreamBlocks;
-}  // namespace detail
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
+namespace smlease {
 
 /// A stream on a context's own SMs, for the calling thread to launch on without a task. Until its work has finished the
 /// SMs are not lent, and a resize does not take them away. It keeps its context open. For one thread at a time.
@@ -54,3 +56,5 @@ class HeldStream {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

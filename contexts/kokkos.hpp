@@ -17,6 +17,8 @@
 #include <omp.h>
 #endif
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Hands out execution spaces to task bodies. Thread-safe. Make one after `Kokkos::initialize`, and destroy it once
@@ -76,3 +78,5 @@ class KokkosSpaces {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

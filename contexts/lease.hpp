@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 struct GpuRequest {
@@ -40,3 +42,5 @@ struct Lease : GpuGrant {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// What a body can ask about the task that it runs. Valid until the body returns.
@@ -121,3 +123,5 @@ class OpenClTask : public DeviceTask {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 struct RuntimeOptions {
@@ -86,3 +88,5 @@ class Runtime : public Registry {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

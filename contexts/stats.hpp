@@ -10,6 +10,8 @@
 #include <optional>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A context's figures since it was made, summed over its GPUs.
@@ -35,3 +37,5 @@ struct BusyTimes {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include <memory>
 #include <span>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// The untyped form of a task, as it is handed to a context.
@@ -20,3 +22,5 @@ struct Submission {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

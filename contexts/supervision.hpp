@@ -10,11 +10,13 @@
 #include <optional>
 #include <vector>
 
-namespace smlease {
-
-namespace detail {
+namespace smlease::detail {
 class Supervisor;
-}
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
+namespace smlease {
 
 /// By default a context keeps one core and one group of SMs, or what it starts with if that is less, and may get all.
 struct Limits {
@@ -68,3 +70,5 @@ class Supervision {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

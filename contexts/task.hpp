@@ -11,13 +11,15 @@
 #include <utility>
 #include <vector>
 
-namespace smlease {
-
-namespace detail {
+namespace smlease::detail {
 class Submitter;
 class TaskArena;
 class TaskFlow;
-}  // namespace detail
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
+namespace smlease {
 
 /// A task that has been submitted. It can be dropped, or kept for any time; one made by default counts as done.
 class Task {
@@ -60,3 +62,5 @@ struct TaskOptions {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

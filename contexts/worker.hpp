@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Unique within a runtime.
@@ -28,3 +30,5 @@ using Kinds = std::uint8_t;
 [[nodiscard]] constexpr Kinds bit(DeviceKind kind) { return static_cast<Kinds>(1U << static_cast<unsigned>(kind)); }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -10,6 +10,8 @@
 #include <limits>
 #include <memory>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A place in some memory. In an OpenCL memory `base` is a `cl_mem`; elsewhere it is a pointer.
@@ -115,3 +117,5 @@ class Device {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

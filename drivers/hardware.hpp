@@ -9,6 +9,8 @@
 #include <optional>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 struct HardwareOptions {
@@ -35,3 +37,5 @@ struct Hardware {
 [[nodiscard]] Hardware open_hardware(const HardwareOptions& options = {});
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 enum class DeviceKind : std::uint8_t { cpu, cuda, opencl };
@@ -45,3 +47,5 @@ struct Machine {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

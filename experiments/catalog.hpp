@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 struct PolicyType {
@@ -77,3 +79,5 @@ class Catalog {
 /// The one function that a plugin defines. Its symbol tells which version and ABI the plugin was built against.
 extern "C" [[gnu::visibility("default")]] void smlease_plugin(smlease::experiments::Catalog& catalog) __asm__(
     "smlease_plugin_for_" SMLEASE_ABI);
+
+#pragma GCC visibility pop

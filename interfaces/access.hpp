@@ -2,11 +2,13 @@
 
 #include <cstdint>
 
-namespace smlease {
-
-namespace detail {
+namespace smlease::detail {
 class Data;
-}
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
+namespace smlease {
 
 /// The lowest bit says that the old contents are needed, and the next that they change.
 enum class Mode : std::uint8_t { read = 1, write = 2, read_write = 3, scratch = 4, commute = 7, reduce = 11 };
@@ -67,3 +69,5 @@ template <class H>
 }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

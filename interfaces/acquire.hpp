@@ -9,13 +9,17 @@
 #include <type_traits>
 #include <utility>
 
+namespace smlease::detail {
+struct Turn;
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 using OnError = std::function<void(const std::exception_ptr&)>;
 
 namespace detail {
-
-struct Turn;
 
 /// The host's access to one handle, from when its contents are in the host's memory until destruction.
 class Hold {
@@ -103,3 +107,5 @@ void prefetch(const Handle& handle, MemoryId memory = MemoryId::host);
 void invalidate(const Handle& handle);
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// What a runtime has done to keep its handles coherent. A copy is that of one handle or part.
@@ -28,3 +30,5 @@ struct MemoryUse {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

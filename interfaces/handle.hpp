@@ -10,11 +10,13 @@
 #include <type_traits>
 #include <utility>
 
-namespace smlease {
-
-namespace detail {
+namespace smlease::detail {
 class Store;
-}
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
+namespace smlease {
 
 /// Data that tasks use, of any layout. Copies of a handle mean the same data.
 ///
@@ -72,3 +74,5 @@ namespace detail {
 
 }  // namespace detail
 }  // namespace smlease
+
+#pragma GCC visibility pop

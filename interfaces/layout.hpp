@@ -12,6 +12,8 @@
 #include <type_traits>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 inline constexpr std::size_t kMaxAxes = 8;
@@ -125,3 +127,5 @@ template <class T>
 }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

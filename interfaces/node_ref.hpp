@@ -2,6 +2,8 @@
 
 #include <smlease/common/counter.hpp>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 class Node;
@@ -18,3 +20,5 @@ struct NodeRef {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 #include <functional>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 namespace detail {
 
@@ -46,3 +48,5 @@ void set_reducer(const H& handle, Reducer<H> reducer) {
 }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -17,6 +17,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 class Memory;
@@ -171,3 +173,5 @@ class Memory : public Registry {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

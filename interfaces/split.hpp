@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// How to divide one axis. One made by default leaves it whole.
@@ -124,3 +126,5 @@ template <Splittable H, std::same_as<Cut>... Cuts>
 }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

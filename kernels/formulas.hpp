@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::kernels {
 
 SMLEASE_HOST_DEVICE inline std::uint32_t scramble(std::uint64_t value) {
@@ -87,3 +89,5 @@ struct Chains {
 inline constexpr std::size_t kThreads = 256;  ///< Of every built-in kernel's blocks.
 
 }  // namespace smlease::kernels
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <smlease/kernels/formulas.hpp>
 #include <smlease/smlease.hpp>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::kernels {
 
 /// y += a x
@@ -16,3 +18,5 @@ Task gemm(const Context& context, GemmShape shape, float alpha, const Vector<flo
           const Vector<float>& c, const TaskOptions& options = {});
 
 }  // namespace smlease::kernels
+
+#pragma GCC visibility pop

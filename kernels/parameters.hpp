@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 using ParameterValue = std::variant<double, std::string>;
@@ -58,3 +60,5 @@ struct Arguments {
 [[nodiscard]] std::string to_string(const ParameterValue& value);
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

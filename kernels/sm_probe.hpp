@@ -2,6 +2,8 @@
 
 #include <smlease/smlease.hpp>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::kernels {
 
 /// Finds out on how many SMs a context's kernels really run, with a kernel that records the SM of each block.
@@ -20,3 +22,5 @@ class SmProbe {
 };
 
 }  // namespace smlease::kernels
+
+#pragma GCC visibility pop

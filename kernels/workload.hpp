@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 class Context;
@@ -82,3 +84,5 @@ struct WorkloadType {
 [[nodiscard]] std::vector<WorkloadType> builtin_workloads();
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <utility>
 #include <variant>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// As an amount: everything that can be had.
@@ -25,3 +27,5 @@ struct Amount {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -3,6 +3,8 @@
 
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// What the driver says of a GPU before it is opened.
@@ -27,3 +29,5 @@ struct GpuFacts {
 [[nodiscard]] std::string cuda_version_name(int version);
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

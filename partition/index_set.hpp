@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 namespace detail {
@@ -175,3 +177,5 @@ using CpuSet = IndexSet<struct CpuKind>;
 using OpenClSet = IndexSet<struct OpenClKind>;
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

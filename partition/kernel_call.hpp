@@ -15,6 +15,8 @@ struct CUctx_st;
 struct CUkern_st;
 struct CUstream_st;
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Sizes in up to three dimensions, from integers of any type.
@@ -120,3 +122,5 @@ template <class First, class... Parameters, class... Arguments>
 }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// How work on a device gives way when its SMs are called back. A mix of kinds counts as the last of them in this list.
@@ -12,3 +14,5 @@ enum class LaunchKind : std::uint8_t {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

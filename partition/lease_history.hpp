@@ -5,6 +5,8 @@
 #include <chrono>
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// From `time` on, a context's marked kernels could run on `sms` and `loan`.
@@ -23,3 +25,5 @@ struct Reclaim {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

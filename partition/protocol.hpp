@@ -2,6 +2,8 @@
 // NVRTC compiles this file too, so it includes nothing and uses plain arrays.
 #pragma once
 
+#pragma GCC visibility push(default)
+
 // NOLINTBEGIN(modernize-avoid-c-arrays)
 namespace smlease::detail {
 
@@ -96,3 +98,5 @@ struct Untransformed {};
 
 }  // namespace smlease::detail
 // NOLINTEND(modernize-avoid-c-arrays)
+
+#pragma GCC visibility pop

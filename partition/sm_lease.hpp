@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Counts the resizes of one lease.
@@ -40,3 +42,5 @@ class SmLease {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

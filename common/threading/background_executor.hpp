@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// Does small jobs that belong to no worker, in order, on a thread that starts with the first. A job must not throw,
@@ -36,3 +38,5 @@ class BackgroundExecutor {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 #include <condition_variable>
 #include <mutex>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// Wakes one worker's thread. Ringing costs a load while the thread is awake.
@@ -41,3 +43,5 @@ class Doorbell {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

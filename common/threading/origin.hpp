@@ -1,5 +1,7 @@
 #pragma once
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// The process that made an object. A child of `fork` has the object and none of the threads behind it, so it must
@@ -15,3 +17,5 @@ class Origin {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

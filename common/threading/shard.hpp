@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstddef>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// Threads that write to one structure are spread over this many shards of it, so that they seldom meet.
@@ -18,3 +20,5 @@ inline constexpr std::size_t kShards = 16;
 }
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

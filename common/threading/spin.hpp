@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <thread>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 using Clock = std::chrono::steady_clock;
@@ -71,3 +73,5 @@ class SpinLock {
 }
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

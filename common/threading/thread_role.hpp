@@ -3,6 +3,8 @@
 #include <exception>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// What it means for one of the runtime's own threads to wait. The application's threads have no role.
@@ -79,3 +81,5 @@ auto passively(Action&& action) {
 }
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include <functional>
 #include <mutex>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// Where threads wait for conditions that other threads make true. Notifying costs a load while nobody sleeps.
@@ -33,3 +35,5 @@ class Signal {
 bool poll_until(Clock::time_point deadline, const std::function<bool()>& condition);
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// What a hypervisor divides: the cores, or the SMs of one GPU. Either are called units.
@@ -75,3 +77,5 @@ struct HypervisorChoice {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include <optional>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// How many units a lease should have, and may have.
@@ -28,3 +30,5 @@ enum class Cuts : std::uint8_t {
                                                         const Units& group_starts, Cuts cuts);
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

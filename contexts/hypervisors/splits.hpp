@@ -6,6 +6,8 @@
 #include <functional>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Units for each context of a situation.
@@ -41,3 +43,5 @@ class Damper {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// What has been learned about one codelet, on data of one size, on one model of processor.
@@ -28,3 +30,5 @@ struct Model {
 [[nodiscard]] std::string list_models(const std::string& folder);
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// The typical time of a task on one number of SMs, which is zero for a worker without any.
@@ -43,3 +45,5 @@ class ScalingCurve {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

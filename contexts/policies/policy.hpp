@@ -11,10 +11,15 @@
 #include <utility>
 #include <vector>
 
+namespace smlease::detail {
+class TaskRecord;
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 namespace detail {
-class TaskRecord;
 
 /// A rough time for copying between a device and the host.
 [[nodiscard]] constexpr double copy_seconds(std::size_t bytes) {
@@ -101,3 +106,5 @@ struct PolicyChoice {
 [[nodiscard]] std::vector<std::string> policy_names();
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

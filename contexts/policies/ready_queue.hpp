@@ -9,6 +9,8 @@
 #include <tuple>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// For policies: tasks by rank and then by arrival, from which each worker takes the first that it can run.
@@ -33,3 +35,5 @@ class ReadyQueue {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

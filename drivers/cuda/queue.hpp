@@ -7,6 +7,8 @@
 using cudaStream_t = struct CUstream_st*;
 using cublasHandle_t = struct cublasContext*;
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// How a queue keeps the handle of a CUDA library, such as cuSOLVER. A library is known by the address of this
@@ -40,3 +42,5 @@ class CudaQueue : public Queue {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

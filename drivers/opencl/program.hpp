@@ -4,6 +4,8 @@
 #include <memory>
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// OpenCL C source and its build options. Each device builds it once, when it first launches one of its kernels.
@@ -37,3 +39,5 @@ class OpenClProgram {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

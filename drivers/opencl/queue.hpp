@@ -16,6 +16,8 @@ using cl_command_queue = struct _cl_command_queue*;
 using cl_context = struct _cl_context*;
 using cl_device_id = struct _cl_device_id*;
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A number of work-items in one, two or three dimensions: `n`, `{x, y}` or `{x, y, z}`.
@@ -86,3 +88,5 @@ class OpenClQueue : public Queue {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

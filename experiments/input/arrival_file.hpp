@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 struct ArrivalFileOptions {
@@ -30,3 +32,5 @@ struct ArrivalTrace {
 [[nodiscard]] ArrivalTrace read_arrival_file(const std::string& path, const ArrivalFileOptions& options = {});
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// A YAML value that remembers where it was written. Aliases are expanded. Every complaint about one is a `UsageError`
@@ -57,3 +59,5 @@ inline constexpr std::size_t kMostValues = 100'000;  ///< With aliases expanded.
 [[nodiscard]] Node read_document(const std::string& path);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// Sets the field of a scenario at a path such as `seconds` or `serve.arrivals.load`, where `serve` is a tenant. A
@@ -22,3 +24,5 @@ void reserve_field(Node scenario, std::string_view path);
 void apply_override(Node& scenario, const std::string& assignment);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

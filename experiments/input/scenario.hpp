@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 inline constexpr double kMostSeconds = 86'400;  ///< Of a run.
@@ -137,3 +139,5 @@ struct Scenario {
                                      const std::vector<std::string>& overrides = {});
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

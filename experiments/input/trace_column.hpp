@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// Of one tenant in one run, and of all of a scenario's files of arrivals together.
@@ -52,3 +54,5 @@ struct TraceColumn {
 [[nodiscard]] TraceColumn read_json_column(std::string_view json, std::string_view name, const ColumnRequest& request);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 struct FolderOptions {
@@ -52,3 +54,5 @@ class ResultFolder {
 };
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

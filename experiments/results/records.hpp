@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 using Json = nlohmann::ordered_json;
@@ -43,3 +45,5 @@ inline constexpr int kResultsFormat = 1;
 [[nodiscard]] std::vector<Row> read_rows(const std::string& path);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

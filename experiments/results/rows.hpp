@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// A figure that is summarised across repeats.
@@ -105,3 +107,5 @@ struct Summary {
 [[nodiscard]] std::vector<Summary> summarise(const std::vector<Row>& rows);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 using Cells = std::vector<std::string>;
@@ -33,3 +35,5 @@ using Cells = std::vector<std::string>;
 [[nodiscard]] std::string comparison_table(const std::vector<Summary>& summaries);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// Stands for a figure that was not measured, or has no meaning. It is `null` in JSON.
@@ -58,3 +60,5 @@ struct Estimate {
 [[nodiscard]] double paired_test(std::span<const double> a, std::span<const double> b);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// What one tenant gets in one run.
@@ -39,3 +41,5 @@ struct TrialPlacement {
 [[nodiscard]] std::string workload_key(const Tenant& tenant, const WorkloadOptions& options);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

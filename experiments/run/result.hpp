@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// One measured request, in seconds.
@@ -109,3 +111,5 @@ struct RunResult {
 };
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include <memory>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// Measures trials on a runtime that has no other contexts. It keeps workloads, their service times and the runs of
@@ -38,3 +40,5 @@ class Runner {
 };
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 struct GpuReading {
@@ -35,3 +37,5 @@ class Sensors {
 };
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <functional>
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 struct CapacityOptions {
@@ -22,3 +24,5 @@ struct CapacityOptions {
                                        const StudyOptions& options);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

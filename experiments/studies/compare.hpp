@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// What changed between two sets of results, for the tenants that have the same point, label and name in both. A
@@ -19,3 +21,5 @@ namespace smlease::experiments {
                                          const std::string& second, double least_change);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// Runs every pair of some workloads, unpartitioned and on half the machine each, and shows who slows whom. With no
@@ -13,3 +15,5 @@ namespace smlease::experiments {
                                     const std::vector<std::string>& overrides, const StudyOptions& options);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

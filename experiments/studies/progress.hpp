@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <string_view>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// Shows which run is under way and how long the rest may take: as a bar on a terminal, and as lines elsewhere.
@@ -32,3 +34,5 @@ class Progress {
 };
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

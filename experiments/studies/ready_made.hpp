@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// A service beside a batch job, fitted to the machine so that it takes well under 30 s.
@@ -18,3 +20,5 @@ namespace smlease::experiments {
 void add_sweep(Node& scenario, const std::string& path, std::vector<Node> values);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// Times one workload on leases of growing size: SMs if it uses a GPU, and otherwise cores. `workload` is YAML, such
@@ -17,3 +19,5 @@ namespace smlease::experiments {
 [[nodiscard]] std::size_t knee_of(std::span<const double> throughputs);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 struct StudyOptions {
@@ -82,3 +84,5 @@ std::size_t tenant_index(const Trial& trial, const std::string& name, const std:
 [[nodiscard]] StudyResult run_scenario(Runner& runner, const Scenario& scenario, const StudyOptions& options);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 struct TuneOptions {
@@ -19,3 +21,5 @@ struct TuneOptions {
                                    const StudyOptions& options);
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include <span>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// An array of up to `kMaxAxes` axes in the memory of the worker that runs a task. Its strides, in elements, differ
@@ -79,3 +81,5 @@ class Array : public TypedHandle<ArrayView, T> {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

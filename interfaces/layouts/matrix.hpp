@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A column-major matrix in the memory of the worker that runs a task. `ld()` differs from memory to memory.
@@ -67,3 +69,5 @@ class Matrix : public TypedHandle<MatrixView, T> {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

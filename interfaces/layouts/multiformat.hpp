@@ -7,6 +7,8 @@
 #include <memory>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// A body on a core and `acquire` use `host()`; a body for a device uses `device()`. The other throws `UsageError`.
@@ -64,3 +66,5 @@ class Multiformat : public HandleOf<MultiformatView<typename H::View, typename D
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -14,6 +14,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 // Sparse matrices with indices of type `I` that start at zero. With a const `I` the pattern is fixed: it is checked
 // once, and tasks write only the values. Otherwise it is contents like them.
 namespace smlease {
@@ -222,3 +224,5 @@ class Coo : public detail::SparseHandle<CooView, T, I> {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

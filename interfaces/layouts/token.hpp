@@ -2,6 +2,8 @@
 
 #include <smlease/interfaces/handle.hpp>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// The parameter of a body that is passed a token.
@@ -18,3 +20,5 @@ class Token : public HandleOf<TokenView, TokenView> {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

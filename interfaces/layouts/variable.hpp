@@ -3,6 +3,8 @@
 #include <smlease/interfaces/handle.hpp>
 #include <smlease/interfaces/host_device.hpp>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// One value in the memory of the worker that runs a task.
@@ -32,3 +34,5 @@ class Variable : public TypedHandle<VariableView, T> {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Consecutive elements in the memory of the worker that runs a task.
@@ -48,3 +50,5 @@ class Vector : public TypedHandle<VectorView, T> {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

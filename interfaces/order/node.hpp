@@ -11,6 +11,8 @@
 #include <span>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// Takes a node when its last predecessor has finished.
@@ -165,3 +167,5 @@ class alignas(kCacheLine) Node {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

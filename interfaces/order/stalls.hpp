@@ -11,6 +11,8 @@
 #include <thread>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// Thrown by a wait that could never end, since what it waits for has to wait for the caller.
@@ -66,3 +68,5 @@ class Stalls {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 
 #include <span>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// What a thread waits for: one node, or all those of a sink.
@@ -33,3 +35,5 @@ class TaskRole : public ThreadRole {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -11,6 +11,8 @@
 #include <type_traits>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 namespace detail {
@@ -75,3 +77,5 @@ template <class T, class I>
 void as_eigen(const BcsrView<T, I>& view) = delete;
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

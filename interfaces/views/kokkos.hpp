@@ -11,6 +11,8 @@
 #include <type_traits>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 namespace detail {
@@ -74,3 +76,5 @@ template <std::size_t Rank, class Space = Kokkos::HostSpace, class T>
 }
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

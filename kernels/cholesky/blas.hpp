@@ -7,6 +7,8 @@
 
 #include <cstddef>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::cholesky {
 
 using In = MatrixView<const double>;
@@ -56,3 +58,5 @@ extern const Blas<CpuTask> kEigen;
 extern const Blas<CudaTask> kCuda;  ///< All null in a build without CUDA.
 
 }  // namespace smlease::cholesky
+
+#pragma GCC visibility pop

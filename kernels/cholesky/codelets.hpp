@@ -3,6 +3,8 @@
 #include <smlease/contexts/codelet.hpp>
 #include <smlease/kernels/cholesky/blas.hpp>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::cholesky {
 
 inline constexpr Kinds kAnyKind = bit(DeviceKind::cpu) | bit(DeviceKind::cuda);
@@ -25,3 +27,5 @@ struct Codelets {
 };
 
 }  // namespace smlease::cholesky
+
+#pragma GCC visibility pop

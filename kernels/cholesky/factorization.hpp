@@ -6,6 +6,8 @@
 
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::cholesky {
 
 struct FactorizationOptions {
@@ -39,3 +41,5 @@ class Factorization {
 };
 
 }  // namespace smlease::cholesky
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::cholesky {
 
 /// A dense matrix to factor, A = I + U * transpose(U) for a thin random U. It is made and checked by tasks, so it
@@ -41,3 +43,5 @@ class Problem {
 };
 
 }  // namespace smlease::cholesky
+
+#pragma GCC visibility pop

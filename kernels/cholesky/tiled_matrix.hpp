@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::cholesky {
 
 struct Tiling {
@@ -42,3 +44,5 @@ class TiledMatrix {
 };
 
 }  // namespace smlease::cholesky
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::kernels {
 
 /// Of a cuBLAS product. The data are `Bf16` for the first and `float` for the others; sums are fp32.
@@ -19,3 +21,5 @@ void blas_layer(cublasHandle_t handle, Precision precision, std::size_t width, s
                 const void* w, const void* x, void* y);
 
 }  // namespace smlease::kernels
+
+#pragma GCC visibility pop

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::kernels {
 
 /// As `blas_accumulate` and `blas_layer`, on the calling core.
@@ -47,3 +49,5 @@ template <class T>
                                                          double level, double element, double tolerance);
 
 }  // namespace smlease::kernels
+
+#pragma GCC visibility pop

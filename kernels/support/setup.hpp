@@ -12,6 +12,8 @@
 #include <type_traits>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::kernels {
 
 using Floats = VectorView<float>;
@@ -69,3 +71,5 @@ struct DataSetup {
 [[nodiscard]] inline float to_float(Bf16 value) { return std::bit_cast<float>(std::uint32_t{value.bits} << 16U); }
 
 }  // namespace smlease::kernels
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::text {
 
 /// A whole file. Throws `UsageError` if it cannot be read or is longer than `most_bytes`.
@@ -33,3 +35,5 @@ class Lines {
 };
 
 }  // namespace smlease::text
+
+#pragma GCC visibility pop

@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 enum class ClientId : std::uint64_t {};
@@ -113,3 +115,5 @@ class Arbiter {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

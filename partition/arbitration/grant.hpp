@@ -5,6 +5,8 @@
 #include <chrono>
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// Counts the changes that one arbiter has made.
@@ -29,3 +31,5 @@ struct Grant {
 enum class Demand : std::uint8_t { own_units, loan_too };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -12,6 +12,8 @@
 #include <optional>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// What the thread that owns a client has on the device.
@@ -132,3 +134,5 @@ class LeaseClient final : public GrantListener {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

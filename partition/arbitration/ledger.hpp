@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Resources of one pool, numbered so that neighbours in the hardware are neighbours here.
@@ -108,3 +110,5 @@ class Ledger {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

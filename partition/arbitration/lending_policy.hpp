@@ -4,6 +4,8 @@
 
 #include <span>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// One of those who share a pool, as a lending policy sees it.
@@ -33,3 +35,5 @@ class LendingPolicy {
 [[nodiscard]] const LendingPolicy& lending_by_priority();
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

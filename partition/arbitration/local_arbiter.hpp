@@ -8,6 +8,8 @@
 #include <mutex>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// Where a client learns of new grants.
@@ -61,3 +63,5 @@ class LocalArbiter {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -19,6 +19,8 @@
 /// Calls the driver's function `name` and throws if it fails: `SMLEASE_CU(cuMemAlloc, &address, bytes);`
 #define SMLEASE_CU(name, ...) ::smlease::check_cuda(SMLEASE_CU_ENTRY(name)(__VA_ARGS__), #name)
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 namespace detail {
 
@@ -93,3 +95,5 @@ using GpuEvent = std::unique_ptr<CUevent_st, EventDeleter>;
 [[nodiscard]] GpuEvent make_event();
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -9,11 +9,13 @@
 #include <string>
 #include <vector>
 
-namespace smlease {
-
-namespace detail {
+namespace smlease::detail {
 struct GpuState;
-}
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
+namespace smlease {
 
 struct GpuOptions {
   /// Device memory for green contexts, at about 6 MiB each. They are made when leases are, at about 1 ms each.
@@ -85,3 +87,5 @@ class Gpu {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -5,11 +5,13 @@
 
 #include <memory>
 
-namespace smlease {
-
-namespace detail {
+namespace smlease::detail {
 class LeaseState;
-}
+}  // namespace smlease::detail
+
+#pragma GCC visibility push(default)
+
+namespace smlease {
 
 /// SMs of one GPU for the marked kernels of any number of `Lane`s. It must not outlive its GPU. Nothing here keeps
 /// leases disjoint: that is for whoever hands them out.
@@ -38,3 +40,5 @@ class GpuLease final : public SmLease {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include <memory>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Numbers the launches of a lane from 1.
@@ -57,3 +59,5 @@ class Lane {
 };
 
 }  // namespace smlease
+
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease {
 
 /// Why marked kernels in `ptx` would not compute what their originals do: one message for each kernel and reason.
@@ -11,3 +13,5 @@ namespace smlease {
 [[nodiscard]] std::vector<std::string> check_marked_kernels(std::string_view ptx);
 
 }  // namespace smlease
+
+#pragma GCC visibility pop
