@@ -1,11 +1,8 @@
 # The two libraries that users link. Each folder adds its own sources to one of them.
 find_package(fmt REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
 smlease_add_precompiled_headers(precompiled)
-smlease_add_precompiled_headers(precompiled_with_openmp)
-target_link_libraries(precompiled_with_openmp PRIVATE OpenMP::OpenMP_CXX)
 
 include(HiddenSymbols)
 if(NOT SMLEASE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL None)
@@ -34,7 +31,6 @@ target_compile_features(smlease_partition INTERFACE cxx_std_17)  # CMake would p
 smlease_add_library(smlease smlease)
 target_compile_features(smlease INTERFACE cxx_std_20 cuda_std_20)
 target_link_libraries(smlease PUBLIC smlease_partition)
-smlease_use_precompiled_headers(smlease precompiled_with_openmp)
 
 if(hide_symbols)
   cmake_language(DEFER CALL smlease_defer_linkage)

@@ -1,10 +1,9 @@
 find_package(Eigen3 3.3 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.9 REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 target_sources(smlease PRIVATE
   any_codelet.cpp backlog.cpp change.cpp context.cpp held_stream.cpp lease.cpp running_task.cpp runtime.cpp task.cpp
-  cores/core_worker.cpp cores/occupancy.cpp cores/team.cpp cores/worker_thread.cpp
+  cores/core_worker.cpp cores/occupancy.cpp cores/team.cpp cores/thread_state.cpp cores/worker_thread.cpp
   flow/core_role.cpp flow/submitter.cpp flow/task_flow.cpp
   flow/worker_binding.cpp
   hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
@@ -19,7 +18,7 @@ target_sources(smlease PRIVATE
   trace/formats.cpp trace/recorder.cpp
   workers/admission.cpp workers/device_worker.cpp workers/feeder.cpp workers/launcher.cpp
   workers/pipeline.cpp workers/stream_blocks.cpp)
-target_link_libraries(smlease PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+target_link_libraries(smlease PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json)
 
 if(SMLEASE_WITH_CUDA)
   target_sources(smlease PRIVATE trace/profiler_nvtx.cpp)

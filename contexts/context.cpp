@@ -26,8 +26,10 @@ void Context::run_as_task(const std::function<void(TaskKind&)>& body) const {
                                               }
                                             })};
   detail::require_may_wait();
+  detail::Pause pause;  // It may throw, so it comes before the task.
   // The callable must end before this frame does, even if it waits for its caller.
   submit({.whole_lease = true}, codelet, &call).await(detail::kNever, false);
+  pause.resume();
   if (call.error) std::rethrow_exception(call.error);
 }
 
@@ -44,7 +46,12 @@ struct Context::Open {
       const detail::CoreRole* const core = detail::own_core();
       const bool elsewhere = core != nullptr && core->task() != nullptr && core->running != open->state->flow.get();
       if (detail::ThreadRole::current() != nullptr && !elsewhere) return release_later(open);
-      const detail::Pause pause;
+      std::optional<detail::Pause> pause;
+      try {
+        pause.emplace();
+      } catch (const ResourceError&) {
+        return release_later(open);  // No thread can take over the core.
+      }
       open->engine->close(*open->state, detail::Closer::destructor);
     } catch (const detail::Deadlock&) {
       return release_later(open);
@@ -55,7 +62,7 @@ struct Context::Open {
   }
 
   static void release_later(const Open* open) {
-    open->engine->destroyer()->start([open] {
+    open->engine->destroyer()->start(open->engine->store().background(), [open] {
       detail::HelperAffinity::Follower(open->engine->helper_affinity()).follow();
       release(open);
     });

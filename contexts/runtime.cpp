@@ -11,8 +11,13 @@ namespace smlease {
 namespace {
 
 HardwareOptions hardware_options(const RuntimeOptions& options) {
-  return {options.cpus,         options.gpus,    options.opencl, options.opencl_on_cuda_gpus,
-          options.green_budget, options.checking};
+  return {.cpus = options.cpus,
+          .gpus = options.gpus,
+          .opencl = options.opencl,
+          .opencl_on_cuda_gpus = options.opencl_on_cuda_gpus,
+          .green_budget = options.green_budget,
+          .checking = options.checking,
+          .defer_opencl = !options.opencl && !options.opencl_on_cuda_gpus};
 }
 
 RuntimeOptions with_own_models(RuntimeOptions options) {
@@ -43,7 +48,10 @@ detail::Engine& Runtime::engine() const {
   return *engine_;
 }
 
-const Machine& Runtime::machine() const { return engine_->machine(); }
+const Machine& Runtime::machine() const {
+  engine_->load_opencl();
+  return engine_->machine();
+}
 
 Context Runtime::context(ContextOptions options) const { return {engine().shared_from_this(), std::move(options), {}}; }
 
@@ -63,7 +71,7 @@ Supervision Runtime::supervise(const SupervisionOptions& options) const {
     // Its own hypervisor may drop the last copy.
     const auto end = [supervisor] { delete supervisor; };
     const detail::ThreadRole* const role = detail::ThreadRole::current();
-    role == nullptr || role->may_call() ? end() : engine.destroyer()->start(end);
+    role == nullptr || role->may_call() ? end() : engine.destroyer()->start(engine.store().background(), end);
   };
   return Supervision({new detail::Supervisor(engine().shared_from_this(), options, states), release});
 }

@@ -18,7 +18,7 @@ namespace smlease {
 struct RuntimeOptions {
   std::optional<int> cpus{};    ///< How many cores to use. By default, all within the affinity mask and the CPU quota.
   std::optional<int> gpus{};    ///< How many CUDA GPUs to use. By default, all.
-  std::optional<int> opencl{};  ///< How many OpenCL devices to use. By default, all.
+  std::optional<int> opencl{};  ///< How many OpenCL devices to use. By default all, loaded when first asked for.
   bool opencl_on_cuda_gpus = false;  ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
   std::size_t green_budget = HardwareOptions{}.green_budget;  ///< Bytes of each GPU for green contexts made ahead.
   bool checking = false;  ///< Report marked kernels that break their contract, instead of hanging.
@@ -49,6 +49,7 @@ class Runtime : public Registry {
   /// A runtime on other drivers than the machine's own.
   [[nodiscard]] static Runtime on(Hardware hardware, const RuntimeOptions& options = {});
 
+  /// It lists the OpenCL devices too, so the first call may load their drivers.
   [[nodiscard]] const Machine& machine() const;
 
   /// Throws `ResourceError` if that much is not free. With SMs it may wait for running kernels; `resize` never does.

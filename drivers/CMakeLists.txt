@@ -2,19 +2,22 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
 
 target_sources(smlease PRIVATE hardware.cpp host_copy.cpp memory_pool.cpp scratch.cpp
-                               cpu/host_device.cpp cpu/quota.cpp cpu/topology.cpp opencl/program.cpp)
-target_link_libraries(smlease PRIVATE PkgConfig::hwloc)
+                               cpu/affinity.cpp cpu/host_device.cpp cpu/openblas.cpp cpu/openmp.cpp
+                               cpu/parallel_libraries.cpp cpu/quota.cpp cpu/shared_library.cpp cpu/topology.cpp
+                               opencl/program.cpp)
+target_link_libraries(smlease PRIVATE PkgConfig::hwloc ${CMAKE_DL_LIBS})
 
 if(SMLEASE_WITH_CUDA)
   target_sources(smlease PRIVATE cuda/copy.cpp cuda/device.cpp cuda/gpu_queue.cpp cuda/libraries.cpp cuda/staging.cpp
                                  cuda/timeline.cpp)
-  target_link_libraries(smlease PRIVATE CUDA::toolkit ${CMAKE_DL_LIBS})
+  target_link_libraries(smlease PRIVATE CUDA::toolkit)
 else()
   target_sources(smlease PRIVATE cuda/absent.cpp)
 endif()
 
 if(SMLEASE_WITH_OPENCL)
-  target_sources(smlease PRIVATE opencl/command_queue.cpp opencl/device.cpp opencl/environment.cpp opencl/kernel.cpp)
+  target_sources(smlease PRIVATE opencl/command_queue.cpp opencl/compute_units.cpp opencl/context.cpp opencl/device.cpp
+                                 opencl/kernel.cpp opencl/signals.cpp)
   target_link_libraries(smlease PRIVATE OpenCL::OpenCL)
 else()
   target_sources(smlease PRIVATE opencl/absent.cpp)

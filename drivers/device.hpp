@@ -78,11 +78,24 @@ class Queue {
   [[nodiscard]] virtual LaunchKind launch_kind() const { return LaunchKind::opaque; }
 };
 
+/// The host's cores on which a device that `uses_cores` runs one context's kernels. It starts with none. Thread-safe.
+class CoreLease {
+ public:
+  CoreLease() = default;
+  CoreLease(const CoreLease&) = delete;
+  CoreLease& operator=(const CoreLease&) = delete;
+  virtual ~CoreLease() = default;
+
+  /// Applies from each queue's next task on. While there are no cores, `Queue::begin_task` throws `ResourceError`.
+  virtual void resize(const CpuSet& cpus) = 0;
+};
+
 struct QueueOptions {
   SmLease* lease = nullptr;  ///< From the same device; must outlive the queue. Without one, a CUDA queue only copies.
   bool urgent = false;       ///< The queue's kernels go before those of other queues.
   /// Called over and over while a call on the queue has to wait for a marked kernel. It may throw to end the wait.
   std::function<void()> while_waiting{};
+  const CoreLease* cores = nullptr;  ///< From the same device; must outlive the queue.
 };
 
 /// A processor with a memory of its own. Every member may be called from any thread.
@@ -114,6 +127,9 @@ class Device {
 
   /// Only for devices with SMs. May wait for running kernels, so that later resizes never have to.
   [[nodiscard]] virtual std::unique_ptr<SmLease> make_lease(const SmSet& sms) = 0;
+
+  /// Null unless the device `uses_cores`.
+  [[nodiscard]] virtual std::unique_ptr<CoreLease> make_core_lease() { return nullptr; }
 };
 
 }  // namespace smlease

@@ -40,7 +40,9 @@ Hardware open_hardware(const HardwareOptions& options) {
   std::size_t& memory = hardware.machine.memory_bytes;
   memory = std::min(memory, memory_quota().value_or(memory));
   hardware.pin = [topology](const CpuSet& cores) { topology.pin(cores); };
+  std::vector<int> cores;
   for (const Core& core : topology.machine().cores) {
+    cores.push_back(core.id);
     if (std::ranges::count(hardware.machine.cores, core.id, &Core::id) == 0) hardware.spare_cores.insert(core.id);
   }
   hardware.host = make_host_device(hardware.machine);
@@ -53,8 +55,15 @@ Hardware open_hardware(const HardwareOptions& options) {
     return gpus;
   });
   const bool has_cuda = options.gpus.has_value() || !hardware.gpus.empty() || !problem.empty();
-  hardware.opencl = choose(options.opencl, "OpenCL devices",
-                           [&] { return open_opencl_devices(options.opencl_on_cuda_gpus || !has_cuda); });
+  const auto open_opencl = [options, has_cuda, cores] {
+    return choose(options.opencl, "OpenCL devices",
+                  [&] { return open_opencl_devices(options.opencl_on_cuda_gpus || !has_cuda, cores); });
+  };
+  if (options.defer_opencl) {
+    hardware.open_opencl = open_opencl;
+  } else {
+    hardware.opencl = open_opencl();
+  }
   for (const auto& device : hardware.gpus) hardware.machine.gpus.push_back(device->info());
   for (const auto& device : hardware.opencl) hardware.machine.opencl.push_back(device->info());
   return hardware;

@@ -20,6 +20,7 @@ struct HardwareOptions {
   bool opencl_on_cuda_gpus = false;        ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
   std::size_t green_budget = 384U << 20U;  ///< Bytes of each GPU's memory for green contexts made ahead.
   bool checking = false;                   ///< Report marked kernels that break their contract instead of hanging.
+  bool defer_opencl = false;               ///< Leave loading the OpenCL drivers to `Hardware::open_opencl`.
 };
 
 /// A machine and the drivers that operate it.
@@ -30,6 +31,9 @@ struct Hardware {
   std::function<void(const CpuSet&)> pin{};       ///< Holds the calling thread to some cores.
   CpuSet spare_cores{};                           ///< Those that the process may use besides `machine.cores`.
   std::shared_ptr<Device> host{};                 ///< The host's memory. Its queues copy within the call.
+
+  /// If set, `opencl` is empty because its drivers have not been loaded. This loads them, and gives their devices.
+  std::function<std::vector<std::shared_ptr<Device>>()> open_opencl{};
 };
 
 /// Finds this machine's hardware. A missing GPU or OpenCL driver gives no devices of that kind. A GPU that cannot be

@@ -34,6 +34,7 @@ struct DeviceInfo {
   int sm_count = 0;             ///< Zero unless the kind is `cuda`.
   std::vector<SmSet> groups{};  ///< The driver's green-context groups: consecutive ranges that cover all SMs.
   std::string pci_bus_id{};     ///< Of a CUDA GPU.
+  bool uses_cores = false;      ///< An OpenCL device that contexts share, each on its own cores of the host.
 };
 
 /// A machine as data.

@@ -7,7 +7,10 @@
 namespace smlease {
 
 Memory Registry::gpu_memory(int gpu) const { return memory_of(DeviceKind::cuda, gpu); }
-Memory Registry::opencl_memory(int device) const { return memory_of(DeviceKind::opencl, device); }
+Memory Registry::opencl_memory(int device) const {
+  store_->load_opencl();
+  return memory_of(DeviceKind::opencl, device);
+}
 
 Memory Registry::memory_of(DeviceKind kind, int index) const {
   int count = 0;

@@ -1,12 +1,33 @@
 #include <smlease/common/threading/background_executor.hpp>
 
+#include <smlease/common/threading/start_thread.hpp>
 #include <smlease/common/threading/waiting.hpp>
 
 #include <algorithm>
+#include <csignal>
 #include <iterator>
 #include <utility>
 
 namespace smlease::detail {
+
+namespace {
+
+// The program may yet block these on all threads that it knows of, in order to wait for them.
+void block_signals_to_the_process() {
+  sigset_t signals{};
+  sigfillset(&signals);
+  for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGTRAP}) sigdelset(&signals, fault);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+}  // namespace
+
+BackgroundExecutor::BackgroundExecutor(std::function<void()> before_job) : before_job_(std::move(before_job)) {
+  thread_ = start_thread("for the runtime's background jobs", [this] {
+    block_signals_to_the_process();
+    without_waiting([this] { serve(); });
+  });
+}
 
 BackgroundExecutor::~BackgroundExecutor() {
   {
@@ -14,7 +35,7 @@ BackgroundExecutor::~BackgroundExecutor() {
     stopping_ = true;
   }
   posted_.notify_one();
-  if (thread_.joinable()) thread_.join();
+  thread_.join();
 }
 
 void BackgroundExecutor::post(std::function<void()> job) {
@@ -24,7 +45,6 @@ void BackgroundExecutor::post(std::function<void()> job) {
 void BackgroundExecutor::repeat(std::function<bool()> job) {
   const std::scoped_lock lock(mutex_);
   jobs_.push_back(std::move(job));
-  if (!thread_.joinable()) thread_ = std::thread([this] { without_waiting([this] { serve(); }); });
   posted_.notify_one();
 }
 

@@ -11,12 +11,12 @@
 
 namespace smlease::detail {
 
-/// Does small jobs that belong to no worker, in order, on a thread that starts with the first. A job must not throw,
-/// and cannot wait for tasks. Destruction finishes all jobs.
+/// Does small jobs that belong to no worker, in order, on a thread of its own. That starts at once, so that posting
+/// cannot fail. A job must not throw, and cannot wait for tasks. Destruction finishes all jobs.
 class BackgroundExecutor {
  public:
   /// `before_job` is called before each job, to keep the thread on its cores.
-  explicit BackgroundExecutor(std::function<void()> before_job) : before_job_(std::move(before_job)) {}
+  explicit BackgroundExecutor(std::function<void()> before_job);
   BackgroundExecutor(const BackgroundExecutor&) = delete;
   BackgroundExecutor& operator=(const BackgroundExecutor&) = delete;
   ~BackgroundExecutor();

@@ -1,5 +1,6 @@
 #include <smlease/contexts/cores/core_worker.hpp>
 
+#include <smlease/common/threading/start_thread.hpp>
 #include <smlease/contexts/cores/worker_thread.hpp>
 
 #include <algorithm>
@@ -7,6 +8,9 @@
 
 namespace smlease::detail {
 namespace {
+
+// After a burst of waits, the threads that they needed are given back to the system.
+constexpr std::chrono::seconds kSpareThreadLife{1};
 
 bool is_bound(const std::vector<CoreBinding>& bindings, const TaskFlow* flow) {
   return std::ranges::any_of(bindings, [flow](const WorkerBinding& binding) { return binding.flow.get() == flow; });
@@ -19,6 +23,8 @@ CoreWorker::CoreWorker(WorkerId id, int cpu, const Site& site) : id_(id), cpu_(c
     ++version_;
     bell_->ring();
   });
+  // Here, since a worker's search would wait for ever for a caller that is inside a library's constructor.
+  static_cast<void>(ParallelLibraries::current());
 }
 
 CoreWorker::~CoreWorker() {
@@ -30,13 +36,18 @@ CoreWorker::~CoreWorker() {
   vacated_.notify_all();
   bell_->ring();
   for (std::thread& thread : threads_) thread.join();
+  if (retired_.joinable()) retired_.join();
 }
 
 std::uint64_t CoreWorker::assign(CoreAssignment assignment) {
   const std::scoped_lock lock(mutex_);
+  if (threads_.empty()) {
+    if (assignment.owners.empty() && assignment.borrowers.empty()) return followed_;
+    defaults_.blocked_signals = ThreadDefaults::own_blocked_signals();
+    call_thread("for a newly leased core");
+  }
   std::swap(assignment_, assignment);
   const std::uint64_t version = ++version_;
-  if (threads_.empty()) call_thread();
   resumed_ended_.notify_all();
   bell_->ring();
   return version;
@@ -80,23 +91,34 @@ bool CoreWorker::runs_resumed_owner() const {
 }
 
 // Finds a thread to take charge of the core.
-void CoreWorker::call_thread() {
-  vacant_ = true;  // First: if no thread can be made, the one that asked comes back.
+void CoreWorker::call_thread(std::string_view purpose) {
   if (spares_ == 0) {
-    threads_.emplace_back([this] {
-      while (take_over()) WorkerThread(*this).work();
-    });
+    threads_.push_back(start_thread(purpose, [this] {
+      ThreadState state(site_.pin, defaults_);
+      while (take_over()) WorkerThread(*this, state).work();
+      retire();
+    }));
   }
+  vacant_ = true;
   vacated_.notify_one();
 }
 
 bool CoreWorker::take_over() {
   std::unique_lock lock(mutex_);
   ++spares_;
-  vacated_.wait(lock, [this] { return vacant_ || stopping_; });
+  vacated_.wait_for(lock, kSpareThreadLife, [this] { return vacant_ || stopping_; });
   --spares_;
-  vacant_ = false;
-  return !stopping_;
+  return std::exchange(vacant_, false) && !stopping_;
+}
+
+void CoreWorker::retire() {
+  std::unique_lock lock(mutex_);
+  if (stopping_) return;
+  const auto own = std::ranges::find(threads_, std::this_thread::get_id(), &std::thread::get_id);
+  std::thread earlier = std::exchange(retired_, std::move(*own));
+  threads_.erase(own);
+  lock.unlock();
+  if (earlier.joinable()) earlier.join();
 }
 
 }  // namespace smlease::detail

@@ -2,6 +2,7 @@
 
 #include <smlease/contexts/cores/helper_affinity.hpp>
 #include <smlease/contexts/cores/occupancy.hpp>
+#include <smlease/contexts/cores/thread_state.hpp>
 #include <smlease/contexts/flow/worker_binding.hpp>
 
 #include <atomic>
@@ -9,8 +10,10 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -30,7 +33,7 @@ struct CoreAssignment {
 
 /// Runs the tasks of one core, one at a time, on a pinned thread. When a task waits for others, a second thread takes
 /// over the core, so that no wait can keep a task from running. The first *resumes* its task beside that
-/// thread, to this core or another of its context's.
+/// thread, on this core or another of its context's.
 class CoreWorker {
  public:
   /// What the cores of one machine have in common.
@@ -51,7 +54,7 @@ class CoreWorker {
   [[nodiscard]] const std::shared_ptr<Doorbell>& bell() const { return bell_; }
 
   /// Takes effect after the running task, and the resumed tasks that it has no binding for. Returns a version for
-  /// `follows`.
+  /// `follows`. Throws `ResourceError`, and changes nothing, if the core has no thread yet and none can be started.
   std::uint64_t assign(CoreAssignment assignment);
   [[nodiscard]] bool follows(std::uint64_t version) const { return followed_.load() >= version; }
 
@@ -66,12 +69,14 @@ class CoreWorker {
   [[nodiscard]] bool runs_unbound_task() const;
   [[nodiscard]] bool runs_resumed_owner() const;
 
-  void call_thread();
+  void call_thread(std::string_view purpose);
   [[nodiscard]] bool take_over();
+  void retire();
 
   const WorkerId id_;
   const int cpu_;
   const Site site_;
+  ThreadDefaults defaults_;  // Constant once there is a thread.
   const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
   std::atomic<std::uint64_t> version_ = 0;
   std::atomic<std::uint64_t> followed_ = 0;
@@ -88,7 +93,8 @@ class CoreWorker {
   bool vacant_ = false;
   bool stopping_ = false;
   int spares_ = 0;
-  std::vector<std::thread> threads_;
+  std::list<std::thread> threads_;
+  std::thread retired_;  // The latest to have ended for lack of work. It has joined the one before.
 };
 
 }  // namespace smlease::detail

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <smlease/common/error.hpp>
+#include <smlease/drivers/cpu/floating_point.hpp>
+#include <smlease/drivers/cpu/parallel_libraries.hpp>
 #include <smlease/partition/index_set.hpp>
 
 #include <atomic>
@@ -22,8 +24,10 @@ class HelperAffinity {
    public:
     explicit Follower(const HelperAffinity& affinity) : affinity_(affinity) {}
 
-    /// To be called between jobs. It costs a load unless the cores have changed.
+    /// To be called between jobs. It also undoes what a job did to the floating-point modes. Cheap unless the
+    /// cores have changed.
     void follow() {
+      affinity_.floating_point_.restore();
       if (affinity_.version_.load(std::memory_order_acquire) != version_) version_ = affinity_.apply();
     }
 
@@ -48,6 +52,10 @@ class HelperAffinity {
     const std::uint64_t version = version_;
     lock.unlock();
     try {
+      if (const ParallelLibraries& libraries = ParallelLibraries::current(); libraries.move_threads()) {
+        pin_({});
+        libraries.stop_moving_threads();
+      }
       pin_(cpus);
     } catch (const Error&) {
       // Its work is done all the same, on the cores that it has.
@@ -56,6 +64,7 @@ class HelperAffinity {
   }
 
   const Pin& pin_;
+  const FloatingPointModes floating_point_;
   std::atomic<std::uint64_t> version_ = 1;  // A new thread has the cores of its maker, which may be a task.
   mutable std::mutex mutex_;
   CpuSet cpus_;

@@ -1,8 +1,7 @@
 #include <smlease/contexts/cores/team.hpp>
 
-#include <omp.h>
+#include <smlease/common/threading/start_thread.hpp>
 
-#include <thread>
 #include <utility>
 
 namespace smlease::detail {
@@ -25,31 +24,30 @@ CpuSet own_cores(const TaskFlow& flow) {
 
 }  // namespace
 
-void forgo_openmp() { omp_set_num_threads(1); }
-
 Team::Team(Setup setup) : CoreRole(setup.worker.id, setup.activity), setup_(std::move(setup)) {
   running = &setup_.flow;
 }
 
 void Team::run(const std::function<void(const CpuSet&)>& body) {
   if (const auto error = await_cores()) std::rethrow_exception(error);
-  begun_ = true;
-  std::thread([&] {
+  start_thread("for a task on the whole lease", [&] {
     const Scope scope(*this);
+    state_.emplace(setup_.site.pin, setup_.defaults);
     assemble();
     try {
       if (!failure_) body(cpus_);
     } catch (...) {
       failure_ = std::current_exception();
     }
+    state_.reset();
   }).join();
   hold_.reset();
   if (failure_) std::rethrow_exception(failure_);
 }
 
 void Team::let_go() {
+  setup_.hand_over();  // First, as it may throw.
   hold_.reset();
-  setup_.hand_over();
 }
 
 // The lease may change during the wait for the cores.
@@ -58,7 +56,7 @@ bool Team::take_cores() {
     if (!wanted.contains(setup_.worker.index)) setup_.hand_over();
     hold_.emplace(setup_.site.occupancy, wanted, true);
     if (const CpuSet held = std::exchange(wanted, own_cores(setup_.flow)); held != wanted) continue;
-    if (std::exchange(cpus_, wanted) != wanted && begun_) assemble();
+    if (std::exchange(cpus_, wanted) != wanted && state_) assemble();
     return true;
   }
   return false;
@@ -66,20 +64,20 @@ bool Team::take_cores() {
 
 void Team::leave_leases() {
   cpus_ = {};
-  forgo_openmp();
+  if (state_) state_->release();
   HelperAffinity::Follower(setup_.site.helper_affinity).follow();
 }
 
 // Every thread may use all of the cores. Giving each its own would make them change places, and each move waits a time
 // slice for a thread that spins there.
 // ThreadSanitizer does not see OpenMP's barriers, so the mutex orders what the threads do, and they read only `this`.
-[[gnu::no_sanitize("thread")]] void Team::assemble() {
+void Team::assemble() {
+  state_->confine(cpus_);
   pin();
-  if (omp_get_level() > 0) return;
-  omp_set_dynamic(0);
-  omp_set_num_threads(cpus_.size());
-#pragma omp parallel
-  pin();  // They may be from before a resize, or have been placed by OMP_PROC_BIND.
+  for (const OpenMpLibrary& library : state_->libraries().openmp) {
+    // LLVM's may give it threads that others have used.
+    if (!library.is_in_region()) library.run_region([](void* team) { static_cast<Team*>(team)->pin(); }, this);
+  }
   const std::scoped_lock lock(mutex_);
 }
 

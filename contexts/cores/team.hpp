@@ -19,6 +19,7 @@ class Team final : public CoreRole {
     TaskFlow& flow;
     const Worker& worker;  ///< The core that has taken the task. Its thread must have no hold.
     const CoreWorker::Site& site;
+    const ThreadDefaults& defaults;
     Activity& activity;
     std::function<void()> hand_over;  ///< Has another thread take over that core.
   };
@@ -38,12 +39,9 @@ class Team final : public CoreRole {
   const Setup setup_;
   CpuSet cpus_;
   std::optional<Occupancy::Hold> hold_;
-  bool begun_ = false;
+  std::optional<ThreadState> state_;  // Of the first thread, while that runs.
   std::mutex mutex_;
   std::exception_ptr failure_;
 };
-
-/// Makes the calling thread's OpenMP regions serial, as befits a thread with one core.
-void forgo_openmp();
 
 }  // namespace smlease::detail

@@ -12,6 +12,9 @@ namespace {
 // Waking a thread takes tens of microseconds, so a core looks for work for a while before it sleeps.
 constexpr std::chrono::microseconds kSearchTime{250};
 
+// Shorter gaps between tasks are not worth handing OpenBLAS's threads back to the program.
+constexpr std::chrono::microseconds kPauseAfter{10};
+
 // A chain of successors is run without going through a queue, but lets other tasks in this often.
 constexpr int kLongestChain = 256;
 
@@ -22,12 +25,14 @@ constexpr int kLongestChain = 256;
 
 }  // namespace
 
-CoreWorker::WorkerThread::WorkerThread(CoreWorker& worker) : CoreRole(worker.id_, activity_), worker_(worker) {
+CoreWorker::WorkerThread::WorkerThread(CoreWorker& worker, ThreadState& state)
+    : CoreRole(worker.id_, activity_), worker_(worker), state_(state) {
   const std::scoped_lock lock(worker_.mutex_);
   worker_.activities_.push_back(&activity_);
 }
 
 CoreWorker::WorkerThread::~WorkerThread() {
+  state_.pause();
   leave_resumed_core();
   worker_.site_.arena.records().flush(spent_);
   const std::scoped_lock lock(worker_.mutex_);
@@ -42,8 +47,7 @@ void CoreWorker::WorkerThread::for_each_binding(Action action) {
 
 void CoreWorker::WorkerThread::work() {
   const Scope scope(*this);
-  pin(worker_.cpu_);
-  forgo_openmp();
+  state_.confine(CpuSet::of({worker_.cpu_}));
   while (!handed_over_ && (is_current() || read_assignment())) {
     Job job = find();
     if (job.task == nullptr) job = search();
@@ -54,6 +58,7 @@ void CoreWorker::WorkerThread::work() {
 
 bool CoreWorker::WorkerThread::read_assignment() {
   announce();
+  state_.pause();
   // Tasks that this core was moving to its deque when it lost its binding may have escaped a closing context's notice.
   for_each_binding([](WorkerBinding& binding) {
     if (binding.flow->closing() && !binding.flow->drained()) binding.flow->reschedule({});
@@ -131,11 +136,13 @@ CoreWorker::WorkerThread::Job CoreWorker::WorkerThread::search() {
   announce();
   tell_schedulers(&Scheduler::start_searching);
   Job job;
-  auto give_up = Clock::now() + kSearchTime;
+  auto since = Clock::now();
   for (Backoff backoff; is_current() && (job = find()).task == nullptr; backoff()) {
-    if (Clock::now() < give_up) continue;
+    const auto searched = Clock::now() - since;
+    if (searched >= kPauseAfter) state_.pause();
+    if (searched < kSearchTime) continue;
     sleep();
-    give_up = Clock::now() + kSearchTime;
+    since = Clock::now();
   }
   tell_schedulers(&Scheduler::stop_searching);
   return job;
@@ -173,7 +180,7 @@ inline void CoreWorker::WorkerThread::run_chain(Job job) {
 // False if the task has been set aside, to come again.
 inline bool CoreWorker::WorkerThread::run(const CoreBinding& binding, TaskRecord& task, Outcome& outcome) {
   try {
-    if (unpinned_) std::rethrow_exception(unpinned_);
+    state_.before_task(binding.flow.get());
     binding.flow->check(task);
     const auto at_hand = [](const Access& access) { return access.data->ready_on_host(access.mode); };
     if (!std::ranges::all_of(task.accesses(), at_hand) && !prepare_on_host(task)) return false;
@@ -185,6 +192,7 @@ inline bool CoreWorker::WorkerThread::run(const CoreBinding& binding, TaskRecord
   } catch (...) {
     outcome = TaskFlow::fail(task);
   }
+  state_.after_task();
   return true;
 }
 
@@ -194,17 +202,20 @@ void CoreWorker::WorkerThread::run_closely(const CoreBinding& binding, TaskRecor
     const Monitor::Scope scope(flow.monitor(), task, binding.worker, 1, !flow.scheduler().is_plain(task));
     return call_body(binding, task, binding.cpus);
   }
-  hold_.reset();  // The team's request interrupts this core, or has another thread take it over.
-  Team({flow, binding.worker, worker_.site_, activity_, [this] { hand_over(); }}).run([&](const CpuSet& cpus) {
-    const Monitor::Scope scope(flow.monitor(), task, binding.worker, cpus.size(), false);
-    call_body(binding, task, cpus);
-  });
+  state_.pause();
+  hold_.reset();
+  version_ = 0;  // So that it renews its hold afterwards.
+  Team({flow, binding.worker, worker_.site_, worker_.defaults_, activity_, [this] { hand_over(); }})
+      .run([&](const CpuSet& cpus) {
+        const Monitor::Scope scope(flow.monitor(), task, binding.worker, cpus.size(), false);
+        call_body(binding, task, cpus);
+      });
 }
 
 void CoreWorker::WorkerThread::let_go() {
+  hand_over();  // First, as it may throw.
   hold_.reset();
   leave_resumed_core();
-  hand_over();
 }
 
 // It keeps to its core if that is still the context's own, and borrows one only if it has to.
@@ -220,7 +231,7 @@ bool CoreWorker::WorkerThread::take_cores() {
 }
 
 void CoreWorker::WorkerThread::leave_leases() {
-  pinned_.reset();
+  state_.release();
   HelperAffinity::Follower(worker_.site_.helper_affinity).follow();
 }
 
@@ -228,7 +239,7 @@ bool CoreWorker::WorkerThread::resume_on(CoreWorker& host) {
   if (!host.admit(*running)) return false;
   resumed_on_ = &host;
   resumed_flow_ = running;
-  pin(host.cpu_);
+  state_.confine(CpuSet::of({host.cpu_}));
   hold_.emplace(worker_.site_.occupancy, CpuSet::of({host.cpu_}), false);
   return true;
 }
@@ -238,16 +249,10 @@ void CoreWorker::WorkerThread::leave_resumed_core() {
 }
 
 void CoreWorker::WorkerThread::hand_over() {
-  if (std::exchange(handed_over_, true)) return;
+  if (handed_over_) return;
   const std::scoped_lock lock(worker_.mutex_);
-  worker_.call_thread();
-}
-
-// A thread that cannot be held to its core fails its tasks, rather than run them outside their lease.
-void CoreWorker::WorkerThread::pin(int cpu) try {
-  if (std::exchange(pinned_, cpu) != cpu) worker_.site_.pin(CpuSet::of({cpu}));
-} catch (const Error&) {
-  unpinned_ = std::current_exception();
+  worker_.call_thread("to take over the core of a task that waits");
+  handed_over_ = true;
 }
 
 }  // namespace smlease::detail

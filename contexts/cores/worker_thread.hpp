@@ -2,7 +2,6 @@
 
 #include <smlease/contexts/cores/core_worker.hpp>
 
-#include <exception>
 #include <optional>
 #include <vector>
 
@@ -11,7 +10,7 @@ namespace smlease::detail {
 /// One thread's time in charge of a core, and the rest of the task during which it handed the core over.
 class CoreWorker::WorkerThread final : public CoreRole {
  public:
-  explicit WorkerThread(CoreWorker& worker);
+  WorkerThread(CoreWorker& worker, ThreadState& state);
   ~WorkerThread() override;
 
   void work();
@@ -45,18 +44,16 @@ class CoreWorker::WorkerThread final : public CoreRole {
   [[nodiscard]] bool resume_on(CoreWorker& host);
   void leave_resumed_core();
   void hand_over();
-  void pin(int cpu);
 
   CoreWorker& worker_;
+  ThreadState& state_;
   Activity activity_;
-  std::optional<int> pinned_;
   std::optional<Occupancy::Hold> hold_;
   CoreWorker* resumed_on_ = nullptr;
   const TaskFlow* resumed_flow_ = nullptr;
   CoreAssignment assignment_;
   std::uint64_t version_ = 0;
   bool handed_over_ = false;
-  std::exception_ptr unpinned_;
   Clock::time_point owners_idle_since_ = kNever;
   TaskBatch spent_;
 };

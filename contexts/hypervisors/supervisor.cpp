@@ -1,6 +1,7 @@
 #include <smlease/contexts/hypervisors/supervisor.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/common/threading/start_thread.hpp>
 #include <smlease/contexts/hypervisors/lay_out.hpp>
 #include <smlease/contexts/hypervisors/splits.hpp>
 #include <smlease/contexts/leasing/pools.hpp>
@@ -80,7 +81,13 @@ Supervisor::Supervisor(std::shared_ptr<Engine> engine, const SupervisionOptions&
     for (const Participant& participant : pool.participants)
       engine_->promise(*participant.member->state, kind_of(pool.index));
   }
-  thread_ = std::thread(&Supervisor::serve, this, std::chrono::duration_cast<Clock::duration>(options.period));
+  try {
+    const auto period = std::chrono::duration_cast<Clock::duration>(options.period);
+    thread_ = start_thread("for a hypervisor", [this, period] { serve(period); });
+  } catch (const ResourceError&) {
+    release_meters(members_.size());
+    throw;
+  }
 }
 
 Supervisor::~Supervisor() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/threading/background_executor.hpp>
 #include <smlease/interfaces/order/pending_work.hpp>
 
 #include <atomic>
@@ -12,8 +13,8 @@ namespace smlease::detail {
 /// them. It outlives its engine. Thread-safe.
 class DeferredDestroyer : public std::enable_shared_from_this<DeferredDestroyer> {
  public:
-  /// Does `job` on a thread of its own.
-  void start(std::function<void()> job);
+  /// Does `job` on a thread of its own. If none can be started, `background` keeps trying.
+  void start(BackgroundExecutor& background, std::function<void()> job);
   [[nodiscard]] PendingWork& jobs() { return jobs_; }
 
   /// Whether the caller is inside a job, as a context's `on_close` may be, and so cannot wait for the jobs.

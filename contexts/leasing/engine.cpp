@@ -12,6 +12,14 @@
 #include <utility>
 
 namespace smlease::detail {
+namespace {
+
+bool asks_for_any(const Amount<OpenClSet>& amount) {
+  const int* const count = std::get_if<int>(&amount.value);
+  return amount.named() && (count == nullptr || *count != 0);
+}
+
+}  // namespace
 
 std::shared_ptr<Engine> Engine::start(Hardware hardware, const RuntimeOptions& options) {
   if (!(options.patience.count() >= 0)) throw UsageError("patience is a time of 0 or more");
@@ -23,7 +31,7 @@ std::shared_ptr<Engine> Engine::start(Hardware hardware, const RuntimeOptions& o
       destroyer->note_end();
     };
     // One of the engine's own threads may be the last to let go of it, and cannot wait for itself.
-    ThreadRole::current() == nullptr ? end() : destroyer->start(end);
+    ThreadRole::current() == nullptr ? end() : destroyer->start(engine->store_.background(), end);
   };
   std::shared_ptr<Engine> engine(new Engine(std::move(hardware), options), release);
   const StallInspector inspector(
@@ -40,6 +48,7 @@ Engine::Engine(Hardware hardware, const RuntimeOptions& options)
       recorder_(options.trace.empty() ? nullptr : std::make_unique<Recorder>(options.trace)),
       store_(hardware_, [affinity = HelperAffinity::Follower(helper_affinity_)]() mutable { affinity.follow(); }),
       binder_({hardware_, pools_, contexts_, *arena_, timings_, helper_affinity_, recorder_.get()}) {
+  store_.set_opencl_loader([this] { load_opencl(); });
   if (!recorder_) return;
   store_.observe([this](MemoryId from, MemoryId to, const Delivery& delivery) {
     recorder_->copied({from, to, delivery.bytes, delivery.begin, delivery.end});
@@ -54,12 +63,27 @@ Engine::~Engine() {
   }
 }
 
+void Engine::load_opencl() {
+  if (!hardware_.open_opencl || store_.origin().is_inherited()) return;
+  std::call_once(opencl_loaded_, [this] {
+    const auto devices = store_.add_opencl_memories(hardware_.open_opencl());
+    const std::scoped_lock lock(mutex_);
+    hardware_.opencl = devices;
+    for (const auto& device : devices) hardware_.machine.opencl.push_back(device->info());
+    timings_.add_processors(machine().opencl);
+    Pools::Drafts drafts{{kOpenClPool, pools_.ledger(kOpenClPool)}};
+    list_opencl_devices(drafts.at(kOpenClPool), machine());
+    commit(drafts);
+  });
+}
+
 void Engine::write_trace() const {
   if (!recorder_) throw UsageError("there is no trace: the runtime's options name no folder for one");
   recorder_->write(machine(), history());
 }
 
 std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_ptr<ContextState> parent) {
+  if (asks_for_any(options.opencl)) load_opencl();
   std::unique_lock lock(mutex_);
   const HolderId id{++contexts_opened_};
   if (options.name.empty()) options.name = fmt::format("context {}", contexts_opened_);
@@ -86,6 +110,8 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
 }
 
 Change Engine::resize(std::span<const ContextRequest> requests) {
+  if (std::ranges::any_of(requests, [](const auto& request) { return asks_for_any(request.lease->opencl); }))
+    load_opencl();
   const std::scoped_lock lock(mutex_);
   for (const ContextRequest& request : requests) require_open(*request.context);
   Pools::Drafts drafts;
@@ -93,7 +119,7 @@ Change Engine::resize(std::span<const ContextRequest> requests) {
   try {
     return commit(drafts, requests);
   } catch (...) {
-    commit(drafts);  // A device has refused a new worker, so all goes back to what it was.
+    commit(drafts);  // A worker could not be started, so all goes back to what it was.
     throw;
   }
 }

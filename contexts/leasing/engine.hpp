@@ -38,6 +38,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
+  /// Adds the OpenCL devices, if their loading has been deferred. Read `machine().opencl` only after this.
+  void load_opencl();
+
   [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
   [[nodiscard]] Store& store() { return store_; }
   [[nodiscard]] const Timings& timings() const { return timings_; }
@@ -104,7 +107,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void close_nested(const ContextState& context, Closer closer);
   void dismiss(ContextState& context);
 
-  const Hardware hardware_;
+  Hardware hardware_;  // Only `load_opencl` changes it.
+  std::once_flag opencl_loaded_;
   const std::shared_ptr<TaskArena> arena_ = std::make_shared<TaskArena>();
   const std::shared_ptr<DeferredDestroyer> destroyer_ = std::make_shared<DeferredDestroyer>();
   HelperAffinity helper_affinity_{hardware_.pin};

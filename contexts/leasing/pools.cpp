@@ -37,10 +37,8 @@ std::vector<Ledger> make_ledgers(const Machine& machine) {
     if (i == 0 || core.cache != previous.cache || core.numa_node != previous.numa_node) caches.emplace_back();
     caches.back().insert(static_cast<int>(i));
   }
-  std::vector<Units> devices(machine.opencl.size());
-  for (std::size_t i = 0; i < devices.size(); ++i) devices[i].insert(static_cast<int>(i));
-
-  std::vector<Ledger> ledgers{{"cores", std::move(caches)}, {"OpenCL devices", std::move(devices)}};
+  std::vector<Ledger> ledgers{{"cores", std::move(caches)}, {"OpenCL devices", {}}};
+  list_opencl_devices(ledgers[kOpenClPool], machine);
   for (const DeviceInfo& gpu : machine.gpus) {
     ledgers.emplace_back("SMs", std::vector<Units>(gpu.groups.begin(), gpu.groups.end()));
   }
@@ -78,6 +76,17 @@ std::vector<std::pair<std::size_t, Amount<Units>>> by_pool(const LeaseRequest& r
 
 MemoryId memory_of(const Machine& machine, DeviceKind kind, int index) {
   return static_cast<MemoryId>(1 + index + (kind == DeviceKind::opencl ? machine.gpus.size() : 0));
+}
+
+// Contexts divide a device that uses the host's cores by their leases of those, so all may have it.
+void list_opencl_devices(Ledger& ledger, const Machine& machine) {
+  std::vector<Units> devices;
+  Units common;
+  for (int i = 0; const DeviceInfo& device : machine.opencl) {
+    if (device.uses_cores) common.insert(i);
+    devices.push_back(Units::of({i++}));
+  }
+  ledger.set_units(std::move(devices), std::move(common));
 }
 
 CpuSet to_cpus(const Units& units, const Machine& machine) {

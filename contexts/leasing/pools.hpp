@@ -24,6 +24,9 @@ inline constexpr std::size_t kFirstGpuPool = 2;
 
 [[nodiscard]] MemoryId memory_of(const Machine& machine, DeviceKind kind, int index);
 
+/// Makes the machine's OpenCL devices the units of that pool's ledger.
+void list_opencl_devices(Ledger& ledger, const Machine& machine);
+
 /// The operating system's numbers of units of the pool of cores.
 [[nodiscard]] CpuSet to_cpus(const Units& units, const Machine& machine);
 

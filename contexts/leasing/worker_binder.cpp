@@ -136,6 +136,7 @@ void WorkerBinder::create_worker(ContextState& context, std::size_t pool, int in
       .flows = {}};
   for (const ContextState* up = &context; up != nullptr; up = up->parent.get()) setup.flows.push_back(up->flow);
   context.device_workers.emplace(memory, std::make_unique<DeviceWorker>(setup));
+  assign_device_cores(context, unleased_cpus());  // Before it is enlisted, and gets tasks.
 }
 
 void WorkerBinder::note_refusal(ContextState& context, DeviceKind kind) const {
@@ -143,21 +144,36 @@ void WorkerBinder::note_refusal(ContextState& context, DeviceKind kind) const {
   context.flow->lose(kind, refusal != context.refusals.end() ? refusal->second.cause : nullptr);
 }
 
+CpuSet WorkerBinder::unleased_cpus() const {
+  const Units unleased = Units::range(0, static_cast<int>(cores_.size())) - pools_.ledger(kCorePool).leased();
+  return to_cpus(unleased, machine()) | hardware_.spare_cores;
+}
+
+// A device that computes on the host uses the context's cores, or else those of the context around it, or else those
+// that nobody leases.
+void WorkerBinder::assign_device_cores(const ContextState& context, const CpuSet& unleased) const {
+  for (const auto& [memory, worker] : context.device_workers) {
+    if (worker->core_lease() == nullptr) continue;
+    const ContextState* owner = &context;
+    while (owner != nullptr && owner->cores.empty()) owner = owner->parent.get();
+    worker->core_lease()->resize(owner != nullptr ? to_cpus(owner->cores, machine()) : unleased);
+  }
+}
+
 // Device workers poll, so each needs a core's time. They keep to the cores that nobody leases if those leave one over
 // for the application, and otherwise use their context's as well. Where two would have nothing but the same one core,
 // neither has a place, since each would hold up the other's launches.
 void WorkerBinder::assign_helper_affinities() {
-  Units unleased = Units::range(0, static_cast<int>(cores_.size()));
   std::size_t threads = 0;
   std::size_t without_cores = 0;
   for (const auto& [id, context] : contexts_) {
-    unleased = std::move(unleased) - context->cores;
     threads += context->device_workers.size();
     if (context->cores.empty()) without_cores += context->device_workers.size();
   }
-  const CpuSet spare = to_cpus(unleased, machine()) | hardware_.spare_cores;
+  const CpuSet spare = unleased_cpus();
   helper_affinity_.assign(spare);
   for (const auto& [id, context] : contexts_) {
+    assign_device_cores(*context, spare);
     if (context->cores.empty()) {
       context->helper_affinity->assign(spare.size() == 1 && without_cores > 1 ? CpuSet() : spare);
     } else {
@@ -176,7 +192,7 @@ void WorkerBinder::update_accepted_kinds(ContextState& context) const {
   }
   context.has_held |= held;
   const Kinds lent = bit(DeviceKind::cpu) | (hardware_.gpus.empty() ? 0 : bit(DeviceKind::cuda));
-  const Kinds present = lent | (hardware_.opencl.empty() ? 0 : bit(DeviceKind::opencl));
+  const Kinds present = lent | (hardware_.opencl.empty() && !hardware_.open_opencl ? 0 : bit(DeviceKind::opencl));
   const Kinds accepts = held == 0 ? present : context.has_held | (context.options.borrows ? lent : 0);
   if (context.accepts != accepts) context.accepts = accepts;
 }

@@ -50,6 +50,8 @@ class WorkerBinder {
   void bind_device(ContextState& context, std::size_t pool, int index, bool has_asked);
   void create_worker(ContextState& context, std::size_t pool, int index, const Units& scope);
   void note_refusal(ContextState& context, DeviceKind kind) const;
+  [[nodiscard]] CpuSet unleased_cpus() const;
+  void assign_device_cores(const ContextState& context, const CpuSet& unleased) const;
   void assign_helper_affinities();
 
   const Hardware& hardware_;

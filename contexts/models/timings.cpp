@@ -22,10 +22,23 @@ constexpr double kShortest = 1e-9;
 }  // namespace
 
 Timings::Timings(const Machine& machine, std::string folder)
-    : folder_(std::move(folder)), processors_{{DeviceKind::cpu, machine.cpu_name}} {
-  for (const DeviceInfo& device : machine.gpus) processors_.emplace_back(device.kind, device.name);
-  for (const DeviceInfo& device : machine.opencl) processors_.emplace_back(device.kind, device.name);
-  for (const Processor& processor : processors_) twins_.push_back(position_of(processor));
+    : folder_(std::move(folder)), processors_{{DeviceKind::cpu, machine.cpu_name}}, twins_{0} {
+  add_processors(machine.gpus);
+  add_processors(machine.opencl);
+}
+
+void Timings::add_processors(const std::vector<DeviceInfo>& devices) {
+  if (devices.empty()) return;
+  std::vector<std::unique_lock<std::mutex>> locks;
+  locks.reserve(shards_.size());
+  for (Shard& shard : shards_) locks.emplace_back(shard.mutex);
+  const std::size_t first = processors_.size();
+  for (const DeviceInfo& device : devices) {
+    twins_.push_back(position_of(processors_.emplace_back(device.kind, device.name)));
+  }
+  for (Shard& shard : shards_) {
+    for (auto& [hash, history] : shard.histories) load(history, first);
+  }
 }
 
 Timings::~Timings() {
@@ -96,12 +109,18 @@ Timings::History& Timings::history_of(Shard& shard, const CodeletState& codelet)
   History& history = entry->second;
   if (!is_new) return history;
   history.codelet = codelet.name;
-  if (folder_.empty()) return history;
-  for (const Model& model : read_models(folder_, codelet.name)) {
-    Series& series = history.series[{position_of({model.kind, model.device}), model.bytes}];
+  load(history, 0);
+  return history;
+}
+
+void Timings::load(History& history, std::size_t first_processor) const {
+  if (folder_.empty()) return;
+  for (const Model& model : read_models(folder_, history.codelet)) {
+    const std::size_t processor = position_of({model.kind, model.device});
+    if (processor < first_processor || processor == processors_.size()) continue;
+    Series& series = history.series[{processor, model.bytes}];
     for (const Measurement& point : model.measurements) series.by_sms[point.sms].typical = point.seconds;
   }
-  return history;
 }
 
 void Timings::save(const History& history) const {

@@ -35,6 +35,9 @@ class Timings {
   /// Saves what has been learned.
   ~Timings();
 
+  /// Those of the next memories.
+  void add_processors(const std::vector<DeviceInfo>& devices);
+
   /// Sizes within a sixteenth of each other are one case, which bounds the table.
   [[nodiscard]] static std::size_t size_class(std::size_t bytes);
 
@@ -75,10 +78,11 @@ class Timings {
   [[nodiscard]] std::size_t position_of(const Processor& processor) const;
   [[nodiscard]] Series& series_of(History& history, MemoryId memory, std::size_t bytes) const;
   [[nodiscard]] History& history_of(Shard& shard, const CodeletState& codelet) const;
+  void load(History& history, std::size_t first_processor) const;
   void save(const History& history) const;
 
   const std::string folder_;
-  std::vector<Processor> processors_;  // By memory.
+  std::vector<Processor> processors_;  // By memory. It changes only under the locks of all shards.
   std::vector<std::size_t> twins_;     // By memory, the first processor of the same model: they learn together.
   mutable std::array<Shard, 16> shards_;
 };

@@ -1,5 +1,7 @@
 #include <smlease/contexts/workers/device_worker.hpp>
 
+#include <smlease/common/threading/start_thread.hpp>
+
 #include <utility>
 
 namespace smlease::detail {
@@ -20,6 +22,7 @@ DeviceWorker::DeviceWorker(const Setup& setup)
       flows_(setup.flows),
       linger_(setup.options.linger),
       lease_(worker_.kind == DeviceKind::cuda ? setup.device.make_lease(setup.first_sms) : nullptr),
+      core_lease_(setup.device.make_core_lease()),
       client_(
           LeaseClient::attach(setup.arbiter, {.info = {setup.holder, setup.options.name, worker_.index, setup.scope},
                                               .lease = lease_.get(),
@@ -31,13 +34,14 @@ DeviceWorker::DeviceWorker(const Setup& setup)
       launcher_({.worker = worker_,
                  .device = setup.device,
                  .client = *client_,
+                 .cores = core_lease_.get(),
                  .timings = setup.timings,
                  .flow = *flows_.front(),
                  .nested = flows_.size() > 1,
                  .urgent = runs_urgently(setup.options),
                  .attend = [this] { attend(); }}),
       feeder_(worker_, flows_, launcher_, *client_, activity_) {
-  thread_ = std::thread([this] { without_waiting([this] { serve(); }); });
+  thread_ = start_thread("to drive a device", [this] { without_waiting([this] { serve(); }); });
 }
 
 DeviceWorker::~DeviceWorker() {

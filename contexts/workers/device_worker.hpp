@@ -44,6 +44,9 @@ class DeviceWorker {
   /// Answered while it has work.
   [[nodiscard]] const std::shared_ptr<StatusRequest>& status_request() const { return status_request_; }
 
+  /// Null unless the device computes on the host's cores.
+  [[nodiscard]] CoreLease* core_lease() const { return core_lease_.get(); }
+
   [[nodiscard]] bool has_work() const { return activity_.has_work(); }
   [[nodiscard]] const LeaseClient& client() const { return *client_; }
   [[nodiscard]] const std::shared_ptr<StreamBlocks>& stream_blocks() const { return blocks_; }
@@ -59,6 +62,7 @@ class DeviceWorker {
   const std::chrono::nanoseconds linger_;
   const std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
   const std::unique_ptr<SmLease> lease_;
+  const std::unique_ptr<CoreLease> core_lease_;
   const LeaseClient::Attached client_;
   const std::shared_ptr<StreamBlocks> blocks_;
   std::size_t listed_ = 0;  // With so many of its contexts, from the innermost.

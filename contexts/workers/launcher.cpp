@@ -27,7 +27,8 @@ Launcher::Launcher(Setup setup)
       admission_(client_.lease(), worker_.memory, setup.timings) {
   for (std::size_t i = 0; i < Admission::kPipelines; ++i) {
     const bool urgent = setup.urgent || i + 1 == Admission::kPipelines;
-    pipelines_.emplace_back(setup.device, QueueOptions{client_.lease(), urgent, [this] { while_waiting(); }},
+    pipelines_.emplace_back(setup.device,
+                            QueueOptions{client_.lease(), urgent, [this] { while_waiting(); }, setup.cores},
                             admission_.load(i), [this, i](IssuedTask& issued) { finish(issued, pipelines_[i]); });
   }
 }

@@ -20,6 +20,7 @@ class Launcher {
     Worker worker;
     Device& device;
     LeaseClient& client;
+    const CoreLease* cores;
     const Timings& timings;
     TaskFlow& flow;  ///< The context's own. Tasks of the contexts around it are *outer* tasks.
     bool nested;

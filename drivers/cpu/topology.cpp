@@ -1,6 +1,8 @@
 #include <smlease/drivers/cpu/topology.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/drivers/cpu/affinity.hpp>
+#include <smlease/drivers/cpu/openmp.hpp>
 
 #include <fmt/core.h>
 #include <hwloc.h>
@@ -22,6 +24,12 @@ Bitmap make_bitmap() { return {hwloc_bitmap_alloc(), hwloc_bitmap_free}; }
 void check(int status, std::string_view action) {
   if (status == 0) return;
   throw ResourceError(fmt::format("cannot {}: {}", action, std::generic_category().message(errno)));
+}
+
+CpuSet to_set(hwloc_const_bitmap_t bitmap) {
+  CpuSet cores;
+  for (int core = hwloc_bitmap_first(bitmap); core >= 0; core = hwloc_bitmap_next(bitmap, core)) cores.insert(core);
+  return cores;
 }
 
 Core describe_core(hwloc_obj_t thread) {
@@ -75,6 +83,8 @@ Topology Topology::local() {
   }
   const Bitmap mask = make_bitmap();
   check(hwloc_get_cpubind(topology, mask.get(), HWLOC_CPUBIND_PROCESS), "read the process's affinity mask");
+  const CpuSet allowed = to_set(hwloc_topology_get_topology_cpuset(topology));
+  for (const int core : detail::affinity_before_openmp(to_set(mask.get()), allowed)) hwloc_bitmap_set(mask.get(), core);
   check(hwloc_topology_restrict(topology, mask.get(), 0), "apply the process's affinity mask");
   return host;
 }
@@ -103,11 +113,8 @@ Machine Topology::machine(std::optional<int> count, std::optional<int> quota) co
 }
 
 void Topology::pin(const CpuSet& cores) const {
-  const Bitmap mask = make_bitmap();
-  for (const int core : cores) hwloc_bitmap_set(mask.get(), core);
-  const hwloc_const_cpuset_t target = cores.empty() ? hwloc_topology_get_topology_cpuset(topology_.get()) : mask.get();
-  const std::string action = "pin a thread to cores " + cores.to_string();
-  check(hwloc_set_cpubind(topology_.get(), target, HWLOC_CPUBIND_THREAD), action);
+  if (hwloc_topology_is_thissystem(topology_.get()) == 0) return;
+  detail::set_thread_affinity(cores.empty() ? to_set(hwloc_topology_get_topology_cpuset(topology_.get())) : cores);
 }
 
 }  // namespace smlease

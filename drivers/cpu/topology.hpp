@@ -14,7 +14,7 @@ namespace smlease {
 /// The processors and memory of a host. Copies share their state, and any thread may call any member.
 class Topology {
  public:
-  /// This host, within the process's affinity mask.
+  /// This host, within the process's affinity mask as it was before OpenMP narrowed it.
   [[nodiscard]] static Topology local();
 
   /// A host in hwloc's synthetic notation, such as "package:2 l3:1 core:16 pu:2". Pinning to it does nothing.

@@ -3,6 +3,8 @@
 
 namespace smlease {
 
-std::vector<std::shared_ptr<Device>> open_opencl_devices(bool /*with_cuda_gpus*/) { return {}; }
+std::vector<std::shared_ptr<Device>> open_opencl_devices(bool /*with_cuda_gpus*/, const std::vector<int>& /*cores*/) {
+  return {};
+}
 
 }  // namespace smlease

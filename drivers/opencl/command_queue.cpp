@@ -1,6 +1,7 @@
 #include <smlease/drivers/opencl/command_queue.hpp>
 
 #include <smlease/drivers/host_copy.hpp>
+#include <smlease/drivers/opencl/compute_units.hpp>
 #include <smlease/drivers/opencl/kernel.hpp>
 #include <smlease/drivers/opencl/queue.hpp>
 #include <smlease/drivers/scratch.hpp>
@@ -61,11 +62,8 @@ bool last_row_is_cut_off(const Copy& copy) {
 // failed. A marker would be a command of its own, and cost as much.
 class CommandQueue final : public OpenClQueue {
  public:
-  CommandQueue(Device& device, OpenClEnvironment& environment) : environment_(&environment), scratch_(device) {
-    cl_int status = CL_SUCCESS;
-    queue_ = cl::CommandQueue(environment.context(), environment.device(), cl::QueueProperties::None, &status);
-    check_opencl(status, "create a queue");
-  }
+  CommandQueue(Device& device, OpenClContext& context, const SubDeviceLease* cores)
+      : context_(&context), cores_(cores), scratch_(device), device_(context.device()), queue_(queue_on(device_)) {}
   CommandQueue(const CommandQueue&) = delete;
   CommandQueue& operator=(const CommandQueue&) = delete;
   ~CommandQueue() override { queue_.finish(); }
@@ -121,6 +119,7 @@ class CommandQueue final : public OpenClQueue {
   void begin_task(const SmSet& /*library_sms*/) override {
     scratch_.begin_task();
     native_in_use_ = false;
+    if (cores_ != nullptr) move_to(cores_->sub_device());
   }
 
   cl_command_queue native() override {
@@ -128,11 +127,33 @@ class CommandQueue final : public OpenClQueue {
     return queue_();
   }
 
-  [[nodiscard]] cl_context native_context() const override { return environment_->context()(); }
-  [[nodiscard]] cl_device_id native_device() const override { return environment_->device()(); }
+  [[nodiscard]] cl_context native_context() const override { return context_->native()(); }
+  [[nodiscard]] cl_device_id native_device() const override { return context_->device()(); }
 
  private:
   using Kernels = std::map<std::string, OpenClKernel, std::less<>>;
+
+  [[nodiscard]] cl::CommandQueue queue_on(const cl::Device& device) const {
+    cl_int status = CL_SUCCESS;
+    cl::CommandQueue queue(context_->native(), device, cl::QueueProperties::None, &status);
+    check_opencl(status, "create a queue");
+    return queue;
+  }
+
+  // Later commands go to a queue on `device`, behind the earlier ones.
+  void move_to(const cl::Device& device) {
+    if (device() == device_()) return;
+    cl::CommandQueue next = queue_on(device);
+    if (mark() > reached_) {
+      check_opencl(queue_.flush(), "flush a queue");
+      const std::vector last{commands_.back()};
+      cl::Event barrier;
+      check_opencl(next.enqueueBarrierWithWaitList(&last, &barrier), "queue a barrier");
+      commands_.push_back(std::move(barrier));
+    }
+    queue_ = std::move(next);
+    device_ = device;
+  }
 
   void enqueue(const Copy& copy) {
     cl::Event event;
@@ -150,12 +171,14 @@ class CommandQueue final : public OpenClQueue {
   OpenClKernel& find_kernel(const OpenClProgram& program, std::string_view name) {
     Kernels& kernels = kernels_[program];
     if (const auto found = kernels.find(name); found != kernels.end()) return found->second;
-    OpenClKernel kernel(environment_->built(program), environment_->device(), std::string(name));
+    OpenClKernel kernel(*context_, program, std::string(name));
     return kernels.emplace(name, std::move(kernel)).first->second;
   }
 
-  OpenClEnvironment* environment_;
+  OpenClContext* context_;
+  const SubDeviceLease* cores_;
   Scratch scratch_;
+  cl::Device device_;  // That of `queue_`.
   cl::CommandQueue queue_;
   std::unordered_map<OpenClProgram, Kernels, OpenClProgram::Hash> kernels_;
   std::deque<cl::Event> commands_;  // Those after `reached_`.
@@ -168,8 +191,8 @@ class CommandQueue final : public OpenClQueue {
 
 }  // namespace
 
-std::unique_ptr<Queue> make_command_queue(Device& device, OpenClEnvironment& environment) {
-  return std::make_unique<CommandQueue>(device, environment);
+std::unique_ptr<Queue> make_command_queue(Device& device, OpenClContext& context, const CoreLease* cores) {
+  return std::make_unique<CommandQueue>(device, context, dynamic_cast<const SubDeviceLease*>(cores));
 }
 
 }  // namespace smlease::detail

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <smlease/drivers/device.hpp>
-#include <smlease/drivers/opencl/environment.hpp>
+#include <smlease/drivers/opencl/context.hpp>
 
 #include <memory>
 
 namespace smlease::detail {
 
-/// An `OpenClQueue` of `device`, whose environment is `environment`.
-[[nodiscard]] std::unique_ptr<Queue> make_command_queue(Device& device, OpenClEnvironment& environment);
+/// An `OpenClQueue` of `device` in its `context`. With `cores`, its tasks run on the sub-device of that lease.
+[[nodiscard]] std::unique_ptr<Queue> make_command_queue(Device& device, OpenClContext& context, const CoreLease* cores);
 
 }  // namespace smlease::detail

@@ -1,7 +1,11 @@
 #include <smlease/drivers/memory_pool.hpp>
 #include <smlease/drivers/opencl/command_queue.hpp>
+#include <smlease/drivers/opencl/compute_units.hpp>
+#include <smlease/drivers/opencl/context.hpp>
 #include <smlease/drivers/opencl/discovery.hpp>
-#include <smlease/drivers/opencl/environment.hpp>
+#include <smlease/drivers/opencl/signals.hpp>
+
+#include <unistd.h>
 
 #include <mutex>
 #include <optional>
@@ -17,12 +21,14 @@ constexpr std::size_t kIdleShare = 8;
 
 class OpenClDevice final : public Device {
  public:
-  OpenClDevice(const cl::Platform& platform, cl::Device device)
+  OpenClDevice(const cl::Platform& platform, cl::Device device, std::vector<int> cores)
       : device_(std::move(device)),
+        cores_(std::move(cores)),
         info_{.kind = DeviceKind::opencl,
               .name = device_.getInfo<CL_DEVICE_NAME>(),
               .driver = platform.getInfo<CL_PLATFORM_NAME>() + " " + device_.getInfo<CL_DRIVER_VERSION>(),
-              .memory_bytes = device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()},
+              .memory_bytes = device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
+              .uses_cores = detail::ComputeUnits::can_hold(device_)},
         pool_({.allocate = [this](std::size_t bytes) { return create_buffer(bytes); },
                .free = [](void* buffer) { clReleaseMemObject(static_cast<cl_mem>(buffer)); },
                .capacity = info_.memory_bytes,
@@ -32,23 +38,28 @@ class OpenClDevice final : public Device {
   void* allocate(std::size_t bytes) override { return pool_.allocate(bytes); }
   void release(void* base, std::size_t bytes) noexcept override { pool_.release(base, bytes); }
 
-  std::unique_ptr<Queue> make_queue(const QueueOptions& /*options*/) override {
-    return detail::make_command_queue(*this, environment());
+  std::unique_ptr<Queue> make_queue(const QueueOptions& options) override {
+    return detail::make_command_queue(*this, context(), options.cores);
   }
 
   std::unique_ptr<SmLease> make_lease(const SmSet& /*sms*/) override {
     throw UsageError("an OpenCL device cannot be held to SMs");
   }
 
+  std::unique_ptr<CoreLease> make_core_lease() override {
+    if (!info_.uses_cores) return nullptr;
+    return std::make_unique<detail::SubDeviceLease>(detail::ComputeUnits::of(device_, context().native()), cores_);
+  }
+
  private:
-  detail::OpenClEnvironment& environment() {
+  detail::OpenClContext& context() {
     const std::scoped_lock lock(mutex_);
-    return environment_ ? *environment_ : environment_.emplace(device_);
+    return context_ ? *context_ : context_.emplace(device_);
   }
 
   void* create_buffer(std::size_t bytes) {
     cl_int status = CL_SUCCESS;
-    cl_mem buffer = clCreateBuffer(environment().context()(), CL_MEM_READ_WRITE, bytes, nullptr, &status);
+    cl_mem buffer = clCreateBuffer(context().native()(), CL_MEM_READ_WRITE, bytes, nullptr, &status);
     const bool too_large = status == CL_INVALID_BUFFER_SIZE || status == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
                            status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
     if (!too_large) detail::check_opencl(status, "create a buffer");
@@ -56,9 +67,10 @@ class OpenClDevice final : public Device {
   }
 
   cl::Device device_;
+  std::vector<int> cores_;
   DeviceInfo info_;
   std::mutex mutex_;
-  std::optional<detail::OpenClEnvironment> environment_;
+  std::optional<detail::OpenClContext> context_;
   MemoryPool pool_;
 };
 
@@ -71,7 +83,11 @@ bool is_usable(const cl::Device& device) {
 
 }  // namespace
 
-std::vector<std::shared_ptr<Device>> open_opencl_devices(bool with_cuda_gpus) {
+std::vector<std::shared_ptr<Device>> open_opencl_devices(bool with_cuda_gpus, const std::vector<int>& cores) {
+  // A child of fork lacks the drivers' threads, and would wait for them for ever.
+  static const pid_t first_user = getpid();
+  if (getpid() != first_user) return {};
+  const detail::SignalGuard guard;
   // A missing or broken driver leaves these lists empty, which is all that needs to be known.
   std::vector<cl::Platform> platforms;
   cl::Platform::get(&platforms);
@@ -81,7 +97,7 @@ std::vector<std::shared_ptr<Device>> open_opencl_devices(bool with_cuda_gpus) {
     platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
     for (const cl::Device& device : devices) {
       if (is_usable(device) && (with_cuda_gpus || device.getInfo<CL_DEVICE_VENDOR_ID>() != kNvidia)) {
-        opened.push_back(std::make_shared<OpenClDevice>(platform, device));
+        opened.push_back(std::make_shared<OpenClDevice>(platform, device, cores));
       }
     }
   }

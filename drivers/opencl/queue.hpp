@@ -45,24 +45,39 @@ struct LocalMemory {
 struct OpenClArgument {
   enum class Kind : std::uint8_t { value, buffer, local };
 
+  /// The type of a value, or of a buffer's elements, as far as a kernel's parameter can be checked against it.
+  enum class Type : std::uint8_t { unknown, integer, float32, float64 };
+
+  template <class T>
+  static constexpr Type kTypeOf = std::same_as<T, float>                       ? Type::float32
+                                  : std::same_as<T, double>                    ? Type::float64
+                                  : std::is_integral_v<T> || std::is_enum_v<T> ? Type::integer
+                                                                               : Type::unknown;
+
   template <class T>
   [[nodiscard]] static OpenClArgument of(const T& argument) {
     if constexpr (std::same_as<T, Address>) {
       return {.kind = Kind::buffer, .data = argument.base, .bytes = argument.offset};
     } else if constexpr (requires { Address{argument.address()}; }) {
-      return of(argument.address());
+      OpenClArgument buffer = of(argument.address());
+      // Bytes may stand for anything.
+      if constexpr (requires { requires sizeof(*argument.data()) > 1; }) {
+        buffer.type = kTypeOf<std::remove_cvref_t<decltype(*argument.data())>>;
+      }
+      return buffer;
     } else if constexpr (std::same_as<T, LocalMemory>) {
       return {.kind = Kind::local, .bytes = argument.bytes};
     } else {
       static_assert(!std::is_pointer_v<std::decay_t<T>>, "an OpenCL kernel takes a view or an Address, not a pointer");
       static_assert(std::is_trivially_copyable_v<T>, "an OpenCL kernel's argument is copied byte by byte");
-      return {.kind = Kind::value, .data = &argument, .bytes = sizeof(T)};
+      return {.kind = Kind::value, .data = &argument, .bytes = sizeof(T), .type = kTypeOf<T>};
     }
   }
 
   Kind kind = Kind::value;
   const void* data = nullptr;  ///< The value's place, or the buffer itself.
   std::size_t bytes = 0;       ///< The size, or for a buffer the offset.
+  Type type = Type::unknown;
 };
 
 /// A queue of an OpenCL device.
@@ -70,7 +85,9 @@ class OpenClQueue : public Queue {
  public:
   /// Queues a kernel of `program`. An `Address`, or anything with an `address()` such as a view, is the argument for a
   /// `__global` pointer; OpenCL has no pointers into a buffer, so its offset must be zero. Other arguments go by value
-  /// and must have the size of their parameters. A program that does not build throws `UsageError` with the log.
+  /// and must have the size of their parameters. An integer does not pass for a floating-point number, nor the reverse,
+  /// and a pointer to `float` or `double` takes only views of that type. A program that does not build throws
+  /// `UsageError` with the log.
   template <class... Arguments>
   void launch(const OpenClProgram& program, std::string_view kernel, const OpenClLaunch& shape,
               const Arguments&... arguments) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -51,9 +52,9 @@ class Placer {
   }
 
   TrialPlacement result() && {
+    place_opencl();
     place_cpus();
     for (int gpu = 0; std::cmp_less(gpu, machine_.gpus.size()); ++gpu) place_sms(gpu);
-    place_opencl();
     if (trial_.hypervisor.type && !result_.not_run) check_minima();
     const bool gpu_used = std::ranges::any_of(result_.tenants, [](const Placement& p) { return p.devices.cuda; });
     if (!gpu_used && (trial_.sharing == Sharing::priority || trial_.sharing == Sharing::green)) {
@@ -92,10 +93,14 @@ class Placer {
     for (const std::size_t i : members) {
       const Devices& devices = result_.tenants[i].devices;
       Quantity quantity = trial_.tenants[i].lease.cpus;
-      if (!devices.cpu && quantity.kind == Quantity::Kind::unstated) quantity.kind = Quantity::Kind::count;
+      if (!result_.tenants[i].computes_on_cores() && quantity.kind == Quantity::Kind::unstated)
+        quantity.kind = Quantity::Kind::count;
       requests.push_back({.quantity = quantity, .least = devices == Devices{.cpu = true} ? 1 : 0});
     }
     count_on_loans(members, requests);
+    for (const std::size_t i : members) {
+      if (result_.tenants[i].opencl_uses_cores) requests[i].least = 1;  // It cannot use a loan.
+    }
     const Allotment allotment = allot(requests, usable, "cores");
     if (partitioned() && allotment.too_few) result_.not_run = "there are fewer cores than tenants that need one";
 
@@ -105,9 +110,10 @@ class Placer {
     bool borrowed = false;
     for (const std::size_t i : members) {
       Placement& placement = result_.tenants[i];
-      placement.cpus = partitioned() ? cores(next, allotment.given[i]) : cores(0, placement.devices.cpu ? usable : 0);
+      placement.cpus =
+          partitioned() ? cores(next, allotment.given[i]) : cores(0, placement.computes_on_cores() ? usable : 0);
       next += allotment.given[i];
-      if (placement.devices.cpu) busy = busy | placement.cpus;
+      if (placement.computes_on_cores()) busy = busy | placement.cpus;
       if (placement.lends || trial_.hypervisor.type) lent = lent | placement.cpus;
       borrowed = borrowed || ((placement.borrows || trial_.hypervisor.type) && placement.devices.cpu);
     }
@@ -166,7 +172,7 @@ class Placer {
     for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
       const LeaseSettings& lease = trial_.tenants[i].lease;
       const Placement& placement = result_.tenants[i];
-      spare["cores"] += placement.cpus.size() - (placement.devices.cpu ? lease.cpu_limits.min.value_or(0) : 0);
+      spare["cores"] += placement.cpus.size() - (placement.computes_on_cores() ? lease.cpu_limits.min.value_or(0) : 0);
       if (placement.devices.cuda)
         spare[fmt::format("SMs of GPU {}", lease.gpu)] += placement.sms.size() - lease.sm_limits.min.value_or(0);
     }
@@ -178,18 +184,23 @@ class Placer {
   }
 
   void place_opencl() {
-    int taken = 0;
+    std::vector<DeviceInfo> free = machine_.opencl;
     for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
       if (!result_.tenants[i].devices.opencl) continue;
       const Tenant& tenant = trial_.tenants[i];
       const int count = result_.tenants[i].opencl = tenant.lease.opencl.value_or(1);
       if (count == 0) tenant.refuse("it runs on opencl, and leases no such device");
-      taken = partitioned() ? taken + count : count;
       if (std::cmp_greater(count, machine_.opencl.size())) {
         tenant.refuse(fmt::format("it leases {} OpenCL devices of this machine's {}", count, machine_.opencl.size()));
       }
-      if (std::cmp_greater(taken, machine_.opencl.size()))
+      if (std::cmp_greater(count, free.size())) {
         result_.not_run = "there are too few OpenCL devices to split";
+        continue;
+      }
+      // Tenants divide a device that uses cores by their cores, so it stays free.
+      const auto last = free.begin() + count;
+      result_.tenants[i].opencl_uses_cores = std::any_of(free.begin(), last, std::mem_fn(&DeviceInfo::uses_cores));
+      if (partitioned()) free.erase(std::remove_if(free.begin(), last, std::not_fn(&DeviceInfo::uses_cores)), last);
     }
   }
 

@@ -20,6 +20,9 @@ struct Placement {
   int asked_sms = 0;  ///< Before rounding to groups and before the least that works was given.
   bool lends = false;
   bool borrows = false;
+  bool opencl_uses_cores = false;  ///< One of its OpenCL devices computes on its cores.
+
+  [[nodiscard]] bool computes_on_cores() const { return devices.cpu || opencl_uses_cores; }
 };
 
 /// A trial laid out on a machine.

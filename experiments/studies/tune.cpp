@@ -20,11 +20,12 @@ class Space {
  public:
   Space(const Trial& trial, const Machine& machine) {
     std::vector<std::size_t> on_cpu;
+    const TrialPlacement placement = place(trial, machine);
     for (std::size_t i = 0; i < trial.tenants.size(); ++i) {
       const Devices devices = workload_options(trial.tenants[i], machine).devices;
       const int gpu = trial.tenants[i].lease.gpu;
       if (devices.cuda && (tenants_.empty() || gpu == trial.tenants[tenants_[0]].lease.gpu)) tenants_.push_back(i);
-      if (devices.cpu) on_cpu.push_back(i);
+      if (placement.tenants[i].computes_on_cores()) on_cpu.push_back(i);
     }
     on_gpu_ = tenants_.size() > 1;
     if (!on_gpu_) {

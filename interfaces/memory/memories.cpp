@@ -1,13 +1,53 @@
 #include <smlease/interfaces/memory/memories.hpp>
 
+#include <fmt/core.h>
+
+#include <cstdio>
 #include <utility>
 
 namespace smlease::detail {
+namespace {
 
-Memories::Memories(const Hardware& hardware) {
+// Workers read a handle's tables without a lock, so those cannot grow. A handle that is made before the OpenCL drivers
+// are loaded has room for this many devices.
+constexpr std::size_t kRoomForOpenCl = 4;
+
+}  // namespace
+
+Memories::Memories(const Hardware& hardware)
+    : memories_(hardware.gpus.size() + (hardware.open_opencl ? kRoomForOpenCl : hardware.opencl.size())) {
   for (const auto* devices : {&hardware.gpus, &hardware.opencl}) {
-    for (const auto& device : *devices) memories_.emplace_back(static_cast<MemoryId>(memory_count()), device);
+    for (const auto& device : *devices) add(device);
   }
+}
+
+void Memories::add(const std::shared_ptr<Device>& device) {
+  const std::size_t count = memory_count();
+  const auto id = static_cast<MemoryId>(count);
+  memories_[count - 1] = std::make_unique<DeviceMemory>(id, device);
+  if (observer_) attach_observer(memory(id), id);
+  count_.store(count + 1, std::memory_order_release);
+}
+
+std::size_t Memories::memory_capacity() {
+  if (!capacity_is_fixed_) {
+    const std::scoped_lock lock(growing_);
+    capacity_is_fixed_ = true;
+  }
+  return memories_.size() + 1;
+}
+
+std::vector<std::shared_ptr<Device>> Memories::add_opencl_memories(std::vector<std::shared_ptr<Device>> devices) {
+  const std::scoped_lock lock(growing_);
+  if (!capacity_is_fixed_) {
+    memories_.resize(memory_count() - 1 + devices.size());
+  } else if (devices.size() > kRoomForOpenCl) {
+    fmt::print(stderr, "smlease: going on with {} OpenCL devices; for all {}, give their number to the runtime\n",
+               kRoomForOpenCl, devices.size());
+    devices.resize(kRoomForOpenCl);
+  }
+  for (const auto& device : devices) add(device);
+  return devices;
 }
 
 DeviceKind Memories::kind(MemoryId id) {
@@ -28,13 +68,16 @@ Transfer Memories::send(MemoryId device, std::span<const Copy> copies) {
 }
 
 void Memories::observe(const std::function<void(MemoryId from, MemoryId to, const Delivery&)>& observer) {
-  for (std::size_t i = 1; i < memory_count(); ++i) {
-    const auto device = static_cast<MemoryId>(i);
-    memory(device).outbound().observe([=](const Delivery& delivery) { observer(device, MemoryId::host, delivery); });
-    memory(device).inbound().observe([=](const Delivery& delivery) {
-      observer(delivery.direction == Direction::on_device ? device : MemoryId::host, device, delivery);
-    });
-  }
+  observer_ = observer;
+  for (std::size_t i = 1; i < memory_count(); ++i) attach_observer(*memories_[i - 1], static_cast<MemoryId>(i));
+}
+
+void Memories::attach_observer(DeviceMemory& memory, MemoryId id) const {
+  memory.outbound().observe(
+      [id, observer = observer_](const Delivery& delivery) { observer(id, MemoryId::host, delivery); });
+  memory.inbound().observe([id, observer = observer_](const Delivery& delivery) {
+    observer(delivery.direction == Direction::on_device ? id : MemoryId::host, id, delivery);
+  });
 }
 
 void Memories::count_conversion(bool to_device) {

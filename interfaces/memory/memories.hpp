@@ -6,9 +6,10 @@
 #include <smlease/interfaces/memory/pins.hpp>
 #include <smlease/interfaces/memory/registered_ranges.hpp>
 
+#include <atomic>
 #include <cstddef>
-#include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -20,8 +21,20 @@ class Memories {
  public:
   explicit Memories(const Hardware& hardware);
 
-  [[nodiscard]] std::size_t memory_count() const { return memories_.size() + 1; }
-  [[nodiscard]] DeviceMemory& memory(MemoryId id) { return memories_[static_cast<std::size_t>(id) - 1]; }
+  /// It grows once if the OpenCL devices are loaded late.
+  [[nodiscard]] std::size_t memory_count() const { return count_.load(std::memory_order_acquire); }
+
+  /// The length for a handle's tables by memory. From the first call on, `memory_count` cannot outgrow it.
+  [[nodiscard]] std::size_t memory_capacity();
+
+  /// Returns the devices that there was room for.
+  [[nodiscard]] std::vector<std::shared_ptr<Device>> add_opencl_memories(std::vector<std::shared_ptr<Device>> devices);
+
+  /// `load` adds the OpenCL devices unless they are there. It is set before any other call.
+  void set_opencl_loader(std::function<void()> load) { load_opencl_ = std::move(load); }
+  void load_opencl() const { load_opencl_(); }
+
+  [[nodiscard]] DeviceMemory& memory(MemoryId id) { return *memories_[static_cast<std::size_t>(id) - 1]; }
   [[nodiscard]] DeviceKind kind(MemoryId id);
   [[nodiscard]] RegisteredRanges& registered_ranges() { return registered_ranges_; }
   [[nodiscard]] Pins& pins() { return pins_; }
@@ -35,7 +48,15 @@ class Memories {
   void observe(const std::function<void(MemoryId from, MemoryId to, const Delivery&)>& observer);
 
  private:
-  std::deque<DeviceMemory> memories_;
+  void add(const std::shared_ptr<Device>& device);
+  void attach_observer(DeviceMemory& memory, MemoryId id) const;
+
+  std::mutex growing_;
+  std::vector<std::unique_ptr<DeviceMemory>> memories_;  // The first `count_ - 1` are set, and never change.
+  std::atomic<std::size_t> count_ = 1;
+  std::atomic<bool> capacity_is_fixed_ = false;
+  std::function<void()> load_opencl_ = [] {};
+  std::function<void(MemoryId from, MemoryId to, const Delivery&)> observer_;
   RegisteredRanges registered_ranges_;
   Pins pins_;
   mutable std::mutex counting_;

@@ -36,7 +36,7 @@ void check_homes(const Layout& layout) {
 
 Placement::Placement(Memories& memories, Layout layout, std::string name, std::mutex& lock)
     : memories_(memories),
-      slots_(memories.memory_count()),
+      slots_(memories.memory_capacity()),
       layout_(std::move(layout)),
       lock_(lock),
       name_(std::move(name)) {
@@ -52,7 +52,7 @@ Placement::Placement(Memories& memories, Layout layout, std::string name, std::m
 
 Placement::Placement(Placement& whole, PartLayout part, std::string name, std::mutex& lock)
     : memories_(whole.memories_),
-      slots_(memories_.memory_count()),
+      slots_(memories_.memory_capacity()),
       layout_(std::move(part.layout)),
       root_(whole.root_),
       lock_(lock),

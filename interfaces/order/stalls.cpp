@@ -1,6 +1,9 @@
 #include <smlease/interfaces/order/stalls.hpp>
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cstdio>
 #include <optional>
 
 namespace smlease::detail {
@@ -9,6 +12,23 @@ namespace {
 constexpr std::chrono::milliseconds kFirstLook{50};
 
 [[gnu::tls_model("initial-exec")]] thread_local SlicedWait* current_sliced_wait = nullptr;
+
+// A task's pause needs another thread for its core. While there is none, a wait that must not throw keeps the core.
+// False if the wait has ended meanwhile.
+bool begin_pause(std::optional<Pause>& pause, const Wait& wait,
+                 const std::function<bool(Clock::time_point)>& wait_until) {
+  for (bool first = true; !pause; first = false) {
+    try {
+      pause.emplace();
+    } catch (const ResourceError& error) {
+      if (wait.may_refuse && !wait.ending) throw;
+      if (first) fmt::print(stderr, "smlease: {} {} keeps its core: {}\n", wait.action, wait.subject, error.what());
+      std::this_thread::sleep_for(kFirstLook);
+      if (wait_until({})) return false;
+    }
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -24,7 +44,8 @@ bool Stalls::wait(const Wait& wait, Clock::time_point deadline,
   if (deadline == kNever) own.emplace();
   SlicedWait* const sliced = inspect_ ? current_sliced_wait : nullptr;
 
-  Pause pause;
+  std::optional<Pause> pause;
+  if (!begin_pause(pause, wait, wait_until)) return true;
   if (TaskRole* const role = TaskRole::current(); role != nullptr && sliced != nullptr) {
     role->waits_for({wait.awaited.node, wait.awaited.sink, wait.ending});
   }
@@ -37,7 +58,7 @@ bool Stalls::wait(const Wait& wait, Clock::time_point deadline,
     const Clock::duration rest = sliced->inspect_(wait);
     sliced->next_look_ = Clock::now() + rest;
   }
-  if (!wait.ending) pause.resume();
+  if (!wait.ending) pause->resume();
   return met;
 }
 

@@ -16,7 +16,7 @@ auto commuted(const Contender& contender) {
 }  // namespace
 
 PrivateCopies::PrivateCopies(Data& original, Mode mode)
-    : original_(original), mode_(mode), idle_(original.store().memory_count()) {}
+    : original_(original), mode_(mode), idle_(original.store().memory_capacity()) {}
 
 Data& PrivateCopies::lend(MemoryId memory) {
   const std::scoped_lock lock(mutex_);

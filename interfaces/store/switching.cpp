@@ -105,7 +105,7 @@ class Gathering {
   static bool has_readers(std::span<const Access> below) { return !below.empty() && !writes(below.front().mode); }
 
   [[nodiscard]] MemoryId fullest_memory() const {
-    std::vector<std::size_t> bytes(split_.whole.store().memory_count());
+    std::vector<std::size_t> bytes(split_.whole.store().memory_capacity());
     for (const Access& part : filled_) {
       for (std::size_t i = 0; i < bytes.size(); ++i) {
         if (part.data->is_valid_in(static_cast<MemoryId>(i))) bytes[i] += part.data->bytes();

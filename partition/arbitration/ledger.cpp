@@ -9,10 +9,15 @@
 
 namespace smlease {
 
-Ledger::Ledger(std::string noun, std::vector<Units> groups) {
+Ledger::Ledger(std::string noun, std::vector<Units> groups)
+    : pool_(std::make_shared<const Pool>(Pool{.noun = std::move(noun)})) {
+  set_units(std::move(groups), {});
+}
+
+void Ledger::set_units(std::vector<Units> groups, Units common) {
   Units everything;
   for (const Units& group : groups) everything = everything | group;
-  pool_ = std::make_shared<const Pool>(Pool{std::move(noun), std::move(groups), std::move(everything)});
+  pool_ = std::make_shared<const Pool>(Pool{pool_->noun, std::move(groups), std::move(everything), std::move(common)});
 }
 
 void Ledger::open(HolderId holder, const Terms& terms) {
@@ -148,7 +153,7 @@ Units Ledger::available(const Holder& holder, bool overlapping) const {
   Units units = holder.terms.parent ? owned(*holder.terms.parent) : pool_->everything;
   for (const Holder& other : holders_) {
     const bool sibling = &other != &holder && other.terms.parent == holder.terms.parent;
-    if (sibling && !(overlapping && other.terms.shares)) units = std::move(units) - other.owned;
+    if (sibling && !(overlapping && other.terms.shares)) units = std::move(units) - (other.owned - pool_->common);
   }
   return units;
 }

@@ -41,6 +41,9 @@ class Ledger {
   /// `groups` are consecutive ranges that a lease should not cut needlessly. `noun` names the units in errors.
   Ledger(std::string noun, std::vector<Units> groups);
 
+  /// For a pool that has had no units so far. Any number of holders may own those that are `common`.
+  void set_units(std::vector<Units> groups, Units common);
+
   /// Holders are opened in the order of their ids.
   void open(HolderId holder, const Terms& terms);
 
@@ -83,8 +86,9 @@ class Ledger {
   };
   struct Pool {
     std::string noun;
-    std::vector<Units> groups;
-    Units everything;
+    std::vector<Units> groups{};
+    Units everything{};
+    Units common{};
   };
 
   [[nodiscard]] const Holder& find(HolderId holder) const;

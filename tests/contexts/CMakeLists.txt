@@ -1,6 +1,18 @@
 smlease_add_test(contexts_test SOURCES admission_test.cpp elastic_test.cpp exit_test.cpp leases_test.cpp robustness_test.cpp
                  stalls_test.cpp stream_test.cpp tasks_test.cpp threads_test.cpp LIBRARIES smlease smlease_fakes)
 
+# It loads OpenMP libraries itself, so it must not be linked with one.
+smlease_add_test(thread_state_test SOURCES out_of_threads_test.cpp thread_state_test.cpp
+                 LIBRARIES smlease smlease_fakes ${CMAKE_DL_LIBS})
+find_library(SMLEASE_LLVM_OPENMP NAMES libomp.so.5 libomp.so)
+target_compile_definitions(thread_state_test PRIVATE LLVM_OPENMP="$<$<BOOL:${SMLEASE_LLVM_OPENMP}>:${SMLEASE_LLVM_OPENMP}>")
+
+if(SMLEASE_WITH_OPENCL)
+  target_sources(thread_state_test PRIVATE opencl_cores_test.cpp)
+  target_compile_definitions(thread_state_test PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  target_link_libraries(thread_state_test PRIVATE OpenCL::OpenCL)
+endif()
+
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 smlease_add_test(scheduling_test SOURCES hypervisors_test.cpp policies_test.cpp records_test.cpp whole_lease_test.cpp

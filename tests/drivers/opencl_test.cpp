@@ -1,6 +1,7 @@
 #include "drivers/contract.hpp"
 
 #include <smlease/common/error.hpp>
+#include <smlease/drivers/cpu/affinity.hpp>
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/drivers/opencl/queue.hpp>
 
@@ -8,8 +9,11 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <fstream>
+#include <mutex>
 
 namespace smlease::testing {
 namespace {
@@ -102,6 +106,108 @@ TEST_F(OpenCl, MisuseIsRefusedWithItsCauseAndRunsNothing) {
   EXPECT_THAT(launching("reverse", {.global = 4}, values_, LocalMemory{1U << 30U}),
               refused("'reverse'", "local memory"));
   EXPECT_EQ(values(), (Ints{1, 2, 3, 4}));
+}
+
+template <class T>
+struct TypedView {
+  Address place;
+  [[nodiscard]] Address address() const { return place; }
+  [[nodiscard]] T* data() const { return nullptr; }
+};
+
+TEST_F(OpenCl, AnArgumentOfTheRightSizeAndTheWrongTypeIsRefused) {
+  program_ = OpenClProgram(R"(
+    typedef float real;
+    __kernel void set(__global float* out, double wide, uint count, real narrow) { *out = wide + count + narrow; })");
+  const auto refused = [](auto... parts) { return ThrowsMessage<UsageError>(AllOf(HasSubstr(parts)...)); };
+  const TypedView<float> out{values_};
+  const OpenClLaunch one{.global = 1};
+  EXPECT_THAT(launching("set", one, out, std::size_t{1}, 2, 4.0F), refused("double wide", "an integer"));
+  EXPECT_THAT(launching("set", one, out, 1.0, 2.0F, 4.0F), refused("uint count", "a float"));
+  EXPECT_THAT(launching("set", one, out, 1.0, 2, 4), refused("real narrow", "an integer"));
+  EXPECT_THAT(launching("set", one, TypedView<double>{values_}, 1.0, 2, 4.0F), refused("float* out", "a double"));
+  launching("set", one, out, 1.0, 2, 4.0F)();
+  EXPECT_EQ(download<float>(values_, 1)[0], 7.0F);
+}
+
+/// Where the driver's threads may run when they do a task's work.
+CpuSet cores_of_task(Queue& queue) {
+  static std::mutex mutex;
+  static CpuSet seen;
+  const auto note = [](void*) {
+    const std::scoped_lock lock(mutex);
+    seen = seen | detail::thread_affinity();
+  };
+  queue.begin_task({});
+  for (int i = 0; i < 20; ++i) {
+    clEnqueueNativeKernel(dynamic_cast<OpenClQueue&>(queue).native(), note, &i, sizeof i, 0, nullptr, nullptr, 0,
+                          nullptr, nullptr);
+  }
+  finish(queue);
+  const std::scoped_lock lock(mutex);
+  return std::exchange(seen, {});
+}
+
+TEST_F(OpenCl, EachLeaseOfACpuDeviceHasItsOwnCoresAlsoAfterAResize) {
+  const std::vector<Core> cores = open_hardware({.gpus = 0, .opencl = 0}).machine.cores;
+  if (!device_->info().uses_cores || cores.size() < 2) GTEST_SKIP() << "needs PoCL's CPU device and two cores";
+  const std::array sets{CpuSet::of({cores[0].id}), CpuSet::of({cores[1].id})};
+  const std::array leases{device_->make_core_lease(), device_->make_core_lease()};
+  const std::array queues{device_->make_queue({.cores = leases[0].get()}),
+                          device_->make_queue({.cores = leases[1].get()})};
+  EXPECT_THAT([&] { queues[0]->begin_task({}); }, ThrowsMessage<ResourceError>(HasSubstr("'cpus'")));
+
+  leases[0]->resize(sets[1]);
+  EXPECT_EQ(cores_of_task(*queue_), sets[1]) << "the threads that no lease has keep off other cores";
+  for (int round = 0; round < 10; ++round) {
+    for (const int i : {0, 1}) leases[i]->resize(sets[(i + round) % 2]);
+    for (const int i : {0, 1}) EXPECT_EQ(cores_of_task(*queues[i]), sets[(i + round) % 2]);
+  }
+  // The order holds from one sub-device to the next.
+  auto& queue = dynamic_cast<OpenClQueue&>(*queues[0]);
+  for (int round = 0; round < 21; ++round) {
+    leases[0]->resize(round % 3 == 2 ? sets[0] | sets[1] : sets[round % 3]);
+    queue.begin_task({});
+    queue.launch(program_, "add", {.global = 1}, values_, 1);
+    queue.launch(program_, "reverse", {.global = 4, .local = 4}, values_, LocalMemory{4 * sizeof(int)});
+  }
+  finish(queue);
+  EXPECT_EQ(values(), (Ints{14, 3, 2, 12}));
+}
+
+/// Opens a device, and divides by zero in a kernel.
+void use_opencl() {
+  const auto device = open_device();
+  if (!device) return;
+  const auto queue = device->make_queue({});
+  const Address place{device->allocate(sizeof(int))};
+  const OpenClProgram program("__kernel void divide(__global int* out, int a, int b) { *out = a / b; }");
+  dynamic_cast<OpenClQueue&>(*queue).launch(program, "divide", {.global = 1}, place, 7, 0);
+  finish(*queue);
+  device->release(place.base, sizeof(int));
+}
+
+[[gnu::no_sanitize("undefined")]] void divide_by_zero() {
+  const volatile int seven = 7;
+  const volatile int zero = 0;
+  std::fprintf(stderr, "7 / 0 = %d", seven / zero);
+#ifndef __x86_64__
+  std::raise(SIGFPE);  // Other processors do not trap.
+#endif
+}
+
+TEST(OpenClInAProgram, LeavesItsSignalHandlersAndItsDivisionAsTheyWere) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    static std::atomic<int> handled = 0;
+    for (const int number : {SIGUSR1, SIGTERM}) std::signal(number, [](int) { ++handled; });
+    std::signal(SIGFPE, SIG_DFL);
+    use_opencl();
+    for (const int number : {SIGUSR1, SIGTERM, SIGUSR1}) std::raise(number);
+    std::fprintf(stderr, "handled %d", handled.load());
+    divide_by_zero();
+  };
+  EXPECT_EXIT(program(), ::testing::KilledBySignal(SIGFPE), "handled 3");
 }
 
 TEST_F(OpenCl, AMarkCoversCommandsOnTheNativeQueue) {

@@ -50,6 +50,20 @@ TEST(Placement, ATenantWithNothingGetsTheLeastThatWorksUnlessItCanBorrow) {
   EXPECT_EQ(plan_of("elastic", {"serve.lease={sms: 100%}", "batch.lease.sms=0"}).tenants[1].sms.size(), 1);
 }
 
+TEST(Placement, TenantsDivideAnOpenClDeviceThatUsesCoresByTheirCores) {
+  Machine machine = machine_with(4, false);
+  machine.opencl.push_back({.kind = DeviceKind::opencl, .uses_cores = true});
+  const Overrides both{"serve.workload=gemm", "serve.devices=opencl", "serve.lease={cpus: 4}", "batch.devices=opencl",
+                       "batch.lease="};
+  const TrialPlacement fixed = plan_of("fixed", both, machine);
+  EXPECT_EQ(fixed.not_run, std::nullopt);
+  EXPECT_EQ(fixed.tenants[0].cpus, CpuSet::range(0, 3));
+  EXPECT_EQ(fixed.tenants[1].cpus, CpuSet::of({3}));
+  EXPECT_EQ(plan_of("shared", both, machine).tenants[1].cpus, CpuSet::range(0, 4));
+  machine.opencl[0].uses_cores = false;
+  EXPECT_EQ(plan_of("fixed", both, machine).not_run, "there are too few OpenCL devices to split");
+}
+
 TEST(Placement, LeasesAreAlwaysDisjointAndUsable) {
   const Machine machine = machine_with(4, true);
   Trial trial = scenario_of(kServeBesideBatch, {"serve.lease=", "batch.lease="}).points[0].trials[0];

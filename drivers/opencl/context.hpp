@@ -10,12 +10,12 @@
 namespace smlease::detail {
 
 /// The OpenCL context of one device and the programs built in it. Any thread may call any member.
-class OpenClEnvironment {
+class OpenClContext {
  public:
-  explicit OpenClEnvironment(cl::Device device);
+  explicit OpenClContext(cl::Device device);
 
   [[nodiscard]] const cl::Device& device() const { return device_; }
-  [[nodiscard]] const cl::Context& context() const { return context_; }
+  [[nodiscard]] const cl::Context& native() const { return context_; }
 
   /// Builds `program` the first time. A failure is kept too, and thrown each time as `UsageError`.
   [[nodiscard]] const cl::Program& built(const OpenClProgram& program);

@@ -1,16 +1,20 @@
-#include <smlease/drivers/opencl/environment.hpp>
+#include <smlease/drivers/opencl/context.hpp>
+
+#include <smlease/drivers/opencl/signals.hpp>
 
 #include <utility>
 
 namespace smlease::detail {
 
-OpenClEnvironment::OpenClEnvironment(cl::Device device) : device_(std::move(device)) {
+OpenClContext::OpenClContext(cl::Device device) : device_(std::move(device)) {
+  forward_kernel_traps();
+  const SignalGuard guard;
   cl_int status = CL_SUCCESS;
   context_ = cl::Context(device_, nullptr, nullptr, nullptr, &status);
   check_opencl(status, "create a context");
 }
 
-const cl::Program& OpenClEnvironment::built(const OpenClProgram& program) {
+const cl::Program& OpenClContext::built(const OpenClProgram& program) {
   std::unique_lock lookup(mutex_);
   Build& build = builds_[program];
   lookup.unlock();
@@ -20,8 +24,9 @@ const cl::Program& OpenClEnvironment::built(const OpenClProgram& program) {
   return build.program;
 }
 
-void OpenClEnvironment::compile(const OpenClProgram& program, Build& build) const {
+void OpenClContext::compile(const OpenClProgram& program, Build& build) const {
   if (program.source().empty()) throw UsageError("an OpenCL program's source is empty");
+  const SignalGuard guard;
   cl_int status = CL_SUCCESS;
   const cl::Program compiled(context_, program.source(), false, &status);
   check_opencl(status, "create a program");
