@@ -32,10 +32,27 @@ struct PyContext {
 /// What it takes to show a handle's contents to Python.
 struct ArrayKind {
   nb::dlpack::dtype dtype{};
-  nb::object source;  ///< The array that the handle is over.
+  nb::object source;       ///< The array that the handle is over.
+  bool is_on_gpu = false;  ///< That array.
 
   /// A NumPy array on the host, and on a GPU an object for `from_dlpack`.
   [[nodiscard]] nb::object view(const Operand& operand, bool writable, std::optional<int> gpu = {}) const;
+};
+
+/// A handle's contents as a NumPy array, which Python may keep for longer than it should. That is safe for an array on
+/// the host, which stays alive. For one on a GPU the runtime frees the host's replica, so Python gets a copy.
+class HostView {
+ public:
+  HostView(const ArrayKind& kind, const Operand& operand, bool writable);
+
+  [[nodiscard]] const nb::object& array() const { return array_; }
+
+  /// While the operand is still valid.
+  void write_back() const;
+
+ private:
+  nb::object array_;
+  nb::object replica_;  // Only if `array_` is a copy that may be written.
 };
 
 struct PyHandle {
@@ -47,7 +64,7 @@ struct PyHandle {
 };
 
 struct PyAccess {
-  nb::object keeper;
+  nb::object owner;
   const PyHandle* handle = nullptr;
   Mode mode = Mode::read;
 };

@@ -2,6 +2,7 @@
 #include "bindings.hpp"
 
 #include <smlease/common/threading/spin.hpp>
+#include <smlease/common/threading/start_thread.hpp>
 #include <smlease/experiments/run/metrics.hpp>
 #include <smlease/experiments/studies/study.hpp>
 
@@ -163,15 +164,16 @@ Catalog catalog_with(const nb::dict& workloads, const nb::dict& hypervisors, con
 
 /// On a thread of its own, so that this one can hear signals.
 StudyResult run_study(std::unique_ptr<Runner> runner, const Scenario& scenario, const StudyOptions& options) {
-  auto outcome = std::async(std::launch::async, [&] { return run_scenario(*runner, scenario, options); });
+  auto outcome = detail::start_async("for the experiment", [&] { return run_scenario(*runner, scenario, options); });
   std::exception_ptr interruption;
   try {
-    wait_patiently(std::nullopt, [&](Seconds slice) { return outcome.wait_for(slice) == std::future_status::ready; });
+    wait_interruptibly(std::nullopt,
+                       [&](Seconds slice) { return outcome.wait_for(slice) == std::future_status::ready; });
   } catch (const nb::python_error&) {
     interruption = std::current_exception();
     runner->interrupt();
   }
-  if (const Unlocked unlocked; true) {
+  if (const ReleaseGil released; true) {
     outcome.wait();
     runner.reset();
   }

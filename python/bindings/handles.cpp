@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 
 namespace smlease::python {
 namespace {
@@ -13,6 +14,22 @@ namespace {
 using namespace nb::literals;
 
 using AnyArray = nb::ndarray<nb::ro>;
+
+/// The name of a type that NumPy lacks, as the package ml_dtypes has it.
+std::optional<std::string> foreign_type_name(nb::dlpack::dtype dtype) {
+  using Code = nb::dlpack::dtype_code;
+  constexpr std::array kFloat8{"e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"};
+  const auto code = static_cast<Code>(dtype.code);
+  if (code == Code::Int || code == Code::UInt || code == Code::Bool) return std::nullopt;
+  if (code == Code::Float && dtype.bits >= 16 && dtype.bits <= 64) return std::nullopt;
+  if (code == Code::Complex && dtype.bits >= 64) return std::nullopt;
+  if (code >= Code::Float8_E3M4 && code <= Code::Float8_E8M0FNU) {
+    return fmt::format("float8_{}", kFloat8.at(dtype.code - static_cast<int>(Code::Float8_E3M4)));
+  }
+  if (code == Code::Bfloat) return fmt::format("bfloat{}", dtype.bits);
+  if (code == Code::Complex) return fmt::format("complex{}", dtype.bits);
+  return fmt::format("DLPack type {} of {} bits", dtype.code, dtype.bits);
+}
 
 template <class... Traits>
 nb::object export_as(const ArrayKind& kind, const Operand& operand, std::optional<int> gpu) {
@@ -43,7 +60,7 @@ Registry registry_for(const Runtime& runtime, const AnyArray& array, nb::handle 
   if (device != nb::device::cuda::value) throw UsageError("an array must be on the host or on a CUDA GPU");
   Registry memory = runtime.gpu_memory(array.device_id()).settled();
   source.attr("__dlpack__")("stream"_a = 1);  // Its library orders the default stream after what wrote it.
-  const Unlocked unlocked;
+  const ReleaseGil released;
   cuda::finish_default_stream(array.device_id());
   return memory;
 }
@@ -68,14 +85,16 @@ PyHandle make_handle(const PyRuntime& runtime, nb::handle source, const std::str
   layout.owner = share(array);
   const Registry registry = registry_for(*runtime.runtime, array, source);
   Handle handle = [&] {
-    const Unlocked unlocked;  // It may wait for the tasks of an earlier handle over this memory.
+    const ReleaseGil released;  // It may wait for the tasks of an earlier handle over this memory.
     return registry.handle<Handle>(std::move(layout), name);
   }();
-  return {own(std::move(handle)), {array.dtype(), nb::borrow(source)}, contiguous};
+  return {own(std::move(handle)),
+          {array.dtype(), nb::borrow(source), array.device_type() == nb::device::cuda::value},
+          contiguous};
 }
 
 void close(PyHandle& self) {
-  call_patiently([handle = std::move(self.handle)]() mutable {
+  call_interruptibly([handle = std::move(self.handle)]() mutable {
     if (handle.use_count() == 1) handle->close();
     handle.reset();
   });
@@ -85,21 +104,23 @@ void close(PyHandle& self) {
 struct Acquisition {
   PyAccess access;
   std::shared_ptr<std::optional<detail::Hold>> hold{};
+  std::optional<HostView> view{};
 
   nb::object enter() {
     if (hold) throw UsageError("the handle is acquired already");
     const auto turn = own(std::optional<detail::Hold>());
-    call_patiently([turn, handle = access.handle->open(), mode = access.mode, caller = std::this_thread::get_id()] {
+    call_interruptibly([turn, handle = access.handle->open(), mode = access.mode, caller = std::this_thread::get_id()] {
       turn->emplace(*handle, mode, detail::Hold::Wait::yes, caller);
     });
-    nb::object view = access.handle->kind.view(turn->value().operand(), writes(access.mode));
+    view.emplace(access.handle->kind, turn->value().operand(), writes(access.mode));
     hold = turn;
-    return view;
+    return view->array();
   }
 
   void exit(const nb::args& /*exception*/) {
     auto turn = std::move(hold);
-    const Unlocked unlocked;
+    if (const auto last = std::exchange(view, std::nullopt)) last->write_back();
+    const ReleaseGil released;
     turn.reset();
   }
 };
@@ -109,7 +130,27 @@ struct Acquisition {
 nb::object ArrayKind::view(const Operand& operand, bool writable, std::optional<int> gpu) const {
   // PyTorch refuses to import an array that is marked read-only.
   if (gpu) return export_as<nb::array_api>(*this, operand, gpu);
-  return writable ? export_as<nb::numpy>(*this, operand, gpu) : export_as<nb::numpy, nb::ro>(*this, operand, gpu);
+  const std::optional<std::string> foreign = foreign_type_name(dtype);
+  if (!foreign) {
+    return writable ? export_as<nb::numpy>(*this, operand, gpu) : export_as<nb::numpy, nb::ro>(*this, operand, gpu);
+  }
+  const nb::object type = nb::getattr(nb::module_::import_("ml_dtypes"), foreign->c_str(), nb::none());
+  if (type.is_none())
+    throw UsageError(fmt::format("NumPy has no type for the array's elements, which are {}", *foreign));
+  const ArrayKind bits{{static_cast<std::uint8_t>(nb::dlpack::dtype_code::UInt), dtype.bits, 1}, source};
+  return bits.view(operand, writable).attr("view")(type);
+}
+
+HostView::HostView(const ArrayKind& kind, const Operand& operand, bool writable)
+    : array_(kind.view(operand, writable)) {
+  if (!kind.is_on_gpu) return;
+  if (writable) replica_ = array_;
+  array_ = array_.attr("copy")("K");
+  array_.attr("setflags")("write"_a = writable);
+}
+
+void HostView::write_back() const {
+  if (replica_) replica_[nb::ellipsis()] = array_;
 }
 
 const std::shared_ptr<Handle>& PyHandle::open() const {

@@ -1,22 +1,29 @@
 #include "interpreter.hpp"
 
+#include <smlease/common/threading/start_thread.hpp>
 #include <smlease/interfaces/order/stalls.hpp>
 
+#include <frameobject.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <ranges>
+#include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace smlease::python {
 namespace {
 
+using namespace nb::literals;
+
 constexpr Seconds kSlice{0.05};
 
 /// Counts the threads that hold the GIL for the runtime, or are about to take it. There is one interpreter.
-class Gate {
+class GilUsers {
  public:
   static bool enter() {
     ++inside_;
@@ -43,12 +50,48 @@ struct KeptThreadState {
   KeptThreadState(const KeptThreadState&) = delete;
   KeptThreadState& operator=(const KeptThreadState&) = delete;
   ~KeptThreadState() {
-    if (const Locked lock; lock) PyGILState_Release(PyGILState_LOCKED);
+    if (const AcquireGil lock; lock) PyGILState_Release(PyGILState_LOCKED);
   }
 };
 
 /// Its `repr`, which is valid text whatever its message holds.
 std::string summary_of(const nb::python_error& error) { return nb::repr(error.value()).c_str(); }
+
+/// A traceback with the same files, functions and lines, whose frames refer to nothing.
+nb::object without_frames(nb::handle traceback) {
+  std::vector<nb::object> entries;
+  for (auto entry = nb::borrow(traceback); !entry.is_none(); entry = entry.attr("tb_next")) entries.push_back(entry);
+  const nb::dict globals;
+  nb::object copy = nb::none();
+  for (const nb::object& entry : entries | std::views::reverse) {
+    const nb::object code = entry.attr("tb_frame").attr("f_code");
+    int line = 0;
+    nb::try_cast(entry.attr("tb_lineno"), line);
+    const nb::object blank = nb::steal(reinterpret_cast<PyObject*>(PyCode_NewEmpty("", "", line)));
+    if (!blank) throw nb::python_error();
+    const nb::object named =
+        blank.attr("replace")("co_filename"_a = code.attr("co_filename"), "co_name"_a = code.attr("co_name"));
+    const nb::object frame = nb::steal(reinterpret_cast<PyObject*>(
+        PyFrame_New(PyThreadState_Get(), reinterpret_cast<PyCodeObject*>(named.ptr()), globals.ptr(), nullptr)));
+    if (!frame) throw nb::python_error();
+    copy = traceback.type()(copy, frame, 0, line);
+  }
+  return copy;
+}
+
+/// The runtime keeps a failure for long after it has been handled. Its frames would keep their variables alive, among
+/// them arrays over memory that the task no longer has.
+void drop_frames(nb::handle exception, std::set<PyObject*>& seen) {
+  if (PyExceptionInstance_Check(exception.ptr()) == 0 || !seen.insert(exception.ptr()).second) return;
+  if (const nb::object traceback = nb::steal(PyException_GetTraceback(exception.ptr()))) {
+    PyException_SetTraceback(exception.ptr(), without_frames(traceback).ptr());
+  }
+  drop_frames(exception.attr("__cause__"), seen);
+  drop_frames(exception.attr("__context__"), seen);
+  if (const nb::object group = nb::getattr(exception, "exceptions", nb::none()); nb::isinstance<nb::tuple>(group)) {
+    for (const nb::handle member : group) drop_frames(member, seen);
+  }
+}
 
 /// The Python exception at the root of a task's error, or null.
 nb::handle python_cause(const std::exception_ptr& error) try {
@@ -75,28 +118,31 @@ void translate(const std::exception_ptr& error, void* task_error) try {
 
 }  // namespace
 
-Locked::Locked() {
-  if (Gate::enter()) state_ = PyGILState_Ensure();
+AcquireGil::AcquireGil() {
+  if (GilUsers::enter()) state_ = PyGILState_Ensure();
 }
 
-Locked::~Locked() {
+AcquireGil::~AcquireGil() {
   if (!state_) return;
   PyGILState_Release(*state_);
-  Gate::leave();
+  GilUsers::leave();
 }
 
-Unlocked::~Unlocked() {
-  while (!Gate::enter()) pause();
+ReleaseGil::~ReleaseGil() {
+  while (!GilUsers::enter()) pause();
   PyEval_RestoreThread(state_);
-  Gate::leave();
+  GilUsers::leave();
 }
 
 PythonFailure::PythonFailure(const nb::python_error& error)
-    : Error(summary_of(error)), exception_(share(nb::borrow(error.value()))) {}
+    : Error(summary_of(error)), exception_(share(nb::borrow(error.value()))) {
+  std::set<PyObject*> seen;
+  drop_frames(error.value(), seen);
+}
 
 void call_python(const std::function<void()>& action) {
   const bool new_to_python = PyGILState_GetThisThreadState() == nullptr;
-  const Locked lock;
+  const AcquireGil lock;
   if (!lock) throw Error("the interpreter is exiting");
   if (new_to_python) {
     thread_local const KeptThreadState kept;
@@ -108,39 +154,45 @@ void call_python(const std::function<void()>& action) {
   }
 }
 
-bool wait_patiently(std::optional<double> timeout, const std::function<bool(Seconds)>& wait_for) {
+bool wait_interruptibly(std::optional<double> timeout, const std::function<bool(Seconds)>& wait_for) {
   if (timeout && !(*timeout >= 0)) throw UsageError("a timeout is a number of seconds, 0 or more");
   const auto deadline = detail::deadline_after(timeout ? Seconds(*timeout) : Seconds::max());
   std::optional<detail::SlicedWait> sliced;
   if (!timeout) sliced.emplace();
   for (;;) {
     const Seconds left = std::max<Seconds>(deadline - detail::Clock::now(), Seconds::zero());
-    if (const Unlocked unlocked; wait_for(std::min(left, kSlice))) return true;
+    if (const ReleaseGil released; wait_for(std::min(left, kSlice))) return true;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (left <= kSlice) return false;
   }
 }
 
-void call_patiently(std::function<void()> blocking) {
+void call_interruptibly(std::function<void()> blocking) {
   // The runtime's threads get no signals, and it must know when they wait.
   if (detail::ThreadRole::current() != nullptr) {
-    const Unlocked unlocked;
+    const ReleaseGil released;
     return std::exchange(blocking, nullptr)();
   }
-  std::packaged_task<void()> call([blocking = std::move(blocking)]() mutable { std::exchange(blocking, nullptr)(); });
-  std::future<void> outcome = call.get_future();
-  std::thread(std::move(call)).detach();
-  wait_patiently(std::nullopt, [&](Seconds slice) { return outcome.wait_for(slice) == std::future_status::ready; });
+  const auto call = std::make_shared<std::packaged_task<void()>>(
+      [blocking = std::move(blocking)]() mutable { std::exchange(blocking, nullptr)(); });
+  std::future<void> outcome = call->get_future();
+  try {
+    detail::start_thread("to wait on", [call] { (*call)(); }).detach();
+  } catch (const ResourceError&) {
+    const ReleaseGil released;
+    (*call)();  // It is done all the same, though Ctrl-C cannot interrupt it.
+  }
+  wait_interruptibly(std::nullopt, [&](Seconds slice) { return outcome.wait_for(slice) == std::future_status::ready; });
   outcome.get();
 }
 
-void discard(std::function<void()> destroy) noexcept {
-  if (Gate::closed() || PyGILState_Check() == 0) return destroy();
+void destroy_without_gil(std::function<void()> destroy) noexcept {
+  if (GilUsers::closed() || PyGILState_Check() == 0) return destroy();
   const nb::error_scope pending_exception;
   try {
     // The garbage collector may run inside the very task that the destructor would wait for.
     const bool in_task = detail::ThreadRole::current() != nullptr;
-    call_patiently(in_task ? [&] { detail::without_waiting(destroy); } : std::move(destroy));
+    call_interruptibly(in_task ? [&] { detail::without_waiting(destroy); } : std::move(destroy));
   } catch (nb::python_error& error) {
     if (error.matches(PyExc_KeyboardInterrupt)) return PyErr_SetInterrupt();
     error.discard_as_unraisable("waiting for tasks");
@@ -148,9 +200,9 @@ void discard(std::function<void()> destroy) noexcept {
 }
 
 void close_interpreter() {
-  Gate::close();
-  wait_patiently(std::nullopt,
-                 [](Seconds slice) { return detail::poll_until(detail::deadline_after(slice), Gate::empty); });
+  GilUsers::close();
+  wait_interruptibly(std::nullopt,
+                     [](Seconds slice) { return detail::poll_until(detail::deadline_after(slice), GilUsers::empty); });
 }
 
 void bind_errors(nb::module_& module) {

@@ -102,7 +102,7 @@ struct Arguments {
     if (!parameter.pointer)
       return parameter.scalar->pack(value, scalars.emplace_back()) ? nullptr : "the value does not fit";
     if (!nb::isinstance<PyAccess>(value)) return "pass read(handle), write(handle) or read_write(handle)";
-    const auto& [keeper, array, mode] = nb::cast<const PyAccess&>(value);
+    const auto& [owner, array, mode] = nb::cast<const PyAccess&>(value);
     const Handle& handle = *handles.emplace_back(array->open());
     accesses.push_back({handle.data().get(), mode});
     if (parameter.constant && !reads(mode)) return "write(handle) needs a pointer that is not const";
@@ -130,7 +130,7 @@ class BuiltIn final : public Operation {
     if (arguments.accesses.back().mode != Mode::read_write) {
       throw nb::type_error(fmt::format("the last argument of {} must be read_write(handle)", name_).c_str());
     }
-    const Unlocked unlocked;
+    const ReleaseGil released;
     Floats arrays;
     arrays.reserve(arguments.handles.size());
     for (const auto& handle : arguments.handles) arrays.push_back(checked(*handle));
@@ -238,7 +238,7 @@ class Launch final : public Operation {
     std::vector<std::byte> values(sizeof shape_ + arguments.scalars.size() * sizeof(Bits));
     std::memcpy(values.data(), &shape_, sizeof shape_);
     std::ranges::copy(std::as_bytes(std::span(arguments.scalars)), values.begin() + sizeof shape_);
-    const Unlocked unlocked;
+    const ReleaseGil released;
     return context.submit_any(kernel_.codelet, arguments.accesses, values, options);
   }
 
@@ -272,7 +272,7 @@ void bind_kernels(nb::module_& module) {
           [](PyKernel* self, const std::string& source, const std::string& name, std::vector<std::string> options) {
             const nb::object package = nb::module_::import_("smlease").attr("__path__")[0];
             options.push_back(fmt::format("-I{}/native/include", nb::cast<std::string>(package)));
-            const Unlocked unlocked;
+            const ReleaseGil released;
             new (self) PyKernel({source, name, std::move(options)});
           },
           "source"_a, "name"_a, nb::kw_only(), "options"_a = nb::tuple())

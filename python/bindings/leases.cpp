@@ -123,7 +123,7 @@ void bind_leases(nb::module_& module) {
       .def(
           "wait",
           [](const Change& change, std::optional<double> timeout) {
-            return wait_patiently(timeout, [&](Seconds slice) { return change.wait_for(slice); });
+            return wait_interruptibly(timeout, [&](Seconds slice) { return change.wait_for(slice); });
           },
           nb::arg("timeout") = nb::none(), "Waits until the old holders have left. False if the time is up first.");
 }

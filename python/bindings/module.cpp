@@ -49,15 +49,15 @@ std::vector<std::weak_ptr<Context>>& open_contexts() {
 
 /// An interrupt cancels the tasks that have not started.
 void close(const std::shared_ptr<Context>& context) try {
-  call_patiently([context] { context->close(); });
+  call_interruptibly([context] { context->close(); });
 } catch (const nb::python_error&) {
-  const Unlocked unlocked;
+  const ReleaseGil released;
   context->cancel();
   throw;
 }
 
 void cancel_all(const std::vector<std::weak_ptr<Context>>& contexts) {
-  const Unlocked unlocked;
+  const ReleaseGil released;
   for (const auto& entry : contexts) {
     if (const auto context = entry.lock()) context->cancel();
   }
@@ -66,7 +66,7 @@ void cancel_all(const std::vector<std::weak_ptr<Context>>& contexts) {
 /// Contexts close in this order: those whose parked tasks others may be waiting for, those that need their lenders,
 /// those whose tasks may yet submit to others, and the rest.
 int closing_rank(const std::weak_ptr<Context>& entry) {
-  const Unlocked unlocked;
+  const ReleaseGil released;
   const auto context = entry.lock();
   if (!context) return 0;
   const std::vector<Worker> workers = context->workers();
@@ -121,7 +121,7 @@ void def_context(nb::class_<Parent>& type, const char* doc) {
                                .tolerance = to_duration("tolerance", tolerance)};
         if (policy) options.policy = *policy;
         PyContext made{nullptr, parent.runtime, gpu};
-        if (const Unlocked unlocked; true) made.context = own(maker_of(parent).context(std::move(options)));
+        if (const ReleaseGil released; true) made.context = own(maker_of(parent).context(std::move(options)));
         std::erase_if(open_contexts(), [](const auto& context) { return context.expired(); });
         open_contexts().emplace_back(made.context);
         return made;
@@ -137,7 +137,7 @@ void def_wait(nb::class_<Owner>& type) {
   type.def(
       "wait",
       [](const Owner& owner, std::optional<double> timeout) {
-        return wait_patiently(timeout, [&](Seconds slice) { return maker_of(owner).wait_for(slice); });
+        return wait_interruptibly(timeout, [&](Seconds slice) { return maker_of(owner).wait_for(slice); });
       },
       "timeout"_a = nb::none(),
       "Waits until no task is left, and raises the first TaskError since the last wait. False if the time is up.");
@@ -178,7 +178,7 @@ void bind_context(nb::class_<PyContext>& type) {
         const bool failed = !exception[0].is_none();
         if (failed) cancel_all({self.context});
         close(self.context);
-        if (const Unlocked unlocked; !failed) self.context->wait();
+        if (const ReleaseGil released; !failed) self.context->wait();
       });
 }
 
@@ -239,7 +239,7 @@ struct PySupervision {
   std::shared_ptr<Supervision> supervision;
 
   void stop() const {
-    call_patiently([running = supervision] { running->stop(); });
+    call_interruptibly([running = supervision] { running->stop(); });
   }
 };
 
@@ -271,7 +271,7 @@ void bind_supervision(nb::module_& module, nb::class_<PyRuntime>& runtime) {
           options.contexts.push_back(plain != nullptr ? Supervised{*plain->context}
                                                       : std::get<PySupervised>(entry).get());
         }
-        const Unlocked unlocked;
+        const ReleaseGil released;
         return PySupervision{own(self.runtime->supervise(options))};
       },
       "contexts"_a, "hypervisor"_a = "idle", nb::kw_only(), "period"_a = SupervisionOptions().period.count(),

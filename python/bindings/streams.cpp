@@ -25,7 +25,7 @@ std::uintptr_t address_of(const PyStream& stream) { return std::bit_cast<std::ui
 
 bool wait_for_work(const PyStream& stream, std::optional<double> timeout) {
   if (!stream.held) throw UsageError("a task's body only queues work; wait for the task");
-  return wait_patiently(timeout, [&](Seconds slice) { return stream.held->wait_for(slice); });
+  return wait_interruptibly(timeout, [&](Seconds slice) { return stream.held->wait_for(slice); });
 }
 
 /// What `Context.stream` returns.
@@ -38,7 +38,7 @@ struct Block {
   nb::typed<nb::object, PyStream> enter() {
     if (entered) throw UsageError("the block has been entered already; call stream() again");
     PyStream stream{.runtime = context.runtime};
-    wait_patiently(std::nullopt, [&](Seconds slice) {
+    wait_interruptibly(std::nullopt, [&](Seconds slice) {
       std::optional<HeldStream> held = context.context->try_stream(slice);
       if (!held) return false;
       stream.stream = held->get();
@@ -58,7 +58,7 @@ struct Block {
     const nb::object shown = std::move(entered);
     PyStream& stream = *nb::inst_ptr<PyStream>(shown);
     stream.stream = nullptr;
-    if (const Unlocked unlocked; true) stream.held->end();
+    if (const ReleaseGil released; true) stream.held->end();
     // After an error in the block its work is still waited for, as that may be using memory that is about to be freed.
     if (waits && !exception[0].is(PyExc_KeyboardInterrupt)) wait_for_work(stream, std::nullopt);
   }

@@ -11,11 +11,13 @@ namespace {
 
 using namespace nb::literals;
 
-nb::list arguments_for(const PythonCall& call, const RunningTask& task, std::optional<int> gpu) {
+/// `view` gives the object for a handle.
+template <class View>
+nb::list arguments_for(const PythonCall& call, const RunningTask& task, View view) {
   nb::list values;
   std::size_t operand = 0;
   for (const auto& [value, array, writable] : call.arguments) {
-    values.append(array ? array->view(task.operand(operand++), writable, gpu) : value);
+    values.append(array ? view(*array, task.operand(operand++), writable) : value);
   }
   return values;
 }
@@ -46,7 +48,7 @@ Task submit_function(const PyContext& context, nb::handle what, const nb::args& 
   const AnyCodelet codelet(call->name, std::move(bodies));
   options.on_done = [call](const std::exception_ptr&) {};  // The task's values are plain bytes, so this keeps the call.
   const std::array values{call.get()};
-  const Unlocked unlocked;
+  const ReleaseGil released;
   return context.context->submit_any(codelet, accesses, std::as_bytes(std::span(values)), options);
 }
 
@@ -70,7 +72,13 @@ PythonCall::PythonCall(nb::handle what, std::shared_ptr<Runtime> owner) : runtim
 }
 
 void PythonCall::run(CpuTask& task) const {
-  call_python([&] { cpu(*arguments_for(*this, task, std::nullopt)); });
+  call_python([&] {
+    std::vector<HostView> views;
+    cpu(*arguments_for(*this, task, [&](const ArrayKind& kind, const Operand& operand, bool writable) {
+      return views.emplace_back(kind, operand, writable).array();
+    }));
+    for (const HostView& view : views) view.write_back();
+  });
 }
 
 void PythonCall::run(CudaTask& task) const {
@@ -79,7 +87,9 @@ void PythonCall::run(CudaTask& task) const {
     const nb::object shown = nb::cast(std::move(stream));
     const std::unique_ptr<PyStream, void (*)(PyStream*)> expires(nb::inst_ptr<PyStream>(shown),
                                                                  [](PyStream* over) { over->stream = nullptr; });
-    cuda(shown, *arguments_for(*this, task, task.device()));
+    cuda(shown, *arguments_for(*this, task, [&](const ArrayKind& kind, const Operand& operand, bool writable) {
+           return kind.view(operand, writable, task.device());
+         }));
   });
 }
 
@@ -90,7 +100,7 @@ void bind_tasks(nb::module_& module, nb::class_<PyContext>& context) {
       .def(
           "wait",
           [](const Task& task, std::optional<double> timeout) {
-            return wait_patiently(timeout, [&](Seconds slice) { return task.wait_for(slice); });
+            return wait_interruptibly(timeout, [&](Seconds slice) { return task.wait_for(slice); });
           },
           "timeout"_a = nb::none(), "Waits, and raises its TaskError if it has one. False if the time is up first.");
   context.def("submit", submit, "what"_a, "arguments"_a, "priority"_a = 0, "after"_a = nb::none(),

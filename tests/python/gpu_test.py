@@ -198,3 +198,14 @@ def test_a_python_function_is_a_task_on_the_gpu(runtime, torch):
     with runtime.context(sms=8) as context, runtime.array(xs) as x, runtime.array(ys[:, ::2]) as y:
         context.submit(sl.Codelet("double", cuda=double), sl.read(x), sl.write(y))
     assert (ys[:, ::2] == 2 * xs).all() and not ys[:, 1::2].any()
+
+
+def test_host_views_of_a_gpu_array_write_through_and_outlive_the_handle(runtime, torch):
+    tensor, kept = torch.ones(1 << 20, device="cuda"), []
+    with runtime.context(cpus=1) as context, runtime.array(tensor) as x:
+        context.submit(lambda values: kept.append(np.add(values, 1, out=values)), sl.read_write(x))
+        with sl.acquire(sl.read_write(x)) as acquired:
+            acquired *= 3
+    assert (tensor == 6).all()
+    assert (kept[0] == 2).all()
+    assert (acquired == 6).all()

@@ -1,13 +1,17 @@
+import ctypes
 import gc
 import os
 import threading
 import time
+import traceback
 import weakref
 
+import ml_dtypes
 import numpy as np
 import pytest
 import smlease as sl
 from conftest import eventually
+from threadpoolctl import threadpool_info
 
 
 @pytest.fixture
@@ -234,3 +238,84 @@ def test_a_stalled_wait_and_a_backlog_say_what_is_in_the_way(capfd):
     task.wait()
     rescuer.join()
     assert "in context 'empty' is parked" in "".join(said)
+
+
+def test_a_handled_failure_keeps_its_traceback_but_nothing_alive(runtime):
+    context, arrays = runtime.context(cpus=1), []
+
+    def inner():
+        local = np.ones(10)
+        arrays.append(weakref.ref(local))
+        raise KeyError("inner")
+
+    def make_task():
+        captured = np.ones(10)
+        arrays.append(weakref.ref(captured))
+
+        def task():
+            try:
+                inner()
+            except KeyError as error:
+                raise ValueError(captured.size) from error
+
+        return task
+
+    for _ in range(3):
+        context.submit(make_task())
+    with pytest.raises(sl.TaskError) as raised:
+        context.wait()
+    text = "".join(traceback.format_exception(raised.value))
+    assert 'in inner\n    raise KeyError("inner")' in text
+    assert "in task\n    raise ValueError(captured.size) from error" in text
+    gc.collect()
+    assert [array() for array in arrays] == [None] * 6
+
+
+class Retyped:
+    """A NumPy array's memory under another of DLPack's type codes, as PyTorch would export it."""
+
+    def __init__(self, array, code):
+        self.array, self.code = array, code
+
+    def __dlpack__(self, **options):
+        capsule = self.array.__dlpack__()
+        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_uint8.from_address(tensor + 20).value = self.code  # After `data`, `device` and `ndim`.
+        return capsule
+
+
+@pytest.mark.parametrize(("name", "code"), [("bfloat16", 4), ("float8_e4m3fn", 10)])
+def test_types_that_numpy_lacks_reach_a_task_as_their_values(runtime, name, code):
+    values = np.array([[1, 2], [3, 4]], getattr(ml_dtypes, name))
+    with runtime.array(Retyped(values.view(f"u{values.itemsize}"), code)) as x:
+        runtime.context(cpus=1).submit(lambda a: np.add(a, a, out=a), sl.read_write(x)).wait()
+        with sl.acquire(sl.read(x)) as seen:
+            assert (seen.dtype, seen.tolist(), seen.flags.writeable) == (values.dtype, [[2, 4], [6, 8]], False)
+
+
+def test_a_type_that_cannot_be_shown_is_named(runtime):
+    with runtime.array(Retyped(np.zeros(2, np.uint8), 3)) as x, pytest.raises(sl.UsageError, match="type 3 of 8 bits"):
+        sl.acquire(sl.read(x)).__enter__()
+
+
+def test_numpys_blas_keeps_to_the_lease_and_has_its_threads_back_afterwards(runtime, two_cores):
+    def blas_threads():
+        return max((pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"), default=1)
+
+    def multiply():
+        process, thread = time.process_time(), time.thread_time()
+        matrix @ matrix
+        seen.append((blas_threads(), (time.thread_time() - thread) / (time.process_time() - process)))
+
+    matrix, seen, before = np.ones((1000, 1000)), [], blas_threads()
+    context = runtime.context(cpus=1)
+    for whole_lease in (False, True):
+        context.submit(multiply, whole_lease=whole_lease).wait()
+    assert all(threads == 1 and share > 0.8 for threads, share in seen), seen
+    eventually(lambda: blas_threads() == before)
+
+    context.resize(cpus="all").wait()
+    if set(context.lease().cpus) == os.sched_getaffinity(0):
+        context.submit(multiply, whole_lease=True).wait()
+        assert seen[-1][0] == before
