@@ -6,9 +6,9 @@
 #include <Kokkos_Core.hpp>
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <type_traits>
-#include <utility>
 
 #ifdef KOKKOS_ENABLE_CUDA
 #include <cuda.h>
@@ -22,7 +22,7 @@
 namespace smlease {
 
 /// Hands out execution spaces to task bodies. Thread-safe. Make one after `Kokkos::initialize`, and destroy it once
-/// its tasks are done and before `Kokkos::finalize`.
+/// its tasks are done and before `Kokkos::finalize`. Contexts may close before or after that.
 class KokkosSpaces {
  public:
   using HostSpace = Kokkos::DefaultHostExecutionSpace;
@@ -58,19 +58,56 @@ class KokkosSpaces {
   }
 
 #ifdef KOKKOS_ENABLE_CUDA
-  /// On `task.stream()`, and so on the task's library SMs. Instances are costly, so one is kept for each stream.
+  KokkosSpaces() = default;
+  KokkosSpaces(const KokkosSpaces&) = delete;
+  KokkosSpaces& operator=(const KokkosSpaces&) = delete;
+  ~KokkosSpaces() {
+    const std::scoped_lock lock(instances_->mutex);
+    instances_->by_stream.clear();
+  }
+
+  /// On `task.stream()`, and so on the task's library SMs. Do not keep it beyond the body.
   [[nodiscard]] Kokkos::Cuda on(const CudaTask& task) {
     cudaStream_t stream = task.stream();
-    const std::scoped_lock lock(cuda_mutex_);
-    const auto [instance, is_new] = instances_.try_emplace({task.device(), stream}, stream);
-    CUcontext pushed = nullptr;
-    if (is_new) cuCtxPopCurrent(&pushed);  // Kokkos leaves one on the thread's stack.
-    return instance->second;
+    const std::scoped_lock lock(instances_->mutex);
+    auto& instance = instances_->by_stream[stream];
+    if (instance) return *instance;
+    task.cuda().before_stream_ends([instances = instances_, stream] { instances->end(stream); });
+    instance = make_instance(stream);
+    return *instance;
   }
 
  private:
-  std::mutex cuda_mutex_;
-  std::map<std::pair<int, cudaStream_t>, Kokkos::Cuda> instances_;
+  /// Instances are costly, so one is kept for each stream. Kokkos uses the stream when it destroys one, so each ends
+  /// with its stream or with the `KokkosSpaces`, whichever is first.
+  struct Instances {
+    std::mutex mutex;
+    std::map<cudaStream_t, std::unique_ptr<Kokkos::Cuda>> by_stream;
+
+    void end(cudaStream_t stream) {
+      const std::scoped_lock lock(mutex);
+      auto entry = by_stream.extract(stream);
+      // After a device fault, Kokkos would abort the program.
+      if (entry && cudaStreamSynchronize(stream) != cudaSuccess) static_cast<void>(entry.mapped().release());
+    }
+  };
+
+  static std::unique_ptr<Kokkos::Cuda> make_instance(cudaStream_t stream) {
+#if KOKKOS_VERSION >= 40300
+    // From this version on, Kokkos pushes the stream's context on the thread's stack and leaves it there.
+    CUcontext before = nullptr;
+    cuCtxGetCurrent(&before);
+    auto instance = std::make_unique<Kokkos::Cuda>(stream);
+    CUcontext pushed = nullptr;
+    cuCtxPopCurrent(&pushed);
+    cuCtxSetCurrent(before);
+    return instance;
+#else
+    return std::make_unique<Kokkos::Cuda>(stream);
+#endif
+  }
+
+  std::shared_ptr<Instances> instances_ = std::make_shared<Instances>();
 #endif
 
  private:

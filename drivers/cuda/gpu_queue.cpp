@@ -30,6 +30,7 @@ GpuQueue::GpuQueue(CudaDevice& device, const QueueOptions& options)
 GpuQueue::~GpuQueue() {
   const ContextScope scope(context_);
   timeline_.close();
+  for (const auto& action : end_actions_) action();
   for (const auto& [library, handle] : handles_) device_->handles().put_back(*library, handle);
   device_->release(cublas_workspace_, kCublasWorkspaceBytes);
 }

@@ -7,6 +7,8 @@
 
 #include <list>
 #include <map>
+#include <utility>
+#include <vector>
 
 namespace smlease::detail {
 
@@ -33,6 +35,7 @@ class GpuQueue final : public CudaQueue {
   void launch(const KernelCall& call) override;
   [[nodiscard]] cudaStream_t stream() override;
   void follow(cudaStream_t producer) override;
+  void before_stream_ends(std::function<void()> action) override { end_actions_.push_back(std::move(action)); }
   [[nodiscard]] cublasHandle_t cublas() override;
   [[nodiscard]] void* handle(const CudaLibrary& library) override;
 
@@ -61,6 +64,7 @@ class GpuQueue final : public CudaQueue {
   Timeline timeline_;
   EventPool events_;
   std::map<const CudaLibrary*, void*> handles_;
+  std::vector<std::function<void()>> end_actions_;
   void* cublas_workspace_ = nullptr;
   SmSet library_sms_;
   TaskState task_;

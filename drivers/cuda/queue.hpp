@@ -34,6 +34,9 @@ class CudaQueue : public Queue {
   /// Later work on `stream()` starts after what is queued on `producer`, another stream of this GPU, now.
   virtual void follow(cudaStream_t producer) = 0;
 
+  /// Has `action`, which must not throw, called when the queue ends: after its work, while `stream()` is still valid.
+  virtual void before_stream_ends(std::function<void()> action) = 0;
+
   /// A handle that is set to `stream()`, with a workspace that no other queue uses. Valid until the task ends.
   [[nodiscard]] virtual cublasHandle_t cublas() = 0;
 

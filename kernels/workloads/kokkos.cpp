@@ -58,7 +58,7 @@ class KokkosWorkload final : public Workload {
     const auto stencil = codelet_for(data.options.devices, "kokkos", stencil_cpu, stencil_cuda);
     const auto add = [this, stencil, n, grid = data.noise(n * n, kInput)](Context& context, const Call& call,
                                                                           const Vector<float>& y) {
-      return context.submit(stencil, &*spaces_, call, n, read(grid), read_write(y));
+      return context.submit(stencil, &spaces_, call, n, read(grid), read_write(y));
     };
     const auto expected = [n](std::size_t i) { return Expected{laplacian(kInput, n, i / n, i % n)}; };
     stencil_ = make_accumulator(data, {cut(n * n, data.options.parts, n), add, expected});
@@ -66,13 +66,10 @@ class KokkosWorkload final : public Workload {
 
   Request submit(Context& context, bool native) override { return stencil_->submit(context, native); }
 
-  std::optional<std::string> fault() override {
-    spaces_.emplace();  // The old ones are on streams that end with the run.
-    return stencil_->fault();
-  }
+  std::optional<std::string> fault() override { return stencil_->fault(); }
 
  private:
-  std::optional<KokkosSpaces> spaces_{std::in_place};
+  KokkosSpaces spaces_;
   std::unique_ptr<Workload> stencil_;
 };
 

@@ -55,6 +55,17 @@ class Cuda : public DeviceTest {
   std::function<void()> while_waiting_ = [] {};
 };
 
+TEST_F(Cuda, AnActionAtTheQueuesEndFindsItsStreamValidAndIdle) {
+  cudaStream_t stream = queue().stream();
+  std::vector<cudaError_t> found;
+  queue().before_stream_ends([&] { found.push_back(cudaStreamQuery(stream)); });
+  queue_->begin_task(group(1) | group(2));
+  static_cast<void>(queue().stream());
+  EXPECT_TRUE(found.empty());
+  queue_.reset();
+  EXPECT_EQ(found, std::vector{cudaSuccess});
+}
+
 TEST_F(Cuda, AnyMixOfKernelsAndCopiesRunsInProgramOrder) {
   constexpr int kCount = 300'000;  // Several pieces, when staged.
   constexpr std::size_t kBytes = kCount * sizeof(std::uint32_t);
