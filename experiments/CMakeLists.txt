@@ -10,7 +10,7 @@ target_sources(smlease_experiments PRIVATE catalog.cpp
   results/csv.cpp results/folder.cpp results/own_files.cpp results/point_files.cpp
   results/records.cpp results/rows.cpp results/table.cpp
   run/client.cpp run/allotment.cpp run/fit.cpp run/metrics.cpp run/placement.cpp run/runner.cpp run/schedule.cpp
-  run/sensors.cpp run/trial_run.cpp run/timeline.cpp
+  run/sensors.cpp run/trial_run.cpp run/unleased_time.cpp run/timeline.cpp
   studies/capacity.cpp studies/compare.cpp studies/goal.cpp studies/pairs.cpp studies/progress.cpp studies/ready_made.cpp studies/scale.cpp
   studies/search.cpp studies/study.cpp studies/tune.cpp)
 target_link_libraries(smlease_experiments PUBLIC smlease_kernels

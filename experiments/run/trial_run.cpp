@@ -1,6 +1,8 @@
 #include <smlease/experiments/run/trial_run.hpp>
 
 #include <sched.h>
+#include <smlease/common/threading/start_thread.hpp>
+#include <smlease/experiments/run/unleased_time.hpp>
 
 #include <algorithm>
 #include <thread>
@@ -127,7 +129,7 @@ Supervision TrialRun::supervise() {
     const Placement& placement = placement_.tenants[i];
     Supervised& supervised =
         options.contexts.emplace_back(Supervised{.context = tenants_[i].context, .weight = tenant.lease.weight});
-    if (placement.devices.cpu) supervised.cpus = tenant.lease.cpu_limits;
+    if (placement.computes_on_cores()) supervised.cpus = tenant.lease.cpu_limits;
     if (placement.devices.cuda) supervised.sms = tenant.lease.sm_limits;
     if (tenant.deadline_us) supervised.latency_target = from_microseconds(*tenant.deadline_us);
     supervised.requests = [&client = clients_[i]] { return client.report(); };
@@ -144,7 +146,7 @@ void TrialRun::start_clients() {
         clients_.emplace_back(Client::Options{submit, tenant.arrivals, std::move(setups_[i].schedule),
                                               tenant.deadline_us, spins, trial_.hypervisor.type != nullptr},
                               clock_);
-    threads_.push_back(std::async(std::launch::async, [this, &client] {
+    threads_.push_back(detail::start_async("to send requests", [this, &client] {
       keep_thread_on(placement_.spare);
       client.run();
     }));
@@ -192,6 +194,7 @@ std::vector<GpuReading> TrialRun::watch(const Sensors& sensors, const std::atomi
   wait_until([&] { return clock_.now() >= 0; });
   for (TenantState& state : tenants_) state.at_start = state.context.stats();
   note_cores();
+  const UnleasedTime unleased;
   const std::vector<GpuReading> before = sensors.read();
   // A tenant that saturates does not end the run: its neighbours are compared with runs alone of the full length.
   wait_until([&] {
@@ -202,6 +205,10 @@ std::vector<GpuReading> TrialRun::watch(const Sensors& sensors, const std::atomi
   for (TenantState& state : tenants_) state.at_end = state.context.stats();
   std::vector<GpuReading> readings = sensors.read();
   for (std::size_t gpu = 0; gpu < readings.size(); ++gpu) readings[gpu].joules -= before[gpu].joules;
+  std::vector<CpuSet> leases;
+  leases.reserve(tenants_.size());
+  for (const TenantState& state : tenants_) leases.push_back(state.context.lease().cpus);
+  unleased_caveat_ = unleased.caveat(leases);
 
   // Every tenant keeps working until the last has been measured.
   wait_until(
@@ -243,6 +250,7 @@ Outcome TrialRun::outcome_of(std::size_t tenant) {
   Outcome outcome = clients_[tenant].outcome();
   outcome.fault = setups_[tenant].workload->fault();
   outcome.caveat = setups_[tenant].workload->caveat(setups_[tenant].service_seconds);
+  if (unleased_caveat_) outcome.caveat = (outcome.caveat ? *outcome.caveat + "; " : "") + *unleased_caveat_;
   outcome.cpus = state.lease.cpus;
   outcome.sms = state.lease.sms;
   outcome.library_sms = state.lease.library_sms;

@@ -75,6 +75,7 @@ class TrialRun {
   RunClock clock_;
   std::optional<TimelineBuilder> timeline_;
   std::deque<Client> clients_;
+  std::optional<std::string> unleased_caveat_;
   std::vector<std::future<void>> threads_;
 };
 

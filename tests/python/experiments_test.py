@@ -1,6 +1,8 @@
 import ctypes
+import hashlib
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -150,6 +152,16 @@ def test_results_say_when_tenants_fought_for_the_gil(two_cores):
     frame = run(counted(hold_the_gil, hold_the_gil, sharing=["fixed"]), out="out")
     assert frame.caveat.str.contains("GIL").any()  # The GIL is not fair: it may hold up only one of them.
     assert "through the GIL" in write_report("out").read_text()
+
+
+def test_results_say_when_a_pool_computed_outside_the_leases(two_cores):
+    block = bytes(1 << 22)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()  # Its thread starts here, and so may use any core.
+        frame = run(scenario(lambda: pool.submit(hashlib.sha256, block).result(), nap, sharing=["fixed"], seconds=1))
+    assert frame.query("label == 'fixed'").caveat.str.contains("threads that no lease holds").all()
+    frame = run(scenario(lambda: hashlib.sha256(block), nap, sharing=["fixed"]))
+    assert not frame.caveat.str.contains("no lease").any()
 
 
 def test_failures_wrong_results_and_bad_input_raise():
