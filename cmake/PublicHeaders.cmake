@@ -15,6 +15,7 @@ set(documented_headers
   experiments/studies/study.hpp
   interfaces/views/eigen.hpp
   interfaces/views/kokkos.hpp
+  kernels/cg/solver.hpp
   kernels/cholesky/factorization.hpp
   partition/cuda/kernel.cuh
   partition/cuda/lane.hpp
@@ -79,6 +80,7 @@ set(supporting_headers
   kernels/cholesky/codelets.hpp
   kernels/cholesky/tiled_matrix.hpp
   kernels/parameters.hpp
+  kernels/support/matrix_market.hpp
   kernels/workload.hpp
   partition/amount.hpp
   partition/cuda/device/barriers.cuh

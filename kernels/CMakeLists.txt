@@ -12,6 +12,7 @@ endfunction()
 smlease_add_library(smlease_kernels kernels)
 target_sources(smlease_kernels PRIVATE parameters.cpp sm_probe.cpp workload.cpp
   support/accumulator.cpp support/setup.cpp support/matrix_market.cpp support/products.cpp support/text_file.cpp
+  cg/solver.cpp cg/steps_cpu.cpp cg/steps_opencl.cpp workloads/cg.cpp
   workloads/cholesky.cpp workloads/folds.cpp workloads/gemm.cpp workloads/mlp.cpp workloads/spmv.cpp
   workloads/streaming.cpp workloads/stressors.cpp)
 target_link_libraries(smlease_kernels PUBLIC smlease PRIVATE smlease_cholesky Eigen3::Eigen)
@@ -19,11 +20,11 @@ target_compile_definitions(smlease_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 smlease_embed(smlease_kernels opencl.cl)
 
 if(SMLEASE_WITH_CUDA)
-  target_sources(smlease_kernels PRIVATE cuda/launches.cu cuda/present.cpp)
+  target_sources(smlease_kernels PRIVATE cg/steps_cuda.cu cuda/launches.cu cuda/present.cpp)
   smlease_add_untransformed(smlease_kernels cuda/launches.cu)
-  target_link_libraries(smlease_kernels PRIVATE CUDA::cublas)
+  target_link_libraries(smlease_kernels PRIVATE CUDA::cublas CUDA::cusparse)
 else()
-  target_sources(smlease_kernels PRIVATE cuda/absent.cpp)
+  target_sources(smlease_kernels PRIVATE cg/steps_cuda_absent.cpp cuda/absent.cpp)
 endif()
 
 if(SMLEASE_WITH_KOKKOS)

@@ -14,9 +14,9 @@ std::string Devices::to_string() const {
 
 std::vector<WorkloadType> builtin_workloads() {
   using namespace kernels;
-  std::vector types{axpy_type(),       gemm_type(),      chain_type(), blas_gemm_type(), mlp_type(),
-                    cholesky_type(),   stencil_type(),   spmv_type(),  reduction_type(), histogram_type(),
-                    arithmetic_type(), bandwidth_type(), l2_type()};
+  std::vector types{axpy_type(),      gemm_type(),       chain_type(),     blas_gemm_type(), mlp_type(),
+                    cholesky_type(),  stencil_type(),    spmv_type(),      cg_type(),        reduction_type(),
+                    histogram_type(), arithmetic_type(), bandwidth_type(), l2_type()};
   if (const auto kokkos = kokkos_type()) types.push_back(*kokkos);
   return types;
 }

@@ -115,7 +115,7 @@ class MatrixParser {
         lines_.fail(fmt::format("the entries at row {}, column {} add up to more than single precision holds",
                                 kept->row + 1, kept->column + 1));
       }
-      kept->value = static_cast<float>(sum);
+      kept->value = sum;
     }
     entries.erase(kept, entries.end());
     return entries;
@@ -148,7 +148,7 @@ class MatrixParser {
     return static_cast<std::uint32_t>(value);
   }
 
-  float real(std::string_view word) {
+  double real(std::string_view word) {
     auto value = text::to_number(word);
     if (!value) {
       std::string spelled = text::lower(word);
@@ -162,7 +162,7 @@ class MatrixParser {
     if (!value || std::isnan(*value) || std::abs(*value) > std::numeric_limits<float>::max()) {
       lines_.fail(fmt::format("{} is not a finite single-precision number", text::quote(word)));
     }
-    return static_cast<float>(*value);
+    return *value;
   }
 
   text::Lines lines_;

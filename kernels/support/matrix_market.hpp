@@ -5,12 +5,14 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::kernels {
 
 struct SparseEntry {
   std::uint32_t row = 0;
   std::uint32_t column = 0;
-  float value = 0;
+  double value = 0;  ///< Within the range of `float`.
 
   friend bool operator==(const SparseEntry&, const SparseEntry&) = default;
 };
@@ -29,3 +31,5 @@ struct SparseMatrix {
 [[nodiscard]] SparseMatrix read_matrix_market(const std::string& path);
 
 }  // namespace smlease::kernels
+
+#pragma GCC visibility pop

@@ -12,6 +12,7 @@ namespace smlease::kernels {
 [[nodiscard]] WorkloadType cholesky_type();
 [[nodiscard]] WorkloadType stencil_type();
 [[nodiscard]] WorkloadType spmv_type();
+[[nodiscard]] WorkloadType cg_type();
 [[nodiscard]] WorkloadType reduction_type();
 [[nodiscard]] WorkloadType histogram_type();
 [[nodiscard]] WorkloadType arithmetic_type();

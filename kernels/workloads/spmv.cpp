@@ -52,7 +52,7 @@ Rows read_rows(const std::string& path) {
   for (const SparseEntry& entry : matrix.entries) {
     ++rows.starts[entry.row + 1];
     rows.columns.push_back(entry.column);
-    rows.values.push_back(entry.value);
+    rows.values.push_back(static_cast<float>(entry.value));
   }
   std::partial_sum(rows.starts.begin(), rows.starts.end(), rows.starts.begin());
   // A device has no empty buffers.

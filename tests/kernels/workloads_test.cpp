@@ -38,6 +38,8 @@ const Case kCases[] = {
     {"cholesky", {{{"n", 150.0}, {"tile", 32.0}}}},
     {"cholesky", {{{"n", 1.0}}}},
     {"spmv", {{{"n", 5001.0}}}},
+    {"cg", {{{"n", 23.0}, {"iterations", 5.0}}}},
+    {"cg", {{{"n", 1.0}, {"iterations", 3.0}}}},
     {"reduction", {{{"n", 100'003.0}}}},
     {"histogram", {{{"n", 100'003.0}}}},
     {"arithmetic", {{{"blocks", 5.0}, {"block_us", 100.0}}}},

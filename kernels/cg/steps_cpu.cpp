@@ -1,0 +1,47 @@
+#include <smlease/kernels/cg/steps.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+namespace smlease::cg {
+namespace {
+
+double dot_on_core(const double* a, const double* b, std::size_t size) {
+  return std::transform_reduce(a, a + size, b, 0.0);
+}
+
+}  // namespace
+
+const Steps<CpuTask> kCpuSteps{
+    .start =
+        [](CpuTask&, In b, Out x, Out r, Out p, Term rr) {
+          std::ranges::fill(x, 0);
+          std::ranges::copy(b, r.begin());
+          std::ranges::copy(b, p.begin());
+          rr[0] = dot_on_core(b.data(), b.data(), b.size());
+        },
+    .multiply =
+        [](CpuTask&, Indices offsets, Indices columns, In values, std::size_t first, In p, Out q, Term pq) {
+          for (std::size_t row = 0; row < q.size(); ++row) {
+            double sum = 0;
+            for (int entry = offsets[row]; entry < offsets[row + 1]; ++entry) sum += values[entry] * p[columns[entry]];
+            q[row] = sum;
+          }
+          pq[0] = dot_on_core(&p[first], q.data(), q.size());
+        },
+    .advance =
+        [](CpuTask&, Terms rr, Terms pq, In p, In q, Out x, Out r, Term next_rr) {
+          const double alpha = quotient(rr, pq);
+          for (std::size_t i = 0; i < x.size(); ++i) {
+            x[i] += alpha * p[i];
+            r[i] -= alpha * q[i];
+          }
+          next_rr[0] = dot_on_core(r.data(), r.data(), r.size());
+        },
+    .redirect =
+        [](CpuTask&, Terms next_rr, Terms rr, In r, Out p) {
+          const double beta = quotient(next_rr, rr);
+          for (std::size_t i = 0; i < p.size(); ++i) p[i] = r[i] + beta * p[i];
+        }};
+
+}  // namespace smlease::cg

@@ -1,0 +1,106 @@
+#include <smlease/kernels/cg/steps.hpp>
+
+#include <algorithm>
+#include <string>
+
+namespace smlease::cg {
+namespace {
+
+constexpr std::size_t kGroupSize = 64;
+constexpr std::size_t kMostGroups = 1024;
+
+const OpenClProgram& cg_program() {
+  static const OpenClProgram program(R"(
+    #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+    #define IN global const double*
+    #define OUT global double*
+
+    double quotient(IN dividend, IN divisor, ulong terms) {
+      double above = 0, below = 0;
+      for (ulong i = 0; i < terms; ++i) above += dividend[i], below += divisor[i];
+      return below == 0 ? 0 : above / below;
+    }
+
+    // Each work-group stores the sum of its work-items' values.
+    void store_sum(double value, local double* values, OUT sums) {
+      values[get_local_id(0)] = value;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      if (get_local_id(0) != 0) return;
+      for (int i = 1; i < GROUP_SIZE; ++i) value += values[i];
+      sums[get_group_id(0)] = value;
+    }
+
+    kernel void dot_by_group(IN a, ulong first, IN b, ulong size, OUT sums) {
+      local double values[GROUP_SIZE];
+      double sum = 0;
+      for (ulong i = get_global_id(0); i < size; i += get_global_size(0)) sum += a[first + i] * b[i];
+      store_sum(sum, values, sums);
+    }
+
+    kernel void add_up(IN sums, ulong count, OUT total) {
+      local double values[GROUP_SIZE];
+      double sum = 0;
+      for (ulong i = get_local_id(0); i < count; i += GROUP_SIZE) sum += sums[i];
+      store_sum(sum, values, total);
+    }
+
+    kernel void start(IN b, OUT x, OUT r, OUT p) {
+      const size_t i = get_global_id(0);
+      x[i] = 0;
+      r[i] = p[i] = b[i];
+    }
+
+    kernel void multiply(global const int* offsets, global const int* columns, IN values, IN p, OUT q) {
+      const size_t row = get_global_id(0);
+      double sum = 0;
+      for (int entry = offsets[row]; entry < offsets[row + 1]; ++entry) sum += values[entry] * p[columns[entry]];
+      q[row] = sum;
+    }
+
+    kernel void advance(IN rr, IN pq, ulong terms, IN p, IN q, OUT x, OUT r) {
+      const size_t i = get_global_id(0);
+      const double alpha = quotient(rr, pq, terms);
+      x[i] += alpha * p[i];
+      r[i] -= alpha * q[i];
+    }
+
+    kernel void redirect(IN next_rr, IN rr, ulong terms, IN r, OUT p) {
+      const size_t i = get_global_id(0);
+      p[i] = r[i] + quotient(next_rr, rr, terms) * p[i];
+    })",
+                                     "-DGROUP_SIZE=" + std::to_string(kGroupSize));
+  return program;
+}
+
+/// `b` times as much of `a`, from its element `first` on.
+void dot_with_opencl(OpenClTask& task, Address a, std::size_t first, Out b, Term result) {
+  const std::size_t groups = std::min(b.size() / kGroupSize + 1, kMostGroups);
+  const Address sums = task.scratch(groups * sizeof(double));
+  task.launch(cg_program(), "dot_by_group", {groups * kGroupSize, kGroupSize}, a, first, b, b.size(), sums);
+  task.launch(cg_program(), "add_up", {kGroupSize, kGroupSize}, sums, groups, result);
+}
+
+}  // namespace
+
+const Steps<OpenClTask> kOpenClSteps{
+    .start =
+        [](OpenClTask& task, In b, Out x, Out r, Out p, Term rr) {
+          task.launch(cg_program(), "start", {.global = b.size()}, b, x, r, p);
+          dot_with_opencl(task, r.address(), 0, r, rr);
+        },
+    .multiply =
+        [](OpenClTask& task, Indices offsets, Indices columns, In values, std::size_t first, In p, Out q, Term pq) {
+          task.launch(cg_program(), "multiply", {.global = q.size()}, offsets, columns, values, p, q);
+          dot_with_opencl(task, p.address(), first, q, pq);
+        },
+    .advance =
+        [](OpenClTask& task, Terms rr, Terms pq, In p, In q, Out x, Out r, Term next_rr) {
+          task.launch(cg_program(), "advance", {.global = x.size()}, rr, pq, rr.size(), p, q, x, r);
+          dot_with_opencl(task, r.address(), 0, r, next_rr);
+        },
+    .redirect =
+        [](OpenClTask& task, Terms next_rr, Terms rr, In r, Out p) {
+          task.launch(cg_program(), "redirect", {.global = p.size()}, next_rr, rr, rr.size(), r, p);
+        }};
+
+}  // namespace smlease::cg
