@@ -52,6 +52,7 @@ set(supporting_headers
   experiments/input/arrival_file.hpp
   experiments/input/document.hpp
   experiments/input/trace_column.hpp
+  experiments/programs/program_settings.hpp
   experiments/results/folder.hpp
   experiments/results/rows.hpp
   experiments/run/metrics.hpp

@@ -16,7 +16,8 @@ namespace smlease {
 namespace {
 
 constexpr int kStatusOfSignals = 128;
-constexpr auto kExitPollInterval = std::chrono::milliseconds(1);
+constexpr std::chrono::microseconds kShortestPause(20);
+constexpr std::chrono::microseconds kLongestPause(1000);
 
 std::vector<std::string> environment_with(const decltype(ProcessOptions::environment)& changes) {
   std::vector<std::string> entries;
@@ -45,7 +46,12 @@ struct SpawnSettings {
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | (options.own_session ? POSIX_SPAWN_SETSID : 0));
+    sigset_t ignored_here = none;  // By the command, or by Python.
+    sigaddset(&ignored_here, SIGPIPE);
+    sigaddset(&ignored_here, SIGXFSZ);
+    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+    posix_spawnattr_setflags(
+        &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (options.own_session ? POSIX_SPAWN_SETSID : 0));
   }
   SpawnSettings(const SpawnSettings&) = delete;
   SpawnSettings& operator=(const SpawnSettings&) = delete;
@@ -92,10 +98,10 @@ ExitStatus Process::wait() {
 
 std::optional<ExitStatus> Process::wait_for(std::chrono::duration<double> time) {
   const auto start = std::chrono::steady_clock::now();
-  while (!status_) {
+  for (auto pause = kShortestPause; !status_; pause = std::min(2 * pause, kLongestPause)) {
     reap(WNOHANG);
     if (status_ || std::chrono::steady_clock::now() - start >= time) break;
-    std::this_thread::sleep_for(kExitPollInterval);
+    std::this_thread::sleep_for(pause);
   }
   return status_;
 }

@@ -106,6 +106,12 @@ std::string quote(std::string_view text) {
   return fmt::format("'{}{}'", printable(text.substr(0, kQuotedLength)), text.size() > kQuotedLength ? "..." : "");
 }
 
+std::string file_name(std::string text) {
+  constexpr std::string_view kPunctuation = R"( !"#$%&'()*+,./:;<=>?@[\]^`{|}~)";
+  std::ranges::replace_if(text, [&](char letter) { return kPunctuation.find(letter) != std::string_view::npos; }, '-');
+  return text;
+}
+
 std::string unknown(std::string_view what, std::string_view name, const std::vector<std::string>& known) {
   const std::string start = fmt::format("unknown {} {}", what, quote(name));
   if (known.empty()) return start + "; there are none to choose from";

@@ -30,6 +30,9 @@ namespace smlease::text {
 /// `text` for a message: shortened, printable and in quotes.
 [[nodiscard]] std::string quote(std::string_view text);
 
+/// `text` as part of a file's name: with a hyphen for each space and each punctuation mark but the underscore.
+[[nodiscard]] std::string file_name(std::string text);
+
 /// Such as "unknown key 'sedonds'; did you mean 'seconds'? Known: name, seconds".
 [[nodiscard]] std::string unknown(std::string_view what, std::string_view name, const std::vector<std::string>& known);
 

@@ -4,20 +4,23 @@ find_package(yaml-cpp REQUIRED)
 
 smlease_add_library(smlease_experiments experiments)
 target_sources(smlease_experiments PRIVATE catalog.cpp
-  input/arrival_file.cpp input/csv_column.cpp input/csv_rows.cpp input/date_time.cpp input/document.cpp input/heading.cpp
-  input/json_column.cpp input/overrides.cpp input/scenario.cpp
+  input/arrival_file.cpp input/csv_column.cpp input/csv_rows.cpp input/date_time.cpp input/document.cpp
+  input/heading.cpp input/json_column.cpp input/overrides.cpp input/program_reader.cpp input/scenario.cpp
   input/tenant_reader.cpp input/time_column.cpp input/trace_column.cpp
-  results/csv.cpp results/folder.cpp results/own_files.cpp results/point_files.cpp
-  results/records.cpp results/rows.cpp results/table.cpp
-  run/client.cpp run/allotment.cpp run/fit.cpp run/metrics.cpp run/placement.cpp run/runner.cpp run/schedule.cpp
-  run/sensors.cpp run/trial_run.cpp run/unleased_time.cpp run/timeline.cpp
-  studies/capacity.cpp studies/compare.cpp studies/goal.cpp studies/pairs.cpp studies/progress.cpp studies/ready_made.cpp studies/scale.cpp
-  studies/search.cpp studies/study.cpp studies/tune.cpp)
+  programs/command_program.cpp programs/output_log.cpp programs/process_group.cpp programs/program.cpp
+  programs/python_program.cpp
+  results/csv.cpp results/folder.cpp results/own_files.cpp results/point_files.cpp results/records.cpp results/rows.cpp
+  results/table.cpp
+  run/allotment.cpp run/client.cpp run/fit.cpp run/metrics.cpp run/placement.cpp run/program_cores.cpp run/runner.cpp
+  run/schedule.cpp run/sensors.cpp run/timeline.cpp run/trial_run.cpp run/unleased_time.cpp
+  studies/capacity.cpp studies/compare.cpp studies/goal.cpp studies/pairs.cpp studies/progress.cpp
+  studies/ready_made.cpp studies/scale.cpp studies/search.cpp studies/study.cpp studies/tune.cpp)
 target_link_libraries(smlease_experiments PUBLIC smlease_kernels
                       PRIVATE nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES} ${CMAKE_DL_LIBS})
 target_compile_definitions(smlease_experiments PRIVATE
   SMLEASE_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
   SMLEASE_CUDA_TOOLKIT="${CUDAToolkit_VERSION}")
+smlease_embed(smlease_experiments programs/serve_tenant.py)
 smlease_embed(smlease_experiments scenarios/serve-beside-batch.yaml)
 
 add_executable(smlease_command command/commands.cpp command/listings.cpp command/main.cpp

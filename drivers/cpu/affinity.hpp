@@ -11,7 +11,7 @@ namespace smlease::detail {
 /// The cores on which a thread, by default the caller, may run. None if it has ended.
 [[nodiscard]] CpuSet thread_affinity(pid_t thread = 0);
 
-/// Holds a thread of this process, by default the caller, to `cores`. Throws `ResourceError` if Linux refuses.
+/// Holds a thread, by default the caller, to `cores`. Throws `ResourceError` if Linux refuses.
 void set_thread_affinity(const CpuSet& cores, pid_t thread = 0);
 
 /// From now on, the calling thread and those that it starts can change an affinity only with `set_thread_affinity`.

@@ -1,5 +1,6 @@
 #include <smlease/experiments/command/listings.hpp>
 
+#include <smlease/experiments/input/program_reader.hpp>
 #include <smlease/experiments/results/table.hpp>
 #include <smlease/experiments/run/placement.hpp>
 #include <smlease/experiments/studies/study.hpp>
@@ -94,8 +95,8 @@ std::string describe_machine(const Machine& machine) {
 }
 
 std::string describe_catalog(const Catalog& catalog) {
-  return "Workloads\n" + describe_entries(catalog.workloads()) + "\nPolicies\n" + describe_entries(catalog.policies()) +
-         "\nHypervisors\n" + describe_entries(catalog.hypervisors());
+  return "Workloads\n" + describe_entries(catalog.workloads()) + describe_entries(program_types()) + "\nPolicies\n" +
+         describe_entries(catalog.policies()) + "\nHypervisors\n" + describe_entries(catalog.hypervisors());
 }
 
 std::string describe_plan(const Scenario& scenario, const Machine& machine) {

@@ -26,6 +26,7 @@ int measure_point(const CommandLine& line, const Scenario& scenario, std::size_t
   if (folder.load(index)) return kDone;
   const Point& point = scenario.points[index];
   Runner runner(runtime_for(line));
+  runner.program_defaults().log_folder = folder.log_folder();
   check_fits({.points = {point}}, runner.machine());
   folder.save(index, point, runner.run(point), runner.machine());
   return kDone;

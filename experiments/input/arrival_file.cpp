@@ -45,11 +45,12 @@ class TraceReader {
 
   ArrivalTrace read() && {
     const TraceValues values = options_.values.value_or(TraceValues::times);
-    TraceColumn column = read_column(options_.column, values);
+    TraceColumn column = read_column(options_.column, values, options_.with_rows);
     if (!options_.values) require_times(column);
     std::vector<double>& times = trace_.times;
     times = values == TraceValues::counts ? spread_counts(column) : in_seconds(column, values);
     if (values == TraceValues::gaps) std::partial_sum(times.begin(), times.end(), times.begin());
+    if (options_.with_rows) keep_rows(column, values == TraceValues::counts);
     std::ranges::sort(times);
     for (const double first = times.at(0); double& time : times) time -= first;
     note_ignored(column);
@@ -59,10 +60,11 @@ class TraceReader {
  private:
   [[noreturn]] void fail(std::size_t line, std::string_view cause) const { text::Lines("", name_).fail(cause, line); }
 
-  TraceColumn read_column(const std::string& which, TraceValues values) {
+  TraceColumn read_column(const std::string& which, TraceValues values, bool with_rows = false) {
     const std::string name = text::lower(name_);
     const bool json = name.ends_with(".json") || name.ends_with(".jsonl") || name.ends_with(".ndjson");
-    TraceColumn column = (json ? read_json_column : read_csv_column)(text_, name_, {which, values, options_.unit});
+    TraceColumn column =
+        (json ? read_json_column : read_csv_column)(text_, name_, {which, values, options_.unit, with_rows});
     if (column.dates && values != TraceValues::times) fail(column.heading_line, "these are dates, not gaps or counts");
     if (column.empty_rows > 0) {
       if (options_.values.value_or(values) != TraceValues::times) fail(column.first_empty_line, "the row has no value");
@@ -72,6 +74,18 @@ class TraceReader {
     }
     used_.push_back(column.position);
     return column;
+  }
+
+  /// While the times are still in the file's order.
+  void keep_rows(TraceColumn& column, bool counted) {
+    std::vector<std::pair<double, std::size_t>> order;
+    for (std::size_t row = 0; row < column.rows.size(); ++row) {
+      const auto requests = counted ? static_cast<std::size_t>(column.values[row]) : 1;
+      for (std::size_t i = 0; i < requests; ++i) order.emplace_back(trace_.times[order.size()], row);
+    }
+    std::ranges::sort(order);
+    for (const auto& [time, row] : order) trace_.row_of.push_back(row);
+    trace_.rows = std::move(column.rows);
   }
 
   void require_times(const TraceColumn& column) const {

@@ -17,12 +17,16 @@ struct ArrivalFileOptions {
   std::optional<TraceValues> values{};  ///< By default times, and a file that looks like anything else is refused.
   std::string time_column{};            ///< For counts: where each interval starts.
   std::optional<double> interval{};     ///< For counts, in seconds. By default the least step of `time_column`.
+  bool with_rows = false;
 };
 
 struct ArrivalTrace {
   std::vector<double> times{};  ///< Ascending, in seconds after the first.
   std::string reading{};        ///< How the file was read: the columns used and ignored, and the unit.
   std::string omission{};       ///< Which rows were left out, if any.
+
+  std::vector<std::string> rows{};    ///< If asked for: as JSON, in the file's order.
+  std::vector<std::size_t> row_of{};  ///< With them: each time's position there.
 };
 
 /// JSON if `name` ends in .json, .jsonl or .ndjson, and otherwise CSV. Throws `UsageError` with `name`, the line and

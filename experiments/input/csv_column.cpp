@@ -7,6 +7,7 @@
 #include <smlease/experiments/input/time_column.hpp>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <ranges>
@@ -65,6 +66,17 @@ std::optional<char> shared_separator(const CsvRow& header, const CsvRow& row) {
   return row.separator() == ' ' && has_number(row) ? std::nullopt : std::optional(kNoSeparator);
 }
 
+/// Null, a number or text.
+nlohmann::ordered_json cell_value(std::string_view cell) {
+  if (cell.empty()) return nullptr;
+  if (text::to_number(cell)) {
+    if (auto number = nlohmann::ordered_json::parse(cell, nullptr, false); number.is_number()) return number;
+  }
+  std::string words(cell);
+  for (std::size_t at = 0; (at = words.find("\"\"", at)) != std::string::npos; ++at) words.erase(at, 1);
+  return words;
+}
+
 class CsvColumnReader {
  public:
   CsvColumnReader(std::string_view csv, std::string_view name, ColumnRequest request)
@@ -86,6 +98,7 @@ class CsvColumnReader {
       }
       if (const std::string_view cell = own_cell(cells); !cell.empty()) {
         times.add(cell, line);
+        if (request_.with_rows) column_.rows.push_back(row_as_json(cells));
       } else {
         column_.note_empty_row(line);
       }
@@ -99,6 +112,16 @@ class CsvColumnReader {
  private:
   [[nodiscard]] std::string_view own_cell(const std::vector<std::string_view>& cells) const {
     return column_.position < cells.size() ? cells[column_.position] : "";
+  }
+
+  /// An object by the headings, or without them a list.
+  [[nodiscard]] std::string row_as_json(const std::vector<std::string_view>& cells) const {
+    nlohmann::ordered_json row;
+    for (std::size_t i = 0; i < column_.headings.size(); ++i) {
+      auto& value = has_header_ ? row[column_.headings[i]] : row.emplace_back();
+      if (i < cells.size()) value = cell_value(cells[i]);
+    }
+    return row.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
   }
 
   /// Reads what stands above the times, and returns their first row.

@@ -20,6 +20,7 @@ struct Node {
   std::string text{};   ///< Of a scalar.
   std::string place{};  ///< Such as "serve.yaml:12".
   std::vector<Node> children{};
+  bool quoted = false;  ///< A scalar that is text even if it looks like a number.
 
   [[noreturn]] void fail(std::string_view cause) const;
 

@@ -70,6 +70,7 @@ class JsonColumnReader {
   void add(const JsonRow& row, std::size_t line) {
     if (rows_++ == 0) choose_column(row, line);
     const JsonRow cell = cell_of(row, line);
+    if (request_.with_rows && !cell.is_null()) column_.rows.push_back(row.dump());
     if (cell.is_null()) {
       column_.note_empty_row(line);
     } else if (cell.is_number() && cell >= 0) {

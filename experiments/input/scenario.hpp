@@ -4,6 +4,7 @@
 #include <smlease/experiments/catalog.hpp>
 #include <smlease/experiments/input/arrival_file.hpp>
 #include <smlease/experiments/input/document.hpp>
+#include <smlease/experiments/programs/program_settings.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -69,8 +70,9 @@ struct Tenant {
   std::string name{};
   std::string place{};
   std::shared_ptr<const WorkloadType> workload{};
-  Arguments arguments{};  ///< Those that the scenario gives.
-  Devices devices{};      ///< Empty leaves the choice to the machine.
+  std::shared_ptr<const ProgramSettings> program{};  ///< If it runs in a process of its own.
+  Arguments arguments{};                             ///< Those that the scenario gives.
+  Devices devices{};                                 ///< Empty leaves the choice to the machine.
   Arrivals arrivals{};
   LeaseSettings lease{};
   Priority priority = Priority::normal;

@@ -4,6 +4,7 @@
 #include <smlease/common/text.hpp>
 #include <smlease/experiments/input/arrival_file.hpp>
 #include <smlease/experiments/input/heading.hpp>
+#include <smlease/experiments/input/program_reader.hpp>
 
 #include <fmt/format.h>
 
@@ -99,6 +100,15 @@ ArrivalFileOptions read_trace_options(const Node& node) {
   return options;
 }
 
+template <class Type>
+const std::shared_ptr<const Type>& entry_for(const Node& map, std::string_view what,
+                                             const Catalog::Entries<Type>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const auto& entry : entries) names.push_back(entry->name);
+  return entries[map.require("kind").as_choice(what, names)];
+}
+
 }  // namespace
 
 std::string_view to_string(Arrivals::Kind kind) { return kArrivalKinds.at(static_cast<std::size_t>(kind)); }
@@ -129,12 +139,22 @@ std::string read_name(const Node& node) {
 template <class Type>
 Chosen<Type> TenantReader::choose(const Node& node, std::string_view what,
                                   const Catalog::Entries<Type>& entries) const {
-  std::vector<std::string> names;
-  names.reserve(entries.size());
-  for (const auto& entry : entries) names.push_back(entry->name);
   const Node map = node.spelled_out("kind");
-  const auto& type = entries[map.require("kind").as_choice(what, names)];
+  const auto& type = entry_for(map, what, entries);
   return {type, read_arguments(map, type->parameters)};
+}
+
+void TenantReader::read_workload(const Node& node, Tenant& tenant) const {
+  Catalog::Entries<WorkloadType> types = catalog_.workloads();
+  types.insert(types.end(), program_types().begin(), program_types().end());
+  const Node map = node.spelled_out("kind");
+  tenant.workload = entry_for(map, "workload", types);
+  if (!tenant.workload->make) return read_program(map, folder_of(map), tenant);
+  tenant.arguments = read_arguments(map, tenant.workload->parameters);
+  for (const Parameter& parameter : tenant.workload->parameters) {
+    const Node* file = parameter.type == Parameter::Type::file ? map.find(parameter.name) : nullptr;
+    if (file != nullptr) tenant.files.push_back(read_path(*file));
+  }
 }
 
 Chosen<HypervisorType> TenantReader::read_hypervisor(const Node& node) const {
@@ -146,12 +166,14 @@ Tenant TenantReader::read(const Node& node) {
   node.expect_keys({"name", "workload", "arrivals", "lease", "priority", "devices", "deadline_us", "policy"});
   Tenant tenant{.name = read_name(node.require("name")), .place = node.place};
 
-  const Node& workload = node.require("workload");
-  Chosen<WorkloadType> chosen = choose(workload, "workload", catalog_.workloads());
-  tenant.workload = std::move(chosen.type);
-  tenant.arguments = std::move(chosen.arguments);
-
-  if (const Node* arrivals = node.find("arrivals")) tenant.arrivals = read_arrivals(arrivals->spelled_out("kind"));
+  read_workload(node.require("workload"), tenant);
+  if (const Node* arrivals = node.find("arrivals")) {
+    const bool with_rows = tenant.program && !tenant.program->function.empty();
+    tenant.arrivals = read_arrivals(arrivals->spelled_out("kind"), with_rows);
+    if (tenant.program && !tenant.program->progress.empty() && !tenant.arrivals.closed()) {
+      arrivals->fail("a command that reports its 'progress' sets its own pace, so it has no arrivals");
+    }
+  }
   if (const Node* lease = node.find("lease")) tenant.lease = read_lease(*lease);
   if (const Node* priority = node.find("priority")) {
     tenant.priority = static_cast<Priority>(priority->as_choice("priority", {"low", "normal", "high"}));
@@ -159,20 +181,19 @@ Tenant TenantReader::read(const Node& node) {
   if (const Node* devices = node.find("devices")) tenant.devices = read_devices(*devices);
   if (const Node* deadline = node.find("deadline_us")) tenant.deadline_us = deadline->as_number(1, kMostMicroseconds);
   if (const Node* policy = node.find("policy")) {
+    if (tenant.program) policy->fail("a tenant in a process of its own has no tasks for a policy to place");
     const auto [type, arguments] = choose(*policy, "policy", catalog_.policies());
     tenant.policy = type->make(arguments.completed(type->parameters, true));
-  }
-  for (const Parameter& parameter : tenant.workload->parameters) {
-    const Node* file = parameter.type == Parameter::Type::file ? workload.find(parameter.name) : nullptr;
-    if (file != nullptr) tenant.files.push_back(read_path(*file));
   }
   if (tenant.arrivals.times) tenant.files.push_back(read_path(node.require("arrivals").require("file")));
   return tenant;
 }
 
+std::string TenantReader::folder_of(const Node& node) const { return node.place.starts_with("--") ? "." : folder_; }
+
 std::string TenantReader::read_path(const Node& node) const {
   const std::string& path = node.as_text();
-  return path.starts_with('/') || node.place.starts_with("--") || folder_ == "." ? path : folder_ + "/" + path;
+  return path.starts_with('/') || folder_of(node) == "." ? path : folder_ + "/" + path;
 }
 
 Arguments TenantReader::read_arguments(const Node& node, const std::vector<Parameter>& parameters) const {
@@ -203,7 +224,7 @@ Arguments TenantReader::read_arguments(const Node& node, const std::vector<Param
   return arguments;
 }
 
-Arrivals TenantReader::read_arrivals(const Node& node) {
+Arrivals TenantReader::read_arrivals(const Node& node, bool with_rows) {
   node.expect_keys({"kind", "rate", "load", "burst", "depth", "file", "column", "unit", "speed", "values",
                     "time_column", "interval"});
   Arrivals arrivals;
@@ -227,7 +248,7 @@ Arrivals TenantReader::read_arrivals(const Node& node) {
 
   if (paced) read_pace(node, arrivals);
   if (traced) {
-    arrivals.trace = read_trace(node);
+    arrivals.trace = read_trace(node, with_rows);
     arrivals.times = {arrivals.trace, &arrivals.trace->times};
     read_trace_load(node, arrivals);
   }
@@ -238,15 +259,16 @@ Arrivals TenantReader::read_arrivals(const Node& node) {
   return arrivals;
 }
 
-std::shared_ptr<const ArrivalTrace> TenantReader::read_trace(const Node& node) {
-  const ArrivalFileOptions options = read_trace_options(node);
+std::shared_ptr<const ArrivalTrace> TenantReader::read_trace(const Node& node, bool with_rows) {
+  ArrivalFileOptions options = read_trace_options(node);
+  options.with_rows = with_rows;
   const Node* speed = node.find("speed");
   const double factor = speed == nullptr ? 1 : speed->as_number(1e-6, 1e6);
   const Node& file = node.require("file");
   const std::string path = read_path(file);
-  auto& trace = traces_[fmt::format("{:?} {:?} {} {} {:?} {} {}", path, options.column, options.unit.value_or(0),
+  auto& trace = traces_[fmt::format("{:?} {:?} {} {} {:?} {} {} {}", path, options.column, options.unit.value_or(0),
                                     options.values ? static_cast<int>(*options.values) : -1, options.time_column,
-                                    options.interval.value_or(0), factor)];
+                                    options.interval.value_or(0), factor, with_rows)];
   if (trace) return trace;
   ArrivalTrace read;
   try {

@@ -29,10 +29,13 @@ class TenantReader {
   template <class Type>
   [[nodiscard]] Chosen<Type> choose(const Node& node, std::string_view what,
                                     const Catalog::Entries<Type>& entries) const;
+  void read_workload(const Node& node, Tenant& tenant) const;
+  /// What its paths are relative to.
+  [[nodiscard]] std::string folder_of(const Node& node) const;
   [[nodiscard]] std::string read_path(const Node& node) const;
   [[nodiscard]] Arguments read_arguments(const Node& node, const std::vector<Parameter>& parameters) const;
-  [[nodiscard]] Arrivals read_arrivals(const Node& node);
-  [[nodiscard]] std::shared_ptr<const ArrivalTrace> read_trace(const Node& node);
+  [[nodiscard]] Arrivals read_arrivals(const Node& node, bool with_rows);
+  [[nodiscard]] std::shared_ptr<const ArrivalTrace> read_trace(const Node& node, bool with_rows);
 
   const Catalog& catalog_;
   std::string folder_;

@@ -22,6 +22,7 @@ struct ColumnRequest {
   std::string column{};
   TraceValues values = TraceValues::times;
   std::optional<double> unit{};  ///< In seconds. By default what the file says.
+  bool with_rows = false;
 
   /// The position from 0, if `column` is a number.
   [[nodiscard]] std::optional<std::size_t> position() const;
@@ -37,8 +38,9 @@ struct TraceColumn {
   std::vector<std::string> headings{};  ///< Of all columns. Empty ones if the file has no header.
   std::size_t position = 0;
   std::size_t heading_line = 1;
-  std::vector<double> values{};  ///< In the file's order. Date-times are seconds after some moment.
-  std::optional<double> unit{};  ///< In seconds, if the request or the file tells it.
+  std::vector<double> values{};     ///< In the file's order. Date-times are seconds after some moment.
+  std::optional<double> unit{};     ///< In seconds, if the request or the file tells it.
+  std::vector<std::string> rows{};  ///< If asked for: the whole row of each value, as JSON.
   bool dates = false;
   std::size_t empty_rows = 0;  ///< Those with nothing in this column, which are left out.
   std::size_t first_empty_line = 0;

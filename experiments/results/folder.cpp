@@ -2,6 +2,7 @@
 
 #include <smlease/common/atomic_file.hpp>
 #include <smlease/common/error.hpp>
+#include <smlease/common/text.hpp>
 #include <smlease/experiments/results/csv.hpp>
 #include <smlease/experiments/results/own_files.hpp>
 #include <smlease/experiments/results/point_files.hpp>
@@ -63,7 +64,7 @@ bool holds_results(const fs::path& folder) {
   // A point's requests are written before its record, and are nothing without it.
   return std::ranges::any_of(own_files(folder), [&](const fs::path& file) {
     const bool requests = file.parent_path() == folder / "points" && file.extension() == ".csv";
-    return !requests && !AtomicFile::is_draft(file.string());
+    return !requests && file.extension() != ".log" && !AtomicFile::is_draft(file.string());
   });
 }
 
@@ -83,9 +84,7 @@ std::optional<fs::path> file_in_the_way(const fs::path& folder, const FolderOpti
 }
 
 fs::path default_path(const Scenario& scenario, const Json& manifest, const FolderOptions& options) {
-  std::string name = scenario.name;
-  constexpr std::string_view kPunctuation = R"( !"#$%&'()*+,./:;<=>?@[\]^`{|}~)";
-  std::ranges::replace_if(name, [&](char c) { return kPunctuation.find(c) != std::string_view::npos; }, '-');
+  const std::string name = text::file_name(scenario.name);
   for (int number = 1;; ++number) {
     fs::path path = fs::path("results") / (number == 1 ? name : fmt::format("{}-{}", name, number));
     if (file_in_the_way(path, options, scenario.points.size())) continue;

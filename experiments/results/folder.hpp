@@ -34,6 +34,7 @@ class ResultFolder {
   ~ResultFolder();
 
   [[nodiscard]] const std::string& path() const;
+  [[nodiscard]] std::string log_folder() const { return path() + "/logs"; }
 
   /// Empty if the point has not been saved, or its files are damaged.
   [[nodiscard]] std::optional<PointRows> load(std::size_t index) const;

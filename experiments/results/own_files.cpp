@@ -23,6 +23,7 @@ constexpr auto kBeginnings = std::to_array<std::string_view>({
     R"({"format":,"runs":[)",
     R"({"otherData":{"format":,"truncated":)",
     "format,point_index,",
+    "#smleaselogoftenant",
     "//smleasetaskgraph,format",
     R"(<!doctypehtml><htmllang="en"><metacharset="utf-"><metaname="viewport"content="width=device-width">)"
     R"(<metahttp-equiv="Content-Security-Policy")",
@@ -77,6 +78,9 @@ std::vector<fs::path> own_files(const fs::path& folder) {
     const bool numbered = file.stem().string().find_first_not_of("0123456789") == std::string::npos;
     const bool point = numbered && (file.extension() == ".json" || file.extension() == ".csv");
     if ((point && is_own_file(file)) || AtomicFile::is_draft(file.string())) files.push_back(file);
+  }
+  for (const fs::path& file : files_in(folder / "logs")) {
+    if (file.extension() == ".log" && is_own_file(file)) files.push_back(file);
   }
   return files;
 }

@@ -30,38 +30,36 @@ void Client::run() {
     saturation_backlog_ = std::max(kLeastBacklog, expected / kBacklogDivisor) + options_.arrivals.burst - 1;
     busy_since_ = schedule->at(0);
   }
-  while (!clock_.stopped || !sent_.empty()) {
+  while (!clock_.stopped || unfinished() > 0) {
     const double now = clock_.now();
     update_status(now);
     if (options_.reports) update_report(now);
     const double arrival = next_arrival(now);
     // A finish is noted before the next request is sent, as sending takes time.
-    if (!sent_.empty() && oldest_done_by(std::min(arrival, now + kLongestWait))) {
+    if (unfinished() > 0 && oldest_done_by(std::min(arrival, now + kLongestWait))) {
       note_finish();
     } else if (arrival <= now) {
       requests_.push_back({.arrival = arrival, .queueing = std::max(0.0, now - arrival)});
-      sent_.push_back(options_.submit());
-    } else if (sent_.empty()) {
-      sleep_until(std::min(arrival, now + kLongestWait));
+      options_.server.send(requests_.size() - 1);
+    } else if (unfinished() == 0) {
+      const double idle_from = last_finish_ + options_.linger;
+      if (now >= idle_from) options_.server.note_idle();
+      sleep_until(std::min({arrival, now + kLongestWait, now < idle_from ? idle_from : kNever}));
     }
   }
 }
 
 /// Never, while there is no room to send another.
 double Client::next_arrival(double now) {
-  if (clock_.stopped || sent_.size() >= options_.arrivals.depth) return kNever;
+  if (clock_.stopped || unfinished() >= options_.arrivals.depth) return kNever;
   return options_.schedule ? options_.schedule->at(requests_.size()) : std::max(now, -clock_.warmup);
 }
 
 bool Client::oldest_done_by(double time) {
-  for (Request& tasks = sent_.front(); !tasks.empty(); tasks.pop_back()) {
-    const Task& task = tasks.back();
-    while (!task.done()) {
-      const double left = time - clock_.now();
-      if (left <= 0) return false;
-      if (!options_.spins) static_cast<void>(task.wait_for(Seconds(left)));
-    }
-    task.wait();
+  for (bool done = options_.server.finish_oldest(0); !done;) {
+    const double left = time - clock_.now();
+    if (left <= 0) return false;
+    done = options_.server.finish_oldest(options_.spins ? 0 : left);
   }
   return true;
 }
@@ -77,7 +75,6 @@ void Client::note_finish() {
   Sample& request = requests_[done_++];
   request.latency = now - request.arrival;
   request.queueing = std::max(request.queueing, std::exchange(last_finish_, now) - request.arrival);
-  sent_.pop_front();
   if (options_.reports) {
     const std::scoped_lock lock(report_mutex_);
     report_.latencies.push_back(request.latency);
@@ -102,7 +99,7 @@ void Client::update_status(double now) {
 void Client::update_report(double now) {
   const std::size_t arrived = options_.schedule ? options_.schedule->before(now) : 0;
   const std::scoped_lock lock(report_mutex_);
-  report_.submitted = sent_.size();
+  report_.submitted = unfinished();
   report_.queued = arrived - std::min(arrived, requests_.size());
 }
 

@@ -2,12 +2,11 @@
 
 #include <smlease/experiments/run/result.hpp>
 #include <smlease/experiments/run/schedule.hpp>
-#include <smlease/smlease.hpp>
+#include <smlease/experiments/run/server.hpp>
 
 #include <atomic>
 #include <chrono>
 #include <deque>
-#include <functional>
 #include <limits>
 #include <mutex>
 #include <optional>
@@ -34,17 +33,18 @@ struct RunClock {
 class Client {
  public:
   struct Options {
-    std::function<Request()> submit{};
+    Server& server;
     Arrivals arrivals{};
     std::optional<Schedule> schedule{};  ///< Unless the loop is closed.
     std::optional<double> deadline_us{};
     bool spins = false;    ///< It has a core to itself, so it can poll instead of sleeping.
     bool reports = false;  ///< `report` will be called.
+    double linger = 0;     ///< Seconds without a request before the server is told that it is idle.
   };
 
   Client(Options options, const RunClock& clock) : options_(std::move(options)), clock_(clock) {}
 
-  /// Until the clock is stopped and the last request sent is done. Throws a task's error.
+  /// Until the clock is stopped and the last request sent is done. Throws a request's error.
   void run();
 
   // For another thread to watch while it runs.
@@ -56,6 +56,7 @@ class Client {
   [[nodiscard]] Outcome outcome();
 
  private:
+  [[nodiscard]] std::size_t unfinished() const { return requests_.size() - done_; }
   [[nodiscard]] double next_arrival(double now);
   [[nodiscard]] bool oldest_done_by(double time);
   void sleep_until(double time) const;
@@ -65,8 +66,7 @@ class Client {
 
   Options options_;
   const RunClock& clock_;
-  std::deque<Request> sent_;
-  std::deque<Sample> requests_;  ///< Those that are done come first, and `sent_` has the rest.
+  std::deque<Sample> requests_;  ///< Those that are done come first.
   std::size_t done_ = 0;
   double busy_since_ = -kNever;  ///< The last arrival that found no request waiting.
   std::size_t saturation_backlog_ = 0;

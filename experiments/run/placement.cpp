@@ -56,6 +56,7 @@ class Placer {
     place_cpus();
     for (int gpu = 0; std::cmp_less(gpu, machine_.gpus.size()); ++gpu) place_sms(gpu);
     if (trial_.hypervisor.type && !result_.not_run) check_minima();
+    if (const auto reason = why_programs_cannot_run()) result_.not_run = reason;
     const bool gpu_used = std::ranges::any_of(result_.tenants, [](const Placement& p) { return p.devices.cuda; });
     if (!gpu_used && (trial_.sharing == Sharing::priority || trial_.sharing == Sharing::green)) {
       result_.not_run = machine_.gpus.empty() ? "it needs a CUDA GPU" : "no tenant uses the GPU";
@@ -65,6 +66,22 @@ class Placer {
 
  private:
   [[nodiscard]] bool partitioned() const { return trial_.sharing >= Sharing::green; }
+
+  [[nodiscard]] std::optional<std::string> why_programs_cannot_run() const {
+    for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
+      if (!trial_.tenants[i].program) continue;
+      if (trial_.hypervisor.type) return "a hypervisor does not see the work of a tenant in a process of its own";
+      const Placement& own = result_.tenants[i];
+      for (std::size_t j = 0; j < trial_.tenants.size(); ++j) {
+        const Placement& other = result_.tenants[j];
+        const bool loan = (own.lends && other.borrows && other.computes_on_cores()) ||
+                          (own.borrows && other.lends && !other.cpus.empty());
+        if (loan && !trial_.tenants[j].program)
+          return "tenants in processes of their own lend cores only to each other";
+      }
+    }
+    return std::nullopt;
+  }
 
   /// Lets those among `members` go without who can live on what another of them lends.
   void count_on_loans(const std::vector<std::size_t>& members, std::vector<UnitRequest>& requests) const {
@@ -230,7 +247,8 @@ WorkloadOptions workload_options(const Tenant& tenant, const Machine& machine) {
 }
 
 std::string workload_key(const Tenant& tenant, const WorkloadOptions& options) {
-  return fmt::format("{} {{{}}} on {} {} in {}", tenant.workload->name, options.arguments.to_string(),
+  const std::string program = tenant.program ? tenant.program->folder + tenant.program->parameters : "";
+  return fmt::format("{} {{{}}}{} on {} {} in {}", tenant.workload->name, options.arguments.to_string(), program,
                      options.devices.to_string(), tenant.lease.gpu, options.parts);
 }
 

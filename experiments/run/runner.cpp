@@ -3,7 +3,7 @@
 #include <smlease/experiments/input/arrival_file.hpp>
 #include <smlease/experiments/run/trial_run.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -20,6 +20,9 @@ constexpr double kMemoryShareForIdleWorkloads = 0.25;
 // Alone, a closed loop's throughput is known after a second and 20 requests.
 constexpr double kEnoughSeconds = 1;
 constexpr double kEnoughRequests = 20;
+constexpr std::size_t kRowsToTime = 50;
+
+bool has_rows(const Arrivals& arrivals) { return arrivals.trace && !arrivals.trace->rows.empty(); }
 
 /// Until the trial's time is up or each open tenant has had its requests. Never, if only closed loops can tell.
 double measured_seconds(const Trial& trial, std::vector<TenantSetup>& setups) {
@@ -61,7 +64,7 @@ class Runner::State {
     std::vector<TenantSetup> setups;
     setups.reserve(keys.size());
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      setups.push_back(setup_for(trial, i, workload(keys[i], result.tenants[i]), repeat, result.tenants[i]));
+      setups.push_back(setup_for(trial, i, instance(keys[i], result.tenants[i]), repeat, result.tenants[i]));
     }
     const double seconds = measured_seconds(trial, setups);
     for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -94,6 +97,7 @@ class Runner::State {
   }
 
   void interrupt() { interrupted_ = true; }
+  [[nodiscard]] ProgramDefaults& program_defaults() { return program_defaults_; }
 
   /// After a failed task, their data are invalid.
   void forget_workloads() { instances_.clear(); }
@@ -101,6 +105,7 @@ class Runner::State {
  private:
   struct Instance {
     std::unique_ptr<Workload> workload{};
+    std::unique_ptr<Program> program{};
     double bytes = 0;
   };
 
@@ -115,13 +120,14 @@ class Runner::State {
     return keys;
   }
 
-  /// Drops the workloads that this run has no use for, once memory gets short.
+  /// Drops what this run has no use for: programs at once, and workloads when memory gets short.
   void make_room(const std::vector<std::string>& needed, const std::vector<TenantResult>& tenants) {
     for (std::size_t i = 0; i < needed.size(); ++i) {
       const auto& size_of = tenants[i].tenant.workload->bytes;
       if (!instances_.contains(needed[i]) && size_of) instances_[needed[i]].bytes = size_of(tenants[i].options);
     }
     const auto idle = [&](const auto& entry) { return std::ranges::find(needed, entry.first) == needed.end(); };
+    std::erase_if(instances_, [&](const auto& entry) { return entry.second.program && idle(entry); });
     std::size_t smallest = machine().memory_bytes;
     for (const DeviceInfo& gpu : machine().gpus) smallest = std::min(smallest, gpu.memory_bytes);
     double bytes = 0;
@@ -129,9 +135,19 @@ class Runner::State {
     if (bytes > kMemoryShareForIdleWorkloads * static_cast<double>(smallest)) std::erase_if(instances_, idle);
   }
 
-  Workload& workload(const std::string& key, const TenantResult& tenant) {
-    Instance& instance = instances_[key];
-    if (instance.workload) return *instance.workload;
+  /// A setup with nothing but its workload or its program.
+  TenantSetup instance(const std::string& key, const TenantResult& tenant) {
+    Instance& known = instances_[key];
+    if (const auto& settings = tenant.tenant.program; settings && !known.program) {
+      const auto make = settings->run.empty() ? make_python_program : make_command_program;
+      known.program = make({tenant.tenant.name, *settings, program_defaults_, interrupted_});
+    } else if (!settings && !known.workload) {
+      known.workload = make_workload(tenant);
+    }
+    return {.workload = known.workload.get(), .program = known.program.get()};
+  }
+
+  std::unique_ptr<Workload> make_workload(const TenantResult& tenant) {
     ContextOptions options{.name = "preparing " + tenant.tenant.name, .cpus = all};
     if (tenant.options.devices.cuda) {
       options.gpu = tenant.tenant.lease.gpu;
@@ -139,9 +155,9 @@ class Runner::State {
     }
     if (tenant.options.devices.opencl) options.opencl = all;
     Context setup = runtime_.context(options);
-    instance.workload = tenant.tenant.workload->make(runtime_, setup, tenant.options);
+    auto workload = tenant.tenant.workload->make(runtime_, setup, tenant.options);
     setup.wait();
-    return *instance.workload;
+    return workload;
   }
 
   Outcome measure_alone(const Trial& solo, TenantSetup setup, double seconds) {
@@ -155,29 +171,53 @@ class Runner::State {
                        solo.cpus.value);
   }
 
-  double service_seconds(Trial solo, Workload& workload, const TenantResult& tenant) {
+  /// Where requests differ by their rows, it is the mean over rows from all over the trace.
+  double mean_service_seconds(Trial solo, TenantSetup setup, const TenantResult& tenant) {
+    const Arrivals& arrivals = tenant.tenant.arrivals;
+    traces_.insert(arrivals.times);
+    double& known = service_seconds_[fmt::format("{} {}", solo_key(solo, tenant), fmt::ptr(arrivals.trace.get()))];
+    if (known > 0) return known;
+    const std::size_t count = std::min(arrivals.times->size(), kRowsToTime);
+    solo.length = {.seconds = kMostSeconds, .requests = count};
+    solo.tenants[0].arrivals = {.depth = 1};
+    setup.rows = [count, &trace = *arrivals.trace](std::size_t index) -> std::string_view {
+      return trace.rows[trace.row_of[index % count * trace.row_of.size() / count]];
+    };
+    const Outcome timed = measure_alone(solo, setup, kMostSeconds);
+    for (std::size_t i = 0; i < count; ++i) known += timed.samples.at(i).latency / static_cast<double>(count);
+    return known;
+  }
+
+  double service_seconds(Trial solo, TenantSetup setup, const TenantResult& tenant) {
+    if (has_rows(tenant.tenant.arrivals)) return mean_service_seconds(std::move(solo), std::move(setup), tenant);
     const bool sets_rate = tenant.tenant.arrivals.load > 0;
     double& known = service_seconds_[fmt::format("{} {}", solo_key(solo, tenant), sets_rate)];
     if (known > 0) return known;
     solo.length = kCalibration;
     Arrivals& arrivals = solo.tenants[0].arrivals = {.depth = 1};
-    const Outcome tight = measure_alone(solo, {.workload = &workload}, kCalibration.seconds.value());
+    const Outcome tight = measure_alone(solo, setup, kCalibration.seconds.value());
     known = tight.samples.empty() ? 1 / tight.throughput : tight.latency_us.p50 / 1e6;
     if (!sets_rate || tight.samples.size() < kEnoughRequests) return known;
 
     // Back to back, a GPU lowers its clock. A service with pauses is faster, and its load would come out too low.
     arrivals.kind = Arrivals::Kind::periodic;
-    const Schedule relaxed(arrivals, {.rate = kRelaxedLoad / known, .warmup = kCalibration.warmup});
-    const Outcome paused = measure_alone(solo, {&workload, relaxed, known}, kCalibration.seconds.value());
+    setup.schedule = Schedule(arrivals, {.rate = kRelaxedLoad / known, .warmup = kCalibration.warmup});
+    setup.service_seconds = known;
+    const Outcome paused = measure_alone(solo, setup, kCalibration.seconds.value());
     return known = std::fmin(known, paused.latency_us.p50 / 1e6);
   }
 
   /// Also notes the tenant's service time and rate.
-  TenantSetup setup_for(const Trial& trial, std::size_t index, Workload& workload, int repeat, TenantResult& tenant) {
-    TenantSetup setup{.workload = &workload, .service_seconds = service_seconds(alone(trial, index), workload, tenant)};
+  TenantSetup setup_for(const Trial& trial, std::size_t index, TenantSetup setup, int repeat, TenantResult& tenant) {
+    setup.service_seconds = service_seconds(alone(trial, index), setup, tenant);
     tenant.service_us = 1e6 * setup.service_seconds;
     const Arrivals& arrivals = tenant.tenant.arrivals;
     if (arrivals.closed()) return setup;
+    if (has_rows(arrivals)) {
+      setup.rows = [&trace = *arrivals.trace](std::size_t i) -> std::string_view {
+        return trace.rows[trace.row_of.at(i)];
+      };
+    }
     if (!arrivals.times || arrivals.load > 0)
       tenant.rate = arrivals.rate > 0 ? arrivals.rate : arrivals.load / setup.service_seconds;
     setup.schedule.emplace(arrivals,
@@ -206,6 +246,7 @@ class Runner::State {
   Runtime runtime_;
   Sensors sensors_;
   std::atomic<bool> interrupted_ = false;
+  ProgramDefaults program_defaults_;
   std::map<std::string, Instance> instances_;
   std::map<std::string, double> service_seconds_;
   std::map<std::string, std::shared_ptr<const Outcome>> alone_;
@@ -217,6 +258,8 @@ Runner::Runner(const Runtime& runtime) : state_(std::make_unique<State>(runtime)
 Runner::~Runner() = default;
 
 const Machine& Runner::machine() const { return state_->machine(); }
+
+ProgramDefaults& Runner::program_defaults() { return state_->program_defaults(); }
 
 void Runner::interrupt() { state_->interrupt(); }
 

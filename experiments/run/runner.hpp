@@ -23,6 +23,9 @@ class Runner {
 
   [[nodiscard]] const Machine& machine() const;
 
+  /// For the tenants in processes of their own that have not started yet.
+  [[nodiscard]] ProgramDefaults& program_defaults();
+
   /// One run. Each repeat has arrivals of its own, which are the same in every mode. A wrong result is part of what
   /// is returned; a failed task is thrown.
   [[nodiscard]] RunResult run(const Trial& trial, int repeat = 0);

@@ -1,7 +1,7 @@
 #include <smlease/experiments/run/trial_run.hpp>
 
-#include <sched.h>
 #include <smlease/common/threading/start_thread.hpp>
+#include <smlease/drivers/cpu/affinity.hpp>
 #include <smlease/experiments/run/unleased_time.hpp>
 
 #include <algorithm>
@@ -26,8 +26,8 @@ std::chrono::nanoseconds from_microseconds(double value) {
 
 ContextOptions context_options(const Tenant& tenant, const Placement& placement, Sharing sharing) {
   ContextOptions options{.name = tenant.name,
-                         .lends = placement.lends,
-                         .borrows = placement.borrows,
+                         .lends = placement.lends && !tenant.program,
+                         .borrows = placement.borrows && !tenant.program,
                          .shares = sharing <= Sharing::priority,
                          .urgent = tenant.high_priority && sharing != Sharing::shared,
                          .borrow_priority = tenant.lease.borrow_priority,
@@ -43,12 +43,6 @@ ContextOptions context_options(const Tenant& tenant, const Placement& placement,
   return options;
 }
 
-void keep_thread_on(const CpuSet& cpus) {
-  cpu_set_t mask{};
-  for (const int cpu : cpus) CPU_SET(cpu, &mask);
-  if (!cpus.empty()) sched_setaffinity(0, sizeof mask, &mask);
-}
-
 double patience(const TenantSetup& setup) { return kLeastPatience + kRequestsOfPatience * setup.service_seconds; }
 
 }  // namespace
@@ -59,15 +53,22 @@ TrialRun::TrialRun(const Runtime& runtime, const Trial& trial, TrialPlacement pl
       trial_(trial),
       placement_(std::move(placement)),
       setups_(std::move(setups)),
+      program_cores_(trial, placement_),
       tenants_(setups_.size()) {
   for (std::size_t i = 0; i < tenants_.size(); ++i) {
     tenants_[i].context = runtime.context(context_options(trial.tenants[i], placement_.tenants[i], trial.sharing));
     tenants_[i].lease = tenants_[i].context.lease();
+    if (Program* program = setups_[i].program) {
+      tenants_[i].program.emplace(*program, setups_[i].rows, program_cores_, i);
+    } else {
+      tenants_[i].tasks.emplace(*setups_[i].workload, tenants_[i].context, native());
+    }
   }
   for (std::size_t i = 0; i < tenants_.size(); ++i) prime(i);
 }
 
 bool TrialRun::self_sufficient(std::size_t tenant) const {
+  if (tenants_[tenant].program) return true;  // It gets its loans once the others are done.
   const Lease lease = tenants_[tenant].context.lease();
   const Devices held{.cpu = !lease.cpus.empty(), .cuda = !lease.sms.empty(), .opencl = !lease.opencl.empty()};
   return !(held & placement_.tenants[tenant].devices).empty();
@@ -75,6 +76,7 @@ bool TrialRun::self_sufficient(std::size_t tenant) const {
 
 void TrialRun::prime(std::size_t tenant) {
   TenantState& state = tenants_[tenant];
+  if (state.program) return state.program->prime();
   const Tenant& settings = trial_.tenants[tenant];
   static_cast<void>(setups_[tenant].workload->submit(state.context, native()));
   if (placement_.tenants[tenant].devices.cuda) {
@@ -113,7 +115,9 @@ Measured TrialRun::measure(double seconds, const Sensors& sensors, const std::at
   if (timeline_) {
     std::vector<BusyTimes> all_busy_times;
     all_busy_times.reserve(tenants_.size());
-    for (const TenantState& state : tenants_) all_busy_times.push_back(state.context.busy_times());
+    for (std::size_t i = 0; i < tenants_.size(); ++i) {
+      all_busy_times.push_back(tenants_[i].program ? program_cores_.busy_times(i) : tenants_[i].context.busy_times());
+    }
     measured.timeline = timeline_->build(runtime_.history(), all_busy_times);
   }
   for (std::size_t i = 0; i < tenants_.size(); ++i) measured.tenants.push_back(outcome_of(i));
@@ -140,14 +144,21 @@ Supervision TrialRun::supervise() {
 void TrialRun::start_clients() {
   const bool spins = std::cmp_greater_equal(placement_.spare.size(), tenants_.size() + kRuntimeThreads);
   for (std::size_t i = 0; i < tenants_.size(); ++i) {
-    const auto submit = [this, i] { return setups_[i].workload->submit(tenants_[i].context, native()); };
     const Tenant& tenant = trial_.tenants[i];
+    Server& server = tenants_[i].program ? static_cast<Server&>(*tenants_[i].program) : *tenants_[i].tasks;
     Client& client =
-        clients_.emplace_back(Client::Options{submit, tenant.arrivals, std::move(setups_[i].schedule),
-                                              tenant.deadline_us, spins, trial_.hypervisor.type != nullptr},
+        clients_.emplace_back(Client::Options{.server = server,
+                                              .arrivals = tenant.arrivals,
+                                              .schedule = std::move(setups_[i].schedule),
+                                              .deadline_us = tenant.deadline_us,
+                                              .spins = spins,
+                                              .reports = trial_.hypervisor.type != nullptr,
+                                              .linger = tenant.program ? tenant.lease.linger_us.value_or(0) / 1e6 : 0},
                               clock_);
-    threads_.push_back(detail::start_async("to send requests", [this, &client] {
-      keep_thread_on(placement_.spare);
+    threads_.push_back(detail::start_async("to send requests", [this, &client, &server] {
+      if (!placement_.spare.empty()) detail::set_thread_affinity(placement_.spare);
+      // Also after a failure, or its borrowers would never finish.
+      const std::unique_ptr<Server, void (*)(Server*)> rests(&server, [](Server* done) { done->note_idle(); });
       client.run();
     }));
   }
@@ -191,6 +202,7 @@ std::vector<GpuReading> TrialRun::watch(const Sensors& sensors, const std::atomi
   for (const TenantState& state : tenants_) {
     if (timeline_) state.context.record_busy_times();
   }
+  if (timeline_) program_cores_.record_busy_times();
   wait_until([&] { return clock_.now() >= 0; });
   for (TenantState& state : tenants_) state.at_start = state.context.stats();
   note_cores();
@@ -248,8 +260,8 @@ Outcome TrialRun::outcome_of(std::size_t tenant) {
   if (!self_sufficient(tenant)) give_machine_to(tenant);
   state.context.wait();
   Outcome outcome = clients_[tenant].outcome();
-  outcome.fault = setups_[tenant].workload->fault();
-  outcome.caveat = setups_[tenant].workload->caveat(setups_[tenant].service_seconds);
+  outcome.fault = state.program ? state.program->fault() : setups_[tenant].workload->fault();
+  if (!state.program) outcome.caveat = setups_[tenant].workload->caveat(setups_[tenant].service_seconds);
   if (unleased_caveat_) outcome.caveat = (outcome.caveat ? *outcome.caveat + "; " : "") + *unleased_caveat_;
   outcome.cpus = state.lease.cpus;
   outcome.sms = state.lease.sms;

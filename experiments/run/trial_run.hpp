@@ -2,6 +2,7 @@
 
 #include <smlease/experiments/run/client.hpp>
 #include <smlease/experiments/run/placement.hpp>
+#include <smlease/experiments/run/program_server.hpp>
 #include <smlease/experiments/run/result.hpp>
 #include <smlease/experiments/run/timeline.hpp>
 #include <smlease/kernels/sm_probe.hpp>
@@ -20,6 +21,8 @@ struct TenantSetup {
   Workload* workload = nullptr;
   std::optional<Schedule> schedule{};
   double service_seconds = 0;  ///< If known. It bounds how long the run waits for the tenant.
+  Program* program = nullptr;  ///< In place of a workload.
+  ProgramServer::Rows rows{};
 };
 
 struct Measured {
@@ -45,7 +48,9 @@ class TrialRun {
 
  private:
   struct TenantState {
-    Context context{};
+    Context context{};  ///< That of a program only keeps other contexts off its cores.
+    std::optional<TaskServer> tasks{};
+    std::optional<ProgramServer> program{};
     Lease lease{};
     std::optional<kernels::SmProbe> probe{};
     ContextStats at_start{};
@@ -71,6 +76,7 @@ class TrialRun {
   const Trial& trial_;
   TrialPlacement placement_;
   std::vector<TenantSetup> setups_;
+  ProgramCores program_cores_;
   std::vector<TenantState> tenants_;
   RunClock clock_;
   std::optional<TimelineBuilder> timeline_;

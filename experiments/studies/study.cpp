@@ -46,7 +46,9 @@ Study::Study(Runner& runner, const Scenario& scenario, const Arguments& settings
     : runner_(runner),
       folder_(options.folder, scenario, settings, &runner.machine()),
       progress_(options.progress, runs),
-      digest_(folder_.path(), scenario) {}
+      digest_(folder_.path(), scenario) {
+  runner.program_defaults().log_folder = folder_.log_folder();
+}
 
 PointRows Study::run(const Point& point) {
   const std::string where = point.values.empty() ? "" : " at " + point.to_string();

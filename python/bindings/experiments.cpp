@@ -164,6 +164,7 @@ Catalog catalog_with(const nb::dict& workloads, const nb::dict& hypervisors, con
 
 /// On a thread of its own, so that this one can hear signals.
 StudyResult run_study(std::unique_ptr<Runner> runner, const Scenario& scenario, const StudyOptions& options) {
+  runner->program_defaults().python = nb::cast<std::string>(nb::module_::import_("sys").attr("executable"));
   auto outcome = detail::start_async("for the experiment", [&] { return run_scenario(*runner, scenario, options); });
   std::exception_ptr interruption;
   try {

@@ -1,6 +1,7 @@
 import ctypes
 import hashlib
 import shutil
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -140,6 +141,13 @@ def test_arrivals_can_be_a_frame_or_an_array():
     for arrivals in ({"data": stamps}, {"data": np.array([5, 10, 30]), "values": "gaps", "unit": "ms"}):
         frame = run(scenario(nap) | {"tenants": [{"name": "a", "workload": nap, "arrivals": arrivals}]})
         assert sl.load(frame, "requests").query("label == 'shared'").arrival_s.tolist() == [0, 0.01, 0.04]
+
+
+def test_a_tenant_in_its_own_process_has_this_interpreter(monkeypatch):
+    monkeypatch.setenv("SMLEASE_PYTHON", "/nowhere/python")
+    Path("mine.py").write_text("import sys\ndef make():\n    print(sys.prefix)\n    return lambda: None\n")
+    assert run(counted({"kind": "python", "call": "mine.py:make"}), out="out").throughput.item() > 0
+    assert next(Path("out/logs").iterdir()).read_text().splitlines()[1:] == [sys.prefix]
 
 
 def test_tenants_that_only_sleep_do_not_fight_for_the_gil(two_cores):

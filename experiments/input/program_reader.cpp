@@ -1,0 +1,125 @@
+#include <smlease/experiments/input/program_reader.hpp>
+
+#include <smlease/common/text.hpp>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <regex>
+
+namespace smlease::experiments {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr double kDefaultTimeout = 120;
+constexpr std::size_t kLongestPattern = 500;
+
+nlohmann::ordered_json typed(const Node& node) {
+  if (node.kind == Node::Kind::nothing) return nullptr;
+  if (node.kind != Node::Kind::scalar) {
+    auto all = node.kind == Node::Kind::map ? nlohmann::ordered_json::object() : nlohmann::ordered_json::array();
+    for (const Node& child : node.children) (all.is_object() ? all[child.key] : all.emplace_back()) = typed(child);
+    return all;
+  }
+  if (node.quoted) return node.text;
+  if (const std::string word = text::lower(node.text); word == "true" || word == "false") return word == "true";
+  // JSON's own reading keeps whole numbers whole.
+  if (auto number = nlohmann::ordered_json::parse(node.text, nullptr, false); number.is_number()) return number;
+  const auto number = text::to_number(node.text);
+  return number && std::isfinite(*number) ? nlohmann::ordered_json(*number) : nlohmann::ordered_json(node.text);
+}
+
+std::string as_json(const Node& node) {
+  return typed(node).dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+std::string read_pattern(const Node& node) try {
+  if (node.as_text().size() > kLongestPattern)
+    node.fail(fmt::format("a pattern has at most {} bytes", kLongestPattern));
+  if (std::regex_search("", std::regex(node.text))) node.fail("'progress' must not match an empty line");
+  return node.text;
+} catch (const std::regex_error& error) {
+  node.fail(fmt::format("{} is not a regular expression: {}", text::quote(node.text), error.what()));
+}
+
+void read_command(const Node& node, ProgramSettings& settings, Tenant& tenant) {
+  node.expect_keys({"kind", "run", "progress", "timeout"});
+  const Node& run = node.require("run");
+  if (run.kind != Node::Kind::list && run.text.find(' ') != std::string::npos) {
+    run.fail("no shell reads 'run': give the program and its arguments as a list, such as [python, train.py]");
+  }
+  for (const Node& word : run.items()) {
+    settings.run.push_back(word.kind == Node::Kind::scalar ? word.text : word.as_text());
+    // Later words may name files that it writes.
+    const bool code = settings.run.size() == 1 || word.text.ends_with(".py") || word.text.ends_with(".sh");
+    const fs::path file = fs::path(settings.folder) / word.text;
+    if (std::error_code missing; code && fs::is_regular_file(file, missing)) tenant.files.push_back(file);
+  }
+  if (const Node* progress = node.find("progress")) settings.progress = read_pattern(*progress);
+}
+
+void read_python(const Node& node, ProgramSettings& settings, Tenant& tenant) {
+  const Node& call = node.require("call");
+  const std::size_t colon = call.as_text().rfind(':');
+  if (colon == std::string::npos || !call.text.substr(0, colon).ends_with(".py")) {
+    call.fail("'call' must name a file and a function in it, such as mine.py:make");
+  }
+  settings.file = fs::absolute(fs::path(settings.folder) / call.text.substr(0, colon));
+  settings.function = call.text.substr(colon + 1);
+  if (std::error_code missing; !fs::is_regular_file(settings.file, missing))
+    call.fail(settings.file + ": there is no such file");
+  tenant.files.push_back(settings.file);
+  if (const Node* python = node.find("python")) settings.python = python->as_text();
+
+  Node parameters = node;
+  std::erase_if(parameters.children, [](const Node& child) {
+    const std::string key = text::lower(child.key);
+    return key == "kind" || key == "call" || key == "python" || key == "timeout";
+  });
+  settings.parameters = as_json(parameters);
+}
+
+}  // namespace
+
+const Catalog::Entries<WorkloadType>& program_types() {
+  static const Catalog::Entries<WorkloadType> types = [] {
+    const Parameter timeout = Parameter::number("timeout", kDefaultTimeout,
+                                                "seconds for one request, or for the set-up and the first", 1e-3, 1e9);
+    const auto words = [](const char* name, const char* help) { return Parameter::file(name, help); };
+    const WorkloadType command{
+        .name = "command",
+        .help = "any program, in a process of its own",
+        .parameters = {words("run", "the program and its arguments, as a list"),
+                       words("progress", "a regular expression for each unit of work in its output"), timeout},
+        .devices = {.cpu = true}};
+    const WorkloadType python{.name = "python",
+                              .help = "a function, in a process of its own; other keys are its parameters",
+                              .parameters = {words("call", "FILE.py:FUNCTION, which returns what serves a request"),
+                                             words("python", "the interpreter"), timeout},
+                              .devices = {.cpu = true}};
+    return Catalog::Entries<WorkloadType>{std::make_shared<const WorkloadType>(command),
+                                          std::make_shared<const WorkloadType>(python)};
+  }();
+  return types;
+}
+
+void read_program(const Node& workload, const std::string& folder, Tenant& tenant) {
+  ProgramSettings settings{.folder = folder, .timeout = kDefaultTimeout};
+  (tenant.workload->name == "command" ? read_command : read_python)(workload, settings, tenant);
+  if (const Node* timeout = workload.find("timeout")) settings.timeout = timeout->as_number(1e-3, 1e9);
+  for (const Node& child : workload.children) {
+    if (text::lower(child.key) == "kind") continue;
+    const auto value = typed(child);
+    const bool plain = value.is_number_float() || (value.is_number() && std::abs(value.get<double>()) < 0x1p53);
+    tenant.arguments.values[child.key] = plain               ? ParameterValue(value.get<double>())
+                                         : value.is_string() ? child.text
+                                                             : as_json(child);
+  }
+  tenant.program = std::make_shared<const ProgramSettings>(std::move(settings));
+}
+
+}  // namespace smlease::experiments

@@ -1,0 +1,169 @@
+#include <smlease/experiments/programs/process_group.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/common/text.hpp>
+#include <smlease/common/threading/start_thread.hpp>
+#include <smlease/drivers/cpu/affinity.hpp>
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+namespace smlease::experiments {
+namespace {
+
+constexpr const char* kWatchdog =
+    R"(groups=; while read -r line; do groups=$line; done; for id in $groups; do kill -s KILL -- "-$id"; done)";
+
+// Looking through /proc takes longer than a loan should take to call back.
+constexpr auto kLookAgainAfter = std::chrono::milliseconds(100);
+
+/// The processes or threads that a folder of /proc lists.
+std::vector<pid_t> ids_in(const std::string& folder) {
+  std::vector<pid_t> ids;
+  std::error_code ended;
+  for (std::filesystem::directory_iterator entry(folder, ended), end; entry != end; entry.increment(ended)) {
+    if (const auto id = text::to_number(entry->path().filename().native())) ids.push_back(static_cast<pid_t>(*id));
+  }
+  return ids;
+}
+
+/// The processes of a session, and their descendants that have left it.
+std::set<pid_t> members_of(pid_t session) {
+  std::vector<pid_t> found = ids_in("/proc");
+  std::erase_if(found, [&](pid_t process) { return getsid(process) != session; });
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", found[i]))) {
+      std::ifstream children(fmt::format("/proc/{}/task/{}/children", found[i], thread));
+      for (pid_t child = 0; children >> child;) {
+        if (getsid(child) != session) found.push_back(child);
+      }
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+/// A thread that starts meanwhile may have taken the old cores from its parent, so it looks until it finds no new one.
+void keep_session_on(const CpuSet& cpus, pid_t session) {
+  constexpr int kMostPasses = 8;
+  std::set<pid_t> moved;
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    const std::size_t before = moved.size();
+    for (const pid_t process : members_of(session)) {
+      for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process))) {
+        try {
+          if (moved.insert(thread).second) detail::set_thread_affinity(cpus, thread);
+        } catch (const ResourceError&) {
+          // It has ended.
+        }
+      }
+    }
+    if (moved.size() == before) return;
+  }
+}
+
+}  // namespace
+
+ProcessGroup::ProcessGroup() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot make a socket");
+  }
+  to_watchdog_ = detail::FileDescriptor(ends[0]);
+  const detail::FileDescriptor theirs(ends[1]);
+  watchdog_.emplace(
+      ProcessOptions{.arguments = {"/bin/sh", "-c", kWatchdog},
+                     .descriptors = {{STDIN_FILENO, ends[1]}, {STDOUT_FILENO, ends[1]}, {STDERR_FILENO, ends[1]}},
+                     .own_session = true});
+}
+
+void ProcessGroup::set_groups(std::set<pid_t> groups) {
+  looked_ = std::chrono::steady_clock::now();
+  if (groups == groups_) return;
+  groups_ = std::move(groups);
+  const std::string line = fmt::format("{}\n", fmt::join(groups_, " "));
+  ::send(to_watchdog_.get(), line.data(), line.size(), MSG_NOSIGNAL);
+}
+
+void ProcessGroup::start(ProcessOptions options, const CpuSet& most) {
+  end();
+  options.own_session = true;
+  // A process inherits the cores of the thread that starts it, and the filter that keeps it from choosing others.
+  detail::start_async("to start a tenant", [&] {
+    detail::set_thread_affinity(most);
+    detail::ignore_other_affinity_calls();
+    leader_.emplace(options);
+  }).get();
+
+  const std::scoped_lock lock(mutex_);
+  id_ = leader_->id();
+  set_groups({id_});
+  pinned_ = most;
+  stopped_ = false;
+  enforce();
+}
+
+void ProcessGroup::confine(const CpuSet& cpus) {
+  const std::scoped_lock lock(mutex_);
+  allowed_ = cpus;
+  enforce();
+}
+
+bool ProcessGroup::has_cores() const {
+  const std::scoped_lock lock(mutex_);
+  return !allowed_.empty();
+}
+
+void ProcessGroup::enforce() {
+  if (id_ == 0) return;
+  if (!allowed_.empty() && allowed_ != pinned_) keep_session_on(pinned_ = allowed_, id_);
+  if (std::exchange(stopped_, allowed_.empty()) == allowed_.empty()) return;
+  signal(stopped_ ? SIGSTOP : SIGCONT);
+  if (stopped_ && std::chrono::steady_clock::now() - looked_ > kLookAgainAfter) {
+    find_groups();
+    signal(SIGSTOP);
+  }
+}
+
+void ProcessGroup::find_groups() {
+  std::set<pid_t> groups{id_};
+  for (const pid_t process : members_of(id_)) {
+    if (const pid_t group = getpgid(process); group > 1) groups.insert(group);
+  }
+  // One whose parent has ended is no longer a descendant.
+  std::ranges::copy_if(groups_, std::inserter(groups, groups.end()), [](pid_t known) { return kill(-known, 0) == 0; });
+  set_groups(std::move(groups));
+}
+
+void ProcessGroup::signal(int number) const {
+  for (const pid_t group : groups_) kill(-group, number);
+}
+
+std::optional<ExitStatus> ProcessGroup::wait_for(double seconds) {
+  const auto status = leader_->wait_for(std::chrono::duration<double>(seconds));
+  if (status) kill_known();  // Looking for more would add to the request's latency.
+  return status;
+}
+
+void ProcessGroup::end() {
+  if (const std::scoped_lock lock(mutex_); id_ != 0) find_groups();
+  kill_known();
+}
+
+void ProcessGroup::kill_known() {
+  const std::scoped_lock lock(mutex_);
+  signal(SIGKILL);
+  set_groups({});
+  id_ = 0;
+  leader_.reset();
+}
+
+}  // namespace smlease::experiments

@@ -1,0 +1,57 @@
+#include <smlease/experiments/programs/program.hpp>
+
+#include <smlease/common/error.hpp>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <chrono>
+#include <cmath>
+#include <system_error>
+#include <utility>
+
+namespace smlease::experiments {
+
+Program::Program(Options options) : options_(std::move(options)), log_(options_.defaults.log_folder, options_.tenant) {}
+
+void Program::prepare(const CpuSet& most) {
+  if (most.size() != most_.size()) group_.end();
+  most_ = most;
+}
+
+bool Program::finish_oldest(double seconds) {
+  const auto start = std::chrono::steady_clock::now();
+  if (await_oldest(seconds)) {
+    waited_ = 0;
+    return true;
+  }
+  if (options_.interrupted) throw Error("the run was interrupted");
+  if (group_.has_cores()) waited_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (waited_ > options_.settings.timeout) {
+    fail(fmt::format("did not {} within its 'timeout' of {} s", awaited(), options_.settings.timeout));
+  }
+  return false;
+}
+
+void Program::start(ProcessOptions process) try {
+  const detail::FileDescriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  process.descriptors[STDIN_FILENO] = nothing.get();
+  process.folder = options_.settings.folder;
+  process.environment["CUDA_VISIBLE_DEVICES"] = "";
+  group_.start(std::move(process), most_);
+} catch (const std::system_error& error) {
+  fail(error.what());
+}
+
+void Program::fail(std::string_view cause) const {
+  throw Error(fmt::format("tenant '{}': {}{}", options_.tenant, cause, log_.last_lines()));
+}
+
+bool readable_within(int descriptor, double seconds) {
+  pollfd watched{.fd = descriptor, .events = POLLIN, .revents = 0};
+  const timespec time{static_cast<time_t>(seconds), static_cast<long>(1e9 * std::fmod(seconds, 1))};
+  return ppoll(&watched, 1, &time, nullptr) > 0;
+}
+
+}  // namespace smlease::experiments

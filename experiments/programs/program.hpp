@@ -1,0 +1,80 @@
+// Tenants that run in processes of their own.
+#pragma once
+
+#include <smlease/experiments/programs/output_log.hpp>
+#include <smlease/experiments/programs/process_group.hpp>
+#include <smlease/experiments/programs/program_settings.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace smlease::experiments {
+
+/// Serves a tenant's requests in their order, over many runs. Its process starts with the first request. One thread
+/// uses it at a time, but any may call `confine`. What goes wrong is thrown as `Error`, with the last of its output.
+class Program {
+ public:
+  struct Options {
+    std::string tenant;
+    ProgramSettings settings;
+    ProgramDefaults defaults;
+    const std::atomic<bool>& interrupted;  ///< Makes waits throw.
+  };
+
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  virtual ~Program() = default;
+
+  /// Before a run, with the most cores that it can get there. Thread pools take their size from the cores that a
+  /// process starts on, so one that started on another number is ended.
+  void prepare(const CpuSet& most);
+
+  /// With no cores it is stopped.
+  void confine(const CpuSet& cpus) { group_.confine(cpus); }
+
+  /// Does not wait. `row` is the request's row of a trace, as JSON, or empty.
+  virtual void send(std::size_t index, std::string_view row) = 0;
+
+  /// Whether the oldest unfinished request is done within `seconds`.
+  [[nodiscard]] bool finish_oldest(double seconds);
+
+  /// What is wrong with its results. All requests are done.
+  [[nodiscard]] virtual std::optional<std::string> fault() { return std::nullopt; }
+
+ protected:
+  explicit Program(Options options);
+
+  /// As `finish_oldest`, but may return false early.
+  [[nodiscard]] virtual bool await_oldest(double seconds) = 0;
+
+  /// What a request that times out has failed to do.
+  [[nodiscard]] virtual std::string awaited() const = 0;
+
+  /// Gives it the scenario's folder, no input and no GPU.
+  void start(ProcessOptions process);
+
+  [[noreturn]] void fail(std::string_view cause) const;
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] OutputLog& log() { return log_; }
+  [[nodiscard]] ProcessGroup& group() { return group_; }
+
+ private:
+  Options options_;
+  OutputLog log_;
+  ProcessGroup group_;
+  CpuSet most_;
+  double waited_ = 0;  ///< For the oldest request, while it had cores.
+};
+
+/// Whether a descriptor has something to read, or has been closed, within `seconds`.
+[[nodiscard]] bool readable_within(int descriptor, double seconds);
+
+[[nodiscard]] std::unique_ptr<Program> make_command_program(Program::Options options);
+[[nodiscard]] std::unique_ptr<Program> make_python_program(Program::Options options);
+
+}  // namespace smlease::experiments

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#pragma GCC visibility push(default)
+
+namespace smlease::experiments {
+
+/// What a scenario says about a tenant that runs in a process of its own.
+struct ProgramSettings {
+  std::string folder{};  ///< Where it starts.
+  double timeout = 0;    ///< In seconds, for one request. The first includes the set-up.
+
+  // Of a command.
+  std::vector<std::string> run{};
+  std::string progress{};  ///< A regular expression. Without one, a request is a run of the command to its end.
+
+  // Of a Python function.
+  std::string python{};
+  std::string file{};
+  std::string function{};
+  std::string parameters{};  ///< A JSON object.
+};
+
+/// What an experiment adds to that.
+struct ProgramDefaults {
+  std::string log_folder{};  ///< Empty keeps the output only for error messages.
+  std::string python{};      ///< By default `SMLEASE_PYTHON`, or else python3.
+};
+
+}  // namespace smlease::experiments
+
+#pragma GCC visibility pop

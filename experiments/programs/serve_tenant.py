@@ -1,0 +1,55 @@
+"""python -c THIS REQUESTS REPLIES FILE FUNCTION: serves a tenant of the kind `python`, on two descriptors.
+
+The first line that it reads is the function's parameters, as JSON. Each further one is a request's index and its row of
+a trace, to which it replies with an empty line; or "check", to which it replies with what is wrong, if anything.
+"""
+
+import importlib.util
+import inspect
+import json
+import os
+import sys
+from pathlib import Path
+
+
+def load(file: Path, function: str):
+    """Imports the file as a module, so that what is under `if __name__ == "__main__"` does not run."""
+    sys.path[0] = str(file.parent)
+    sys.argv = [str(file)]
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(spec.name, module)
+    spec.loader.exec_module(module)
+    return getattr(module, function)
+
+
+def wanted_by(serve) -> set:
+    try:
+        return {"index", "row"} & set(inspect.signature(serve).parameters)
+    except ValueError:  # Some compiled functions have no signature.
+        return set()
+
+
+def main(requests: int, replies: int, file: Path, function: str) -> None:
+    for descriptor in (requests, replies):
+        os.set_inheritable(descriptor, False)
+    with os.fdopen(requests, "rb") as lines:
+        serve = load(file, function)(**json.loads(next(lines)))
+        if not callable(serve):
+            sys.exit(f"{function} must return the function that serves one request, not {serve!r}")
+        wanted = wanted_by(serve)
+        for line in lines:
+            reply = b""
+            if line == b"check\n":
+                fault = serve.check() if hasattr(serve, "check") else None
+                reply = b"" if fault is None else (" ".join(str(fault).split()) or "wrong").encode(errors="replace")
+            elif wanted:
+                index, _, row = line.partition(b" ")
+                known = {"index": int(index), "row": json.loads(row) if row.strip() and "row" in wanted else None}
+                serve(**{name: known[name] for name in wanted})
+            else:
+                serve()
+            os.write(replies, reply[:2000] + b"\n")
+
+
+main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4])

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <smlease/contexts/stats.hpp>
+#include <smlease/experiments/programs/program.hpp>
+#include <smlease/experiments/run/placement.hpp>
+
+#include <cstddef>
+#include <map>
+#include <mutex>
+
+namespace smlease::experiments {
+
+/// Holds the programs of one run to their leases, and lends the cores of idle lenders among them to the busy borrowers
+/// of the highest priority. When it ends they are all stopped. Thread-safe once they have been added.
+class ProgramCores {
+ public:
+  ProgramCores(const Trial& trial, const TrialPlacement& placement) : trial_(trial), placement_(placement) {}
+  ProgramCores(const ProgramCores&) = delete;
+  ProgramCores& operator=(const ProgramCores&) = delete;
+  ~ProgramCores();
+
+  void add(std::size_t tenant, Program& program);
+
+  void set_busy(std::size_t tenant, bool busy);
+
+  /// From now on, notes when each had requests and where it could serve them.
+  void record_busy_times();
+  [[nodiscard]] BusyTimes busy_times(std::size_t tenant) const;
+
+ private:
+  struct Member {
+    Program* program = nullptr;
+    bool busy = false;
+    CpuSet working_on{};
+    std::chrono::steady_clock::time_point since{};
+    BusyTimes times{};
+  };
+
+  [[nodiscard]] CpuSet cores_of(std::size_t tenant) const;
+  void note(Member& member, const CpuSet& working_on) const;
+
+  const Trial& trial_;
+  const TrialPlacement& placement_;
+  mutable std::mutex mutex_;
+  std::map<std::size_t, Member> members_;
+  bool recording_ = false;
+};
+
+}  // namespace smlease::experiments

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <smlease/experiments/run/program_cores.hpp>
+#include <smlease/experiments/run/server.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace smlease::experiments {
+
+/// Hands requests to a tenant's own process, and tells `ProgramCores` while it has some.
+class ProgramServer final : public Server {
+ public:
+  /// From a request's index to its row of the trace. Empty for a tenant that has none.
+  using Rows = std::function<std::string_view(std::size_t)>;
+
+  ProgramServer(Program& program, Rows rows, ProgramCores& cores, std::size_t tenant)
+      : program_(program), rows_(std::move(rows)), cores_(cores), tenant_(tenant) {
+    cores.add(tenant, program);
+  }
+
+  void send(std::size_t index) override {
+    program_.send(index, rows_ ? rows_(index) : "");
+    set_busy(true);  // Second, as calling back a loan takes a while.
+  }
+
+  bool finish_oldest(double seconds) override { return program_.finish_oldest(seconds); }
+
+  void note_idle() override { set_busy(false); }
+
+  /// Has it serve one request, and start if need be.
+  void prime() {
+    constexpr double kSlice = 0.01;
+    send(0);
+    while (!finish_oldest(kSlice)) {
+    }
+    note_idle();
+  }
+
+  [[nodiscard]] std::optional<std::string> fault() {
+    set_busy(true);
+    std::optional<std::string> found = program_.fault();
+    note_idle();
+    return found;
+  }
+
+ private:
+  void set_busy(bool busy) {
+    if (std::exchange(busy_, busy) != busy) cores_.set_busy(tenant_, busy);
+  }
+
+  Program& program_;
+  Rows rows_;
+  ProgramCores& cores_;
+  std::size_t tenant_;
+  bool busy_ = false;
+};
+
+}  // namespace smlease::experiments

@@ -1,0 +1,18 @@
+"""The tenants of programs.yaml."""
+
+import hashlib
+import itertools
+import random
+
+
+def make_service(words):
+    """Runs once, outside the measured time."""
+    generator = random.Random(1)
+    text = [generator.randbytes(8) for _ in range(words)]
+    return lambda: sorted(text)
+
+
+if __name__ == "__main__":
+    for step in itertools.count():
+        hashlib.pbkdf2_hmac("sha256", b"secret", b"salt", 20_000)
+        print("step", step)
