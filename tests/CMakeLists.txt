@@ -5,6 +5,10 @@ smlease_add_precompiled_headers(precompiled_for_tests <future> <gmock/gmock.h>)
 target_link_libraries(precompiled_for_tests PRIVATE GTest::gmock)
 target_compile_options(precompiled_for_tests PRIVATE -O0)
 
+if(SMLEASE_SANITIZE STREQUAL thread)
+  set(test_filter TEST_FILTER -*.Damaged*)  # These parse thousands of inputs, on one thread.
+endif()
+
 # Makes one test program, which may use the libraries' internals. Each of its tests runs in a process of its own.
 #
 # GPU marks its tests with the label `gpu`; they skip themselves on machines without one. CUDA is slow to start, so each
@@ -29,11 +33,15 @@ function(smlease_add_test name)
 add_suites([[$<TARGET_FILE:${name}>]] [[${properties}]])\n")
     set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${discovery})
   else()
-    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120 ${properties})
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 ${test_filter}
+                         PROPERTIES TIMEOUT 120 ${properties})
   endif()
 endfunction()
 
 set(folders support partition drivers interfaces contexts faults kernels experiments)
+if(SMLEASE_SANITIZE STREQUAL thread)  # The workloads' arithmetic is slow there, and they have no threads of their own.
+  list(REMOVE_ITEM folders kernels)
+endif()
 if(NOT SMLEASE_SANITIZE)  # These run none of the code, or load it into programs that have no sanitizer.
   list(APPEND folders docs package python)
 endif()
