@@ -1,7 +1,7 @@
 """Runs clang-tidy on many files at once, CUDA sources included, with the flags that a build gives them.
 
-Most of the time goes into headers, so the sources of a target are checked as one file. Only if that fails is each of
-them checked alone, which decides.
+Most of the time goes into headers, so the sources of a target are checked as one file. If that fails, which a clash of
+file-local names can cause too, they are checked by folder and then alone. That decides.
 """
 
 import argparse
@@ -99,8 +99,19 @@ def passes_together(batch: list[Path], commands: dict[Path, list[str]]) -> bool:
         result = tidy(joined, flags)
     if result.returncode != 0:
         finding = next((line for line in result.stdout.splitlines() if "error: " in line), "").partition("error: ")[2]
-        print(f"clang-tidy: checking the sources around {batch[0]} one by one, after: {finding}", flush=True)
+        print(f"clang-tidy: splitting the batch of {batch[0]}, after: {finding}", flush=True)
     return result.returncode == 0
+
+
+def passes(batch: list[Path], commands: dict[Path, list[str]]) -> bool:
+    if len(batch) == 1:
+        return passes_alone(batch[0], commands)
+    if passes_together(batch, commands):
+        return True
+    folders = [[file for file in batch if file.parent == folder] for folder in {file.parent for file in batch}]
+    parts = folders if len(folders) > 1 else [[file] for file in batch]
+    results = [passes(part, commands) for part in parts]
+    return all(results)
 
 
 def batches(files: list[Path], commands: dict[Path, list[str]]) -> list[list[Path]]:
@@ -109,7 +120,8 @@ def batches(files: list[Path], commands: dict[Path, list[str]]) -> list[list[Pat
     for file in files:
         if command := commands.get(file):
             target = command[command.index("-o") + 1].partition(".dir/")[0]
-            grouped[(target, *clang_flags(file, command))].append(file)
+            # The sanitized builds keep the names within a target apart, but they lack the CUDA folders.
+            grouped[(target, str(file.parent.name == "cuda"), *clang_flags(file, command))].append(file)
         else:
             grouped[(str(file),)].append(file)
     return sorted(grouped.values(), key=len, reverse=True)
@@ -130,10 +142,7 @@ def main() -> int:
         files = [file for file in files if file.suffix not in CUDA_SUFFIXES]
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        groups = batches(files, commands)
-        together = list(pool.map(lambda batch: len(batch) > 1 and passes_together(batch, commands), groups))
-        left = [file for batch, passed in zip(groups, together, strict=True) if not passed for file in batch]
-        results = list(pool.map(lambda file: passes_alone(file, commands), left))
+        results = list(pool.map(lambda batch: passes(batch, commands), batches(files, commands)))
     return 0 if all(results) else 1
 
 
