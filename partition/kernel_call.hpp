@@ -40,7 +40,7 @@ struct Extent {
   /// A size that does not fit stays out of range.
   template <class Integer>
   static constexpr std::int64_t widen(Integer size) {
-    const auto wide = static_cast<std::int64_t>(size);
+    const auto wide = static_cast<std::int64_t>(size);  // NOLINT(bugprone-signed-char-misuse)
     return std::is_unsigned_v<Integer> && wide < 0 ? std::numeric_limits<std::int64_t>::max() : wide;
   }
 };

@@ -1,3 +1,4 @@
+#include <smlease/common/error.hpp>
 #include <smlease/experiments/results/csv.hpp>
 #include <smlease/experiments/results/table.hpp>
 #include <smlease/experiments/run/schedule.hpp>

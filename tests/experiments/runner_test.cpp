@@ -138,8 +138,8 @@ TEST_F(Runs, TheTimelineFollowsAHypervisorsChangesOfCores) {
   if (runner_.machine().cores.size() < 2) GTEST_SKIP() << "needs two cores";
   const RunTimeline timeline =
       run({"sharing=elastic", "hypervisor=idle", "warmup=0", "seconds=0.5",
-           "tenants=[{name: a, workload: {kind: nap, ms: 20}, lease: {min_cpus: 0}, "
-           "arrivals: {kind: periodic, rate: 10}}, {name: b, workload: {kind: gemm, n: 256}}]"})
+           ("tenants=[{name: a, workload: {kind: nap, ms: 20}, lease: {min_cpus: 0}, "
+            "arrivals: {kind: periodic, rate: 10}}, {name: b, workload: {kind: gemm, n: 256}}]")})
           .timeline;
   EXPECT_GT(std::ranges::count(timeline.cores, 0, &CoreHolding::tenant), 1);
 }
