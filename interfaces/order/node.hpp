@@ -143,7 +143,12 @@ class alignas(kCacheLine) Node {
       state &= ~kLocked;
       if (word.compare_exchange_weak(state, state | kLocked, std::memory_order_acquire)) break;
     }
-    action();
+    try {
+      action();
+    } catch (...) {
+      word.store(state, std::memory_order_release);
+      throw;
+    }
     word.store(state | flags, std::memory_order_release);
     return true;
   }

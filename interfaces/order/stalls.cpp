@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <new>
 #include <optional>
 
 namespace smlease::detail {
@@ -54,8 +55,13 @@ bool Stalls::wait(const Wait& wait, Clock::time_point deadline,
     const Clock::time_point look = sliced != nullptr ? sliced->next_look_ : kNever;
     met = wait_until(std::min(deadline, look));
     if (met || deadline <= look) break;
-    if (!sliced->inspect_) sliced->inspect_ = inspect_;
-    const Clock::duration rest = sliced->inspect_(wait);
+    Clock::duration rest = kFirstLook;
+    try {
+      if (!sliced->inspect_) sliced->inspect_ = inspect_;
+      rest = sliced->inspect_(wait);
+    } catch (const std::bad_alloc&) {
+      // The stacks of waiting threads may have taken the memory. The wait itself needs none, and goes on.
+    }
     sliced->next_look_ = Clock::now() + rest;
   }
   if (!wait.ending) pause->resume();

@@ -1,6 +1,8 @@
 // When the system has no thread to give, every step ends, with its work done or an error that says so.
 #include "support/tasks.hpp"
 
+#include <smlease/interfaces/order/node.hpp>
+
 #include <gmock/gmock.h>
 #include <pthread.h>
 
@@ -102,6 +104,14 @@ TEST_F(OutOfThreads, AContextThatATaskDropsClosesOnceThereIsAThread) {
   no_threads_.reset();
   runtime_.wait();
   EXPECT_TRUE(closed);
+}
+
+// Stacks can take the last of the address space, so a look at the unfinished tasks may fail half way.
+TEST(OutOfMemory, ALookThatThrowsLeavesTheTaskUnlocked) {
+  detail::Node task;
+  ASSERT_TRUE(task.follow({}));
+  EXPECT_THROW(detail::Node::if_in_use(task.ref(), [] { throw std::bad_alloc(); }), std::bad_alloc);
+  EXPECT_TRUE(detail::Node::if_in_use(task.ref(), [] {}));
 }
 
 TEST_F(OutOfThreads, ThoseThatABurstOfWaitsNeededAreGivenBack) {
