@@ -119,7 +119,7 @@ class CommandQueue final : public OpenClQueue {
   void begin_task(const SmSet& /*library_sms*/) override {
     scratch_.begin_task();
     native_in_use_ = false;
-    if (cores_ != nullptr) move_to(cores_->sub_device());
+    if (cores_ != nullptr) move_to(cores_->sub_device(context_->device()));
   }
 
   cl_command_queue native() override {

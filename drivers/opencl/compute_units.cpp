@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <span>
+#include <utility>
 
 namespace smlease::detail {
 
@@ -19,22 +19,20 @@ bool ComputeUnits::can_hold(const cl::Device& device) {
 }
 
 ComputeUnits& ComputeUnits::of(const cl::Device& device, const cl::Context& context) {
-  static std::mutex mutex;
-  static auto& all = *new std::map<cl_device_id, ComputeUnits>;  // Static contexts may end after it would.
-  const std::scoped_lock lock(mutex);
-  return all.try_emplace(device(), device, context).first->second;
+  static auto& units = *new ComputeUnits(device, context);  // Static contexts may end after it would.
+  return units;
 }
 
 // A native kernel on a sub-device of one unit runs on that unit's thread.
-ComputeUnits::ComputeUnits(cl::Device device, const cl::Context& context)
-    : device_(std::move(device)), threads_(device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()) {
+ComputeUnits::ComputeUnits(const cl::Device& device, const cl::Context& context)
+    : context_(context), threads_(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()) {
   const auto identify = [](void* argument) {
     const CpuSet cores = thread_affinity();
     **static_cast<UnitThread**>(argument) = {gettid(), cores, cores};
   };
   for (int unit = 0; unit < size(); ++unit) {
     cl_int status = CL_SUCCESS;
-    const cl::CommandQueue queue(context, range(unit, 1), cl::QueueProperties::None, &status);
+    const cl::CommandQueue queue(context, range(device, unit, 1), cl::QueueProperties::None, &status);
     check_opencl(status, "create a queue on a sub-device");
     UnitThread* thread = &threads_[unit];
     check_opencl(clEnqueueNativeKernel(queue(), identify, static_cast<void*>(&thread), sizeof(void*), 0, nullptr,
@@ -58,21 +56,21 @@ void ComputeUnits::release(const CoreLease& lease) noexcept try {
   // The process has lost those cores, and Linux has moved the threads off them.
 }
 
-cl::Device ComputeUnits::sub_device(const CoreLease& lease) {
+cl::Device ComputeUnits::sub_device(const cl::Device& device, const CoreLease& lease) {
   const std::scoped_lock lock(mutex_);
   const auto& [first, cores] = assignments_[&lease];
-  return cores.empty() ? cl::Device(nullptr) : range(first, static_cast<int>(cores.size()));
+  return cores.empty() ? cl::Device(nullptr) : range(device, first, static_cast<int>(cores.size()));
 }
 
-const cl::Device& ComputeUnits::range(int first, int count) {
-  if (count == size()) return device_;
-  if (const auto found = ranges_.find({first, count}); found != ranges_.end()) return found->second;
+cl::Device ComputeUnits::range(cl::Device device, int first, int count) {
+  if (count == size()) return device;
+  if (const auto found = ranges_.find({device(), first, count}); found != ranges_.end()) return found->second;
   std::vector<cl_device_partition_property> counts{CL_DEVICE_PARTITION_BY_COUNTS};
   if (first > 0) counts.push_back(first);
   counts.insert(counts.end(), {count, CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0});
   std::vector<cl::Device> parts;
-  check_opencl(device_.createSubDevices(counts.data(), &parts), "create a sub-device");
-  return ranges_.emplace(std::pair(first, count), parts.back()).first->second;
+  check_opencl(device.createSubDevices(counts.data(), &parts), "create a sub-device");
+  return ranges_.emplace(std::tuple(device(), first, count), parts.back()).first->second;
 }
 
 void ComputeUnits::pin_threads() {
@@ -104,9 +102,9 @@ void SubDeviceLease::resize(const CpuSet& cpus) {
   units_.assign(*this, static_cast<int>(longest.data() - cores_.data()), {longest.begin(), longest.end()});
 }
 
-cl::Device SubDeviceLease::sub_device() const {
-  cl::Device device = units_.sub_device(*this);
-  if (device() != nullptr) return device;
+cl::Device SubDeviceLease::sub_device(const cl::Device& device) const {
+  cl::Device part = units_.sub_device(device, *this);
+  if (part() != nullptr) return part;
   throw ResourceError(fmt::format(
       "the OpenCL device computes on the host's cores {}, and the context has none of them: give it one with 'cpus', "
       "or leave one unleased",

@@ -7,12 +7,12 @@
 
 #include <map>
 #include <mutex>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 namespace smlease::detail {
 
-/// The threads of PoCL's CPU device, and the cores that they are held to. Thread-safe.
+/// The threads that PoCL's CPU devices share, and the cores that they are held to. Thread-safe.
 ///
 /// Each compute unit is one thread, and a sub-device is a range of consecutive units. Unit `i` stands for the process's
 /// core `i`, so disjoint leases get disjoint sub-devices. Every command wakes all threads, and any of them may do a
@@ -22,17 +22,18 @@ class ComputeUnits {
   /// Whether `device` works in that way. OpenCL itself does not say which thread runs what.
   [[nodiscard]] static bool can_hold(const cl::Device& device);
 
-  /// The threads belong to the process, so all runtimes get the same object. The first call waits for running kernels.
+  /// The threads belong to the process, so all devices and runtimes get the same object. The first call waits for
+  /// running kernels.
   [[nodiscard]] static ComputeUnits& of(const cl::Device& device, const cl::Context& context);
 
-  ComputeUnits(cl::Device device, const cl::Context& context);
+  ComputeUnits(const cl::Device& device, const cl::Context& context);
 
   /// Gives `lease` the units from `first` on, one for each of `cores`.
   void assign(const CoreLease& lease, int first, std::vector<int> cores);
   void release(const CoreLease& lease) noexcept;
 
   /// Null if `lease` has no units.
-  [[nodiscard]] cl::Device sub_device(const CoreLease& lease);
+  [[nodiscard]] cl::Device sub_device(const cl::Device& device, const CoreLease& lease);
 
   [[nodiscard]] int size() const { return static_cast<int>(threads_.size()); }
 
@@ -47,14 +48,15 @@ class ComputeUnits {
     std::vector<int> cores;
   };
 
-  [[nodiscard]] const cl::Device& range(int first, int count);
+  [[nodiscard]] cl::Device range(cl::Device device, int first, int count);
   void pin_threads();
 
-  cl::Device device_;
+  cl::Context context_;  // PoCL may end its threads with its last context.
   std::mutex mutex_;
   std::vector<UnitThread> threads_;
   std::map<const CoreLease*, Assignment> assignments_;
-  std::map<std::pair<int, int>, cl::Device> ranges_;  // Kept for good, since PoCL's queues do not retain their devices.
+  // Kept for good, since PoCL's queues do not retain their devices.
+  std::map<std::tuple<cl_device_id, int, int>, cl::Device> ranges_;
 };
 
 /// Runs kernels on the longest run of neighbouring cores among those that it is given.
@@ -67,7 +69,7 @@ class SubDeviceLease final : public CoreLease {
   void resize(const CpuSet& cpus) override;
 
   /// Throws `ResourceError` if there is no core to run on.
-  [[nodiscard]] cl::Device sub_device() const;
+  [[nodiscard]] cl::Device sub_device(const cl::Device& device) const;
 
  private:
   ComputeUnits& units_;

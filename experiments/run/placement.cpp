@@ -201,7 +201,11 @@ class Placer {
   }
 
   void place_opencl() {
-    std::vector<DeviceInfo> free = machine_.opencl;
+    const std::vector<DeviceInfo>& devices = machine_.opencl;
+    const auto any_uses_cores = [](auto from, auto to) {
+      return std::any_of(from, to, std::mem_fn(&DeviceInfo::uses_cores));
+    };
+    auto free = devices.begin();
     for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
       if (!result_.tenants[i].devices.opencl) continue;
       const Tenant& tenant = trial_.tenants[i];
@@ -210,14 +214,14 @@ class Placer {
       if (std::cmp_greater(count, machine_.opencl.size())) {
         tenant.refuse(fmt::format("it leases {} OpenCL devices of this machine's {}", count, machine_.opencl.size()));
       }
-      if (std::cmp_greater(count, free.size())) {
+      // Tenants get the devices in order. Once none is left, they divide those that use cores by their cores.
+      const auto first = std::exchange(free, free + std::min<std::ptrdiff_t>(count, devices.end() - free));
+      const auto missing = count - (free - first);
+      result_.tenants[i].opencl_uses_cores =
+          missing > 0 ? any_uses_cores(devices.begin(), devices.end()) : any_uses_cores(first, free);
+      if (partitioned() && missing > std::count_if(devices.begin(), first, std::mem_fn(&DeviceInfo::uses_cores))) {
         result_.not_run = "there are too few OpenCL devices to split";
-        continue;
       }
-      // Tenants divide a device that uses cores by their cores, so it stays free.
-      const auto last = free.begin() + count;
-      result_.tenants[i].opencl_uses_cores = std::any_of(free.begin(), last, std::mem_fn(&DeviceInfo::uses_cores));
-      if (partitioned()) free.erase(std::remove_if(free.begin(), last, std::not_fn(&DeviceInfo::uses_cores)), last);
     }
   }
 

@@ -31,7 +31,7 @@ void Ledger::close(HolderId holder, std::optional<HolderId> heir) {
   std::erase_if(holders_, [&](const Holder& other) { return other.id == holder; });
   if (heir) {
     Holder& successor = find(*heir);
-    set_owned(successor, successor.owned | (estate & available(successor, successor.terms.shares)));
+    set_owned(successor, successor.owned | (estate & allowed(successor)));
   }
   summarise();
 }
@@ -82,7 +82,7 @@ void Ledger::give_up(Holder& holder, const Amount<Units>& amount) {
 void Ledger::take(Holder& holder, const Amount<Units>& amount) {
   const int* const count = std::get_if<int>(&amount.value);
   if (!amount.named() || (count != nullptr && *count == holder.owned.size())) return;
-  const Units possible = holder.owned | available(holder, holder.terms.shares);
+  const Units possible = holder.owned | allowed(holder);
   const auto refuse = [&](const std::string& asked) {
     throw ResourceError(fmt::format("asked for {}, but {} of {} can be had: {}", asked, possible.size(),
                                     pool_->everything.size(), possible.to_string()));
@@ -94,7 +94,8 @@ void Ledger::take(Holder& holder, const Amount<Units>& amount) {
     if (*count > possible.size()) refuse(fmt::format("{} {}", *count, pool_->noun));
     // Overlapping a context that shares is agreed to, and so comes before overlapping another process.
     Units units = holder.owned;
-    if (holder.terms.shares) units = extend(units, not_avoided(holder, available(holder, false)), *count);
+    if (holder.terms.shares || !pool_->common.empty())
+      units = extend(units, not_avoided(holder, available(holder, false)), *count);
     units = extend(units, not_avoided(holder, possible), *count);
     set_owned(holder, extend(units, possible, *count));
   } else {
@@ -153,9 +154,14 @@ Units Ledger::available(const Holder& holder, bool overlapping) const {
   Units units = holder.terms.parent ? owned(*holder.terms.parent) : pool_->everything;
   for (const Holder& other : holders_) {
     const bool sibling = &other != &holder && other.terms.parent == holder.terms.parent;
-    if (sibling && !(overlapping && other.terms.shares)) units = std::move(units) - (other.owned - pool_->common);
+    if (sibling && !(overlapping && other.terms.shares)) units = std::move(units) - other.owned;
   }
   return units;
+}
+
+Units Ledger::allowed(const Holder& holder) const {
+  const Units& around = holder.terms.parent ? owned(*holder.terms.parent) : pool_->everything;
+  return available(holder, holder.terms.shares) | (around & pool_->common);
 }
 
 void Ledger::set_owned(Holder& holder, Units units) {

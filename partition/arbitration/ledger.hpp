@@ -41,7 +41,8 @@ class Ledger {
   /// `groups` are consecutive ranges that a lease should not cut needlessly. `noun` names the units in errors.
   Ledger(std::string noun, std::vector<Units> groups);
 
-  /// For a pool that has had no units so far. Any number of holders may own those that are `common`.
+  /// For a pool that has had no units so far. Any number of holders may own those that are `common`, but a count
+  /// chooses those that nobody owns first.
   void set_units(std::vector<Units> groups, Units common);
 
   /// Holders are opened in the order of their ids.
@@ -95,6 +96,7 @@ class Ledger {
   [[nodiscard]] Holder& find(HolderId holder);
   void update_kept(HolderId holder);
   [[nodiscard]] Units available(const Holder& holder, bool overlapping) const;
+  [[nodiscard]] Units allowed(const Holder& holder) const;
   [[nodiscard]] Units choose(const Units& from, int count) const;
   [[nodiscard]] Units extend(const Units& held, const Units& from, int count) const;
   [[nodiscard]] Units not_avoided(const Holder& holder, const Units& units) const;

@@ -78,6 +78,16 @@ TEST(DeferredOpenCl, AnyNumberOfDevicesCanBeLoadedUntilThereAreHandles) {
   EXPECT_EQ(runtime.machine().opencl.size(), 4U);
 }
 
+TEST(OpenClDevicesOnCores, ACountPrefersOneThatNobodyHas) {
+  Hardware hardware = fake_hardware({.cores = 1, .opencl = 2});
+  hardware.machine.opencl[0].uses_cores = true;
+  const Runtime runtime = Runtime::on(std::move(hardware));
+  const std::array contexts{runtime.context({.opencl = 1}), runtime.context({.opencl = 1}),
+                            runtime.context({.opencl = 1})};
+  for (int i = 0; const Context& context : contexts) EXPECT_EQ(context.lease().opencl, OpenClSet::of({i++ % 2}));
+  EXPECT_THROW((void)runtime.context({.opencl = 2}), ResourceError);
+}
+
 class OpenClOnCores : public ::testing::Test {
  protected:
   void SetUp() override {

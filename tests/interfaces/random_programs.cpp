@@ -67,13 +67,14 @@ AnyCodelet make_codelet(const RandomPrograms& options) {
 struct Stage {
   Stage(const Hardware& hardware, const RandomPrograms& options)
       : runtime(Runtime::on(hardware)), codelet(make_codelet(options)) {
-    contexts.push_back(runtime.context({.cpus = all, .sms = hardware.gpus.empty() ? 0 : 16}));
+    contexts.push_back(runtime.context({.cpus = all, .sms = hardware.gpus.empty() ? 0 : 16, .shares = true}));
     for (int i = 0; std::cmp_less(i, hardware.gpus.size()); ++i) {
       contexts.push_back(runtime.context({.sms = 32, .gpu = i}));
       devices.emplace_back(runtime.gpu_memory(i), hardware.gpus[i]);
     }
     for (int i = 0; std::cmp_less(i, hardware.opencl.size()); ++i) {
-      contexts.push_back(runtime.context({.opencl = 1}));
+      const int device_cores = hardware.machine.opencl[i].uses_cores ? 1 : 0;
+      contexts.push_back(runtime.context({.cpus = device_cores, .opencl = OpenClSet::of({i}), .shares = true}));
       devices.emplace_back(runtime.opencl_memory(i), hardware.opencl[i]);
     }
     for (const auto& [memory, device] : devices) memory.set_cap(kCap);
