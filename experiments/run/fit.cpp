@@ -2,6 +2,7 @@
 
 #include <smlease/common/error.hpp>
 #include <smlease/experiments/run/placement.hpp>
+#include <smlease/experiments/run/result.hpp>
 
 #include <fmt/core.h>
 
@@ -14,7 +15,7 @@ namespace smlease::experiments {
 namespace {
 
 constexpr double kBytesOfRun = 16'384;  // For each tenant's figures, as they are saved.
-constexpr double kBytesOfSample = 16;
+constexpr double kBytesOfSample = sizeof(Sample);
 
 /// Adds up the workloads' sizes in each memory.
 class MemoryCheck {

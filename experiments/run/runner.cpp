@@ -20,6 +20,7 @@ constexpr double kMemoryShareForIdleWorkloads = 0.25;
 // Alone, a closed loop's throughput is known after a second and 20 requests.
 constexpr double kEnoughSeconds = 1;
 constexpr double kEnoughRequests = 20;
+constexpr std::size_t kMostKeptSamples = 4'000'000;
 constexpr std::size_t kRowsToTime = 50;
 
 bool has_rows(const Arrivals& arrivals) { return arrivals.trace && !arrivals.trace->rows.empty(); }
@@ -98,6 +99,13 @@ class Runner::State {
 
   void interrupt() { interrupted_ = true; }
   [[nodiscard]] ProgramDefaults& program_defaults() { return program_defaults_; }
+
+  /// Between points, so that a long sweep does not keep the requests of all its runs alone.
+  void limit_runs_alone() {
+    std::size_t samples = 0;
+    for (const auto& [key, outcome] : alone_) samples += outcome ? outcome->samples.size() : 0;
+    if (samples > kMostKeptSamples) alone_.clear();
+  }
 
   /// After a failed task, their data are invalid.
   void forget_workloads() { instances_.clear(); }
@@ -273,6 +281,7 @@ RunResult Runner::run(const Trial& trial, int repeat) {
 }
 
 std::vector<RunResult> Runner::run(const Point& point, const std::function<void(const Trial&)>& starting) {
+  state_->limit_runs_alone();
   const std::size_t trials = point.trials.size();
   std::vector<RunResult> results(trials * point.repeats);
   for (int repeat = 0; repeat < point.repeats; ++repeat) {

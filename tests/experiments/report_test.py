@@ -148,6 +148,22 @@ def test_capacity_is_none_for_a_deadline_that_no_request_meets(smlease, tmp_path
     assert page_of(tmp_path / "out").sections() == ["capacity"]
 
 
+def test_capacity_ends_below_the_load_that_saturates(smlease, tmp_path):
+    (tmp_path / "nap.py").write_text("import time\ndef make():\n    return lambda: time.sleep(0.001)\n")
+    tenant = "{name: a, workload: {kind: python, call: 'nap.py:make'}, deadline_us: 1e7}"
+    fields = (
+        f"tenants=[{tenant}]",
+        "a.arrivals={kind: periodic, load: 1}",
+        "sharing=fixed",
+        "seconds=0.2",
+        "repeats=1",
+    )
+    smlease("capacity", "s.yaml", "--out", "out", "--precision", 0.5, *(f"--set={field}" for field in fields))
+    results = Results(tmp_path / "out")
+    held = [(*point.values.values(), not point.rows[0]["saturated"]) for point in results.points]
+    assert results.study["load of fixed"] == max((load for load, holds in held if holds), default=0) < 64
+
+
 def test_a_million_requests_make_a_small_report(smlease, tmp_path):
     smlease("run", "s.yaml", *ONE_RUN)
     count = 1_000_000
