@@ -32,6 +32,8 @@ set(supporting_headers
   contexts/codelet.hpp
   contexts/context.hpp
   contexts/context_options.hpp
+  contexts/each.hpp
+  contexts/function_codelet.hpp
   contexts/held_stream.hpp
   contexts/hypervisors/hypervisor.hpp
   contexts/lease.hpp

@@ -2,10 +2,10 @@ find_package(Eigen3 3.3 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.9 REQUIRED)
 
 target_sources(smlease PRIVATE
-  any_codelet.cpp backlog.cpp change.cpp context.cpp held_stream.cpp lease.cpp running_task.cpp runtime.cpp task.cpp
+  any_codelet.cpp backlog.cpp change.cpp context.cpp each.cpp function_codelet.cpp held_stream.cpp lease.cpp
+  running_task.cpp runtime.cpp task.cpp
   cores/core_worker.cpp cores/occupancy.cpp cores/team.cpp cores/thread_state.cpp cores/worker_thread.cpp
-  flow/core_role.cpp flow/submitter.cpp flow/task_flow.cpp
-  flow/worker_binding.cpp
+  flow/core_role.cpp flow/submitter.cpp flow/task_flow.cpp flow/worker_binding.cpp
   hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
   hypervisors/supervisor.cpp
   leasing/at_exit.cpp leasing/deferred_destroyer.cpp leasing/engine.cpp leasing/pools.cpp leasing/worker_binder.cpp

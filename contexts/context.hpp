@@ -4,6 +4,8 @@
 #include <smlease/contexts/change.hpp>
 #include <smlease/contexts/codelet.hpp>
 #include <smlease/contexts/context_options.hpp>
+#include <smlease/contexts/each.hpp>
+#include <smlease/contexts/function_codelet.hpp>
 #include <smlease/contexts/stats.hpp>
 #include <smlease/contexts/submission.hpp>
 #include <smlease/contexts/task.hpp>
@@ -49,6 +51,30 @@ class Context {
   Task submit(const TaskOptions& options, const Codelet<Parameters...>& codelet, Given&&... given) const {
     auto arguments = codelet.sort(std::forward<Given>(given)...);
     return enter({codelet.state(), arguments.accesses, &arguments.values, sizeof arguments.values, &options});
+  }
+
+  /// The same for a function or lambda, which is copied like an argument. It runs on a core, unless its first parameter
+  /// is a `CudaTask&` or an `OpenClTask&`. Accesses reach it as views, so those parameters may be `auto`.
+  template <detail::PlainFunction Function, class... Given>
+  Task submit(Function function, Given&&... given) const {
+    return submit(detail::codelet_for<Function, Given...>(), std::move(function), std::forward<Given>(given)...);
+  }
+  template <detail::PlainFunction Function, class... Given>
+  Task submit(const TaskOptions& options, Function function, Given&&... given) const {
+    return submit(options, detail::codelet_for<Function, Given...>(), std::move(function),
+                  std::forward<Given>(given)...);
+  }
+
+  /// Submits a codelet or function once for each part. An access to `Parts`, such as `read(parts)`, gives each task its
+  /// own part, and `each(values)` its own value. Other arguments are the same for all.
+  template <class Operation, class... Given>
+    requires(!std::same_as<Operation, TaskOptions>)
+  std::vector<Task> submit_each(const Operation& operation, const Given&... given) const {
+    return submit_for_each([&](auto&&... own) { return submit(operation, own...); }, given...);
+  }
+  template <class Operation, class... Given>
+  std::vector<Task> submit_each(const TaskOptions& options, const Operation& operation, const Given&... given) const {
+    return submit_for_each([&](auto&&... own) { return submit(options, operation, own...); }, given...);
   }
 
   /// The untyped form: any number of handles, and bytes that are copied for the body.
@@ -123,6 +149,13 @@ class Context {
   struct Open;
 
   Context(std::shared_ptr<detail::Engine> engine, ContextOptions options, const Context& parent);
+
+  template <class SubmitOne, class... Given>
+  static std::vector<Task> submit_for_each(SubmitOne submit_one, const Given&... given) {
+    std::vector<Task> tasks(detail::common_task_count({detail::task_count(given)...}));
+    for (std::size_t i = 0; i < tasks.size(); ++i) tasks[i] = submit_one(detail::argument_of_task(given, i)...);
+    return tasks;
+  }
 
   template <class TaskKind, class Callable>
   auto run_with(Callable&& callable) const {

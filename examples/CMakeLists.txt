@@ -21,6 +21,7 @@ endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 smlease_add_example(conjugate_gradient SOURCES conjugate_gradient.cpp LIBRARIES smlease::kernels)
+smlease_add_example(lambdas SOURCES lambdas.cpp LIBRARIES smlease::smlease)
 smlease_add_example(own_policy SOURCES own_policy.cpp LIBRARIES smlease::smlease)
 smlease_add_example(supervised SOURCES supervised.cpp LIBRARIES smlease::smlease)
 smlease_add_example(two_solvers SOURCES two_solvers.cpp LIBRARIES smlease::smlease OpenMP::OpenMP_CXX)

@@ -41,6 +41,7 @@ void report(Data& data, const OnError& on_error) {
 }  // namespace
 
 Hold::Hold(Handle handle, Mode mode, Wait wait, std::thread::id holder) : handle_(std::move(handle)) {
+  const ActingFor acting(holder);
   const Access access{handle_.data().get(), mode};
   Data& data = checked(access);
   Store& store = data.store();
@@ -48,9 +49,9 @@ Hold::Hold(Handle handle, Mode mode, Wait wait, std::thread::id holder) : handle
   turn_ = wait == Wait::yes ? &store.queue_up(access) : store.step_in(access);
   if (turn_ == nullptr) return;
   try {
-    store.await(*turn_, {.action = "an acquire of", .subject = data.name(), .thread = holder});
+    store.await(*turn_, {.action = "an acquire of", .subject = data.name()});
     if (!reach_host(data, mode)) poll_until(kNever, [&] { return reach_host(data, mode); });
-    store.holds().add(holder, turn_->ref(), data.name());
+    store.holds().add(acting_thread(), turn_->ref(), data.name());
   } catch (...) {
     release();
     throw;

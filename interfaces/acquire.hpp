@@ -103,7 +103,8 @@ void acquire(TypedAccess<H, M> access, Use use, OnError on_error = {}) {
 /// Has the contents copied to a memory once the earlier tasks have written them, if there is room. Returns at once.
 void prefetch(const Handle& handle, MemoryId memory = MemoryId::host);
 
-/// Drops the contents after the earlier tasks: nothing is copied back, and reading is an error until the next write.
+/// Drops the contents after the earlier tasks, and any failure of theirs: nothing is copied back, and reading is an
+/// error until the next write.
 void invalidate(const Handle& handle);
 
 }  // namespace smlease

@@ -23,6 +23,8 @@ Data::~Data() {
   delete reduction_.load();
 }
 
+Data& Data::root() { return split_ != nullptr ? split_->whole.root() : *this; }
+
 const Reduction* Data::reduction() const { return split_ != nullptr ? split_->whole.reduction() : reduction_.load(); }
 
 void Data::set_reduction(Reduction reduction) {

@@ -39,6 +39,9 @@ class Data : public Contents {
   /// Null unless it is a part.
   [[nodiscard]] HandleSplit* split() const { return split_; }
 
+  /// The handle that was first split, or else itself.
+  [[nodiscard]] Data& root();
+
   /// Shared by a whole and its parts, and set at most once.
   [[nodiscard]] const Reduction* reduction() const;
   void set_reduction(Reduction reduction);

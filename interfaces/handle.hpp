@@ -35,7 +35,8 @@ class Handle {
   Handle(const std::shared_ptr<detail::Store>& store, Layout layout, std::string name);
   explicit Handle(std::shared_ptr<detail::Data> data) : data_(std::move(data)) {}
 
-  /// Lets go of this copy, as the destructor does, but throws if it was the last and the contents could not come home.
+  /// Lets go of this copy, as the destructor does, but if it was the last, throws the `TaskError` of a task that
+  /// failed to write the handle, or of contents that could not come home.
   void close();
 
   [[nodiscard]] const std::string& name() const;

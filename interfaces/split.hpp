@@ -92,6 +92,8 @@ concept Splittable = requires(const H& handle, std::span<const Range> ranges) {
 template <Splittable H>
 class Parts {
  public:
+  static constexpr bool kWritable = H::kWritable;
+
   Parts() = default;
   Parts(const H& whole, std::span<const Cut> cuts) : grid_(whole.lengths(), cuts) {
     auto all = detail::make_parts(whole, grid_, [&](std::span<const Range> ranges) { return whole.part(ranges); });

@@ -74,9 +74,7 @@ Outcome TaskFlow::fail(const TaskRecord& task) {
   } catch (...) {
     outcome = std::make_shared<Failure>(task.codelet->name, std::current_exception());
   }
-  for (const Access& access : task.accesses()) {
-    if (writes(access.mode)) access.data->mark_failed(outcome);
-  }
+  task.resources.fail(task.accesses(), outcome);
   return outcome;
 }
 
@@ -171,7 +169,13 @@ void TaskFlow::cancel(const Task& task) {
   Node::if_in_use(task.ref_, [&] { foreign = &task.ref_.node->sink() != this; });
   if (foreign) throw UsageError(fmt::format("{} cannot cancel another context's task", title_));
   Node::raise(task.ref_, Node::cancelled);
-  review();
+  if (TaskRecord* const parked = scheduler_.take_parked(task.ref_)) return discard(*parked);
+  // No policy can give up a single task, and a review looks at all of them. So calls in a row share one.
+  if (review_due_.exchange(true)) return;
+  store_.background().post([self = shared_from_this()] {
+    self->review_due_ = false;
+    self->review();
+  });
 }
 
 void TaskFlow::cancel_all() {
@@ -213,8 +217,11 @@ void TaskFlow::count_closers(int change) {
 }
 
 void TaskFlow::close(Closer closer) {
-  Wait wait{.action = "the end of", .subject = title_, .awaited = {.sink = this}, .ending = true};
-  if (closer == Closer::destructor) wait.thread = {};
+  const Wait wait{.action = "the end of",
+                  .subject = title_,
+                  .awaited = {.sink = this},
+                  .ending = true,
+                  .in_destructor = closer == Closer::destructor};
   count_closers(1);
   review();
   while (!submitter_.is_closed()) {

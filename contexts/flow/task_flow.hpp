@@ -19,9 +19,7 @@
 
 namespace smlease::detail {
 
-using Outcome = std::shared_ptr<const Failure>;  ///< Null for success.
-
-/// Only a caller can be told that its own acquire is in the way.
+/// If its own thread's acquire is in the way, a caller is told so, and a destructor cancels the tasks behind it.
 enum class Closer : bool { destructor, caller };
 
 /// The way of one context's tasks: submitted, linked to their predecessors, routed to the scheduler when they are
@@ -165,6 +163,7 @@ class TaskFlow final : public TaskOwner, public std::enable_shared_from_this<Tas
   std::atomic<Cancellations> cancellations_{};
   std::atomic<Kinds> lost_kinds_ = 0;  // No worker of these kinds is going to come.
   std::atomic<int> closers_ = 0;
+  std::atomic<bool> review_due_ = false;
   std::vector<Tally> finished_;  // By core, and the last for all other threads.
   Scheduler scheduler_;
   Monitor monitor_;

@@ -38,11 +38,7 @@ template <class Confirm>
   return false;
 }
 
-inline void begin_writing(const TaskRecord& task, MemoryId memory) {
-  for (const Access& access : task.accesses()) {
-    if (writes(access.mode)) access.data->begin_writing(memory, access.mode);
-  }
-}
+inline void begin_writing(TaskRecord& task, MemoryId memory) { task.resources.begin_writing(task.accesses(), memory); }
 
 /// Waits until a core can run the task. False if it has been set aside instead.
 [[nodiscard]] bool prepare_on_host(TaskRecord& task);

@@ -33,8 +33,8 @@ void Scheduler::push(TaskRecord& task, WorkerId core, End end) {
 
 void Scheduler::push_to_policy(TaskRecord& task) {
   const std::scoped_lock lock(mutex_);
-  task.place = static_cast<std::uint32_t>(held_.size());
-  held_.push_back({changes_.load(std::memory_order_relaxed), &task});
+  task.place.store(static_cast<std::uint32_t>(held_.size()), std::memory_order_relaxed);
+  held_.push_back({arrivals_++, &task});
   if (!can_run(task)) return;
   policy_->push(ReadyTask(task));
   count(task, 1);
@@ -84,12 +84,26 @@ TaskRecord* Scheduler::pop_from_policy(const Worker& worker, Cursor& cursor) {
     return nullptr;
   }
   TaskRecord& task = chosen->record();
-  held_.back().task->place = task.place;
-  held_[task.place] = held_.back();
-  held_.pop_back();
+  remove_held(task);
   count(task, -1);
   if (policy_->keeps_tasks_for_workers() && !held_.empty()) ring_all(false);
   return &task;
+}
+
+void Scheduler::remove_held(const TaskRecord& task) {
+  const std::uint32_t place = task.place.load(std::memory_order_relaxed);
+  held_.back().task->place.store(place, std::memory_order_relaxed);
+  held_[place] = held_.back();
+  held_.pop_back();
+}
+
+TaskRecord* Scheduler::take_parked(const NodeRef& ref) {
+  auto* const task = static_cast<TaskRecord*>(ref.node);
+  const std::scoped_lock lock(mutex_);
+  const std::uint32_t place = task->place.load(std::memory_order_relaxed);
+  if (place >= held_.size() || held_[place].task != task || task->ref() != ref || can_run(*task)) return nullptr;
+  remove_held(*task);
+  return task;
 }
 
 void Scheduler::count(const TaskRecord& task, int change) {

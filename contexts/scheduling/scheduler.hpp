@@ -126,6 +126,9 @@ class Scheduler {
   /// Edits the list of workers, makes a new policy for it, and returns all waiting tasks, to be pushed again.
   [[nodiscard]] std::vector<TaskRecord*> restart(const Edit& edit);
 
+  /// Takes that task out if it waits here with no worker that can run it, or else returns null.
+  [[nodiscard]] TaskRecord* take_parked(const NodeRef& ref);
+
   /// Counts the restarts that had an edit. One that overlaps a push may miss its task, but then this has changed.
   [[nodiscard]] Edits edits() const { return edits_.load(); }
 
@@ -138,7 +141,7 @@ class Scheduler {
 
  private:
   struct Held {
-    PolicyChanges arrival;
+    std::uint64_t arrival;
     TaskRecord* task;
   };
 
@@ -146,6 +149,7 @@ class Scheduler {
   [[nodiscard]] TaskRecord* pop_from_policy(const Worker& worker, Cursor& cursor);
   [[nodiscard]] TaskRecord* steal(std::size_t core, Cursor& cursor);
   [[nodiscard]] TaskRecord* spread(TaskRecord* task, std::size_t core);
+  void remove_held(const TaskRecord& task);
   void count(const TaskRecord& task, int change);
   void note_change();
   [[nodiscard]] bool can_run(const TaskRecord& task) const;
@@ -173,6 +177,7 @@ class Scheduler {
   std::atomic<int> core_requests_ = 0;
   std::vector<WorkerEntry> entries_;
   std::unique_ptr<Policy> policy_;
+  std::uint64_t arrivals_ = 0;
   std::vector<Held> held_;  // All that the policy has, and those that no worker can run.
 };
 

@@ -28,6 +28,26 @@ WaitGraph::Indices in_both(WaitGraph::Indices a, WaitGraph::Indices b) {
   return both;
 }
 
+// The application may free what a context's tasks use as soon as its destructor returns, so they must never start.
+// Does nothing while anything else is in the way, or if a task that has begun is among those held up.
+void give_up_in_destructor(const WaitGraph& graph, const Wait& wait, const WaitGraph::Indices& in_the_way,
+                           const WaitGraph::Indices& held_up, const std::string& message) {
+  const auto has_begun = [&](std::size_t i) { return graph[i].status.state == TaskState::waiting; };
+  if (held_up.size() < in_the_way.size() || std::ranges::any_of(held_up, has_begun)) return;
+  if (wait.awaited.sink != nullptr) {
+    for (const std::size_t i : graph.find(wait.awaited)) Node::raise(graph[i].ref, Node::cancelled);
+    fmt::print(stderr, "smlease: {}; the tasks behind that are cancelled\n", message);
+  }
+  std::vector<Data*> handles;
+  for (const std::size_t i : held_up) {
+    if (graph[i].flow != nullptr) continue;
+    Node::if_in_use(graph[i].ref, [&] {
+      for (const Access& access : static_cast<const Turn*>(graph[i].ref.node)->accesses) handles.push_back(access.data);
+    });
+  }
+  throw BehindOwnAcquire(message, std::move(handles));
+}
+
 void refuse_own_hold(const WaitGraph& graph, const Wait& wait, const WaitGraph::Indices& in_the_way,
                      const HeldTurns& holds) {
   WaitGraph::Indices own;
@@ -35,9 +55,13 @@ void refuse_own_hold(const WaitGraph& graph, const Wait& wait, const WaitGraph::
   for (const auto& [turn, name] : holds) {
     for (const std::size_t i : in_both(graph.find({turn}), in_the_way)) own.push_back(i), handle = name;
   }
-  if (own.empty() || in_both(graph.find(wait.awaited), graph.and_after(own)).size() <= wait.spare) return;
-  throw Deadlock(fmt::format("{} {} would never end: the same thread has acquired {}, and must release it first",
-                             wait.action, wait.subject, handle));
+  const WaitGraph::Indices held_up = in_both(graph.and_after(own), in_the_way);
+  if (in_both(graph.find(wait.awaited), held_up).size() <= wait.spare) return;
+  const std::string message =
+      fmt::format("{} {} would never end: the same thread has acquired {}, and must release it first", wait.action,
+                  wait.subject, handle);
+  if (!wait.in_destructor) throw Deadlock(message);
+  give_up_in_destructor(graph, wait, in_the_way, held_up, message);
 }
 
 // Nobody is going to give them a lease any more.
@@ -64,7 +88,7 @@ Clock::duration StallInspector::operator()(const Wait& wait) {
   if (!store) return kLongestRest;
   const bool unwinding = wait.ending && std::uncaught_exceptions() > 0;
   const bool in_task = wait.may_refuse && own_core() != nullptr;
-  const HeldTurns holds = wait.may_refuse ? store->holds().of(wait.thread) : HeldTurns();
+  const HeldTurns holds = wait.may_refuse ? store->holds().of(acting_thread()) : HeldTurns();
   const bool urgent = unwinding || in_task || !holds.empty();
   const bool first = rest_ == 0s;
   const Seconds wanted = urgent ? 2 * rest_ : patience_ / 3;

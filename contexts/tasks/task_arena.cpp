@@ -16,7 +16,7 @@ std::shared_ptr<TaskRefBlock> TaskArena::make_ref_block() {
   return block;
 }
 
-void TaskArena::note(const NodeRef& task, std::shared_ptr<const Failure> failure) {
+void TaskArena::note(const NodeRef& task, Outcome failure) {
   Failures forgotten;
   {
     const std::scoped_lock lock(mutex_);

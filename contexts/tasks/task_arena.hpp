@@ -49,10 +49,10 @@ class TaskArena : public std::enable_shared_from_this<TaskArena> {
   [[nodiscard]] std::shared_ptr<TaskRefBlock> make_ref_block();
 
   /// To be called before the task finishes. The failure is kept for as long as a block lists the task.
-  void note(const NodeRef& task, std::shared_ptr<const Failure> failure);
+  void note(const NodeRef& task, Outcome failure);
 
   /// Null if the task, which has finished, succeeded.
-  [[nodiscard]] std::shared_ptr<const Failure> failure_of(const NodeRef& task) {
+  [[nodiscard]] Outcome failure_of(const NodeRef& task) {
     if (!any_failure_) return nullptr;
     const std::scoped_lock lock(mutex_);
     const auto found = failures_.find({task.node, task.generation});
@@ -60,7 +60,7 @@ class TaskArena : public std::enable_shared_from_this<TaskArena> {
   }
 
  private:
-  using Failures = std::map<std::pair<Node*, Generation>, std::shared_ptr<const Failure>>;
+  using Failures = std::map<std::pair<Node*, Generation>, Outcome>;
   static constexpr std::size_t kFewestSwept = 1024;
 
   [[nodiscard]] Failures sweep();

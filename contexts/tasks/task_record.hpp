@@ -6,6 +6,7 @@
 #include <smlease/interfaces/store/task_resources.hpp>
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -43,9 +44,9 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
   const CodeletState* codelet = nullptr;
   std::unique_ptr<TaskExtras> extras;
   int priority = 0;
-  Cancellations cancellations{};  ///< Its context's, when it was submitted.
-  std::uint32_t place = 0;        ///< The scheduler's own.
-  Kinds kinds = 0;                ///< Of the workers that can run it.
+  Cancellations cancellations{};         ///< Its context's, when it was submitted.
+  std::atomic<std::uint32_t> place = 0;  ///< The scheduler's own. A thread that cancels may read a stale one.
+  Kinds kinds = 0;                       ///< Of the workers that can run it.
   TaskResources resources;
 
   /// Copies the accesses and moves the values in.

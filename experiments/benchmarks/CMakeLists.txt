@@ -1,4 +1,5 @@
 add_subdirectory(drivers)
+add_subdirectory(growth)
 add_subdirectory(python)
 if(SMLEASE_WITH_CUDA)
   add_subdirectory(contexts)

@@ -51,6 +51,7 @@ void Contents::prefetch(MemoryId memory) const {
 
 bool Contents::prepare(MemoryId memory, Mode mode) {
   const std::scoped_lock lock(mutex_);
+  if (revoked_) throw FailedInput{revoked_};
   const bool quiet = poll_transfers();
   if (placement_.resend_constants(memory)) return false;
   if (reads(mode)) {
@@ -76,29 +77,52 @@ void Contents::begin_writing(MemoryId memory, Mode mode) {
   const auto begun = [&] {
     const std::scoped_lock lock(mutex_);
     if (!poll_transfers()) return false;
+    began_empty_ = !replica(memory).valid;
     keep_only(&replica(memory), reads(mode) ? std::move(invalid_) : InvalidRegions());
     return true;
   };
   if (!begun()) poll_until(kNever, begun);
 }
 
-void Contents::mark_failed(std::shared_ptr<const Failure> failure) {
+void Contents::mark_failed(Outcome failure, Damage damage) {
   const std::scoped_lock lock(mutex_);
-  keep_only(nullptr, {box_, std::move(failure)});
+  if (invalid_.total() || damage == Damage::lost || (damage == Damage::overwritten && began_empty_)) {
+    return keep_only(nullptr, {box_, std::move(failure)});
+  }
+  invalid_ = InvalidRegions::over_old_contents(box_, std::move(failure));
+  publish();
 }
 
-bool Contents::bring(MemoryId memory) {
-  const std::scoped_lock lock(mutex_);
+bool Contents::fetch_what_there_is(MemoryId memory) {
   const bool quiet = poll_transfers();
   return (invalid_.total() || fetch(memory)) && quiet;
 }
 
+bool Contents::bring(MemoryId memory) {
+  const std::scoped_lock lock(mutex_);
+  try {
+    return fetch_what_there_is(memory);
+  } catch (const std::exception&) {
+    if (!invalid_.everywhere()) throw;
+    keep_only(nullptr, {box_, invalid_.failure()});
+    return false;
+  }
+}
+
 bool Contents::bring_home() {
   if (!placement_.has_home()) return true;
-  if (!bring(home_memory())) return false;
-  if (const auto failure = invalid_regions().failure(); failure && failure->of_step && !failure->reported)
-    failure->rethrow();
+  const std::scoped_lock lock(mutex_);
+  if (revoked_) return true;
+  if (!fetch_what_there_is(home_memory())) return false;
+  if (const auto failure = invalid_.failure(); failure && failure->of_step && !failure->reported) failure->rethrow();
   return true;
+}
+
+void Contents::revoke(Outcome failure) {
+  const std::scoped_lock lock(mutex_);
+  revoked_ = failure;
+  keep_only(nullptr, {box_, std::move(failure)});
+  placement_.unpin();
 }
 
 bool Contents::clear() {
@@ -275,7 +299,7 @@ bool Contents::cut_out(MemoryId memory) {
 }
 
 void Contents::add_copies_to_whole(std::vector<Copy>& copies, MemoryId memory) const {
-  if (placement_.lies_in_whole(memory)) return;
+  if (placement_.lies_in_whole(memory) || invalid_.total()) return;
   placement_.add_copies_within(copies, memory, whole_->placement_, Placement::Way::into_outer);
 }
 

@@ -65,19 +65,30 @@ class Contents {
   /// After `prepare`.
   [[nodiscard]] Operand operand(MemoryId memory) const { return placement_.operand(memory); }
 
-  /// Makes the contents invalid until they are written again.
-  void mark_failed(std::shared_ptr<const Failure> failure);
+  /// How far the work that has failed had come.
+  enum class Damage : std::uint8_t {
+    kept,         ///< The replicas hold what they did, and whatever it had changed by then.
+    overwritten,  ///< The same, unless it began to write a replica that held nothing.
+    lost
+  };
+
+  /// Makes reading an error until the contents are written again. What is left of them still comes home.
+  void mark_failed(Outcome failure, Damage damage = Damage::kept);
 
   // For the runtime's own steps.
 
-  /// Like `prepare` for reading and writing, but takes whatever contents there are.
+  /// Like `prepare` for reading and writing, but takes whatever contents there are. What a failure has left is dropped
+  /// if its device cannot deliver it.
   [[nodiscard]] bool bring(MemoryId memory);
 
-  /// The same for the application's memory, if there is any. Throws if a step has lost them and nobody knows.
+  /// Brings them to the application's memory, if there is any. Throws if they are lost, unless that has been reported.
   [[nodiscard]] bool bring_home();
 
   /// Makes it as if nothing had written the contents.
   [[nodiscard]] bool clear();
+
+  /// Makes every later access fail, so that the application may free the memory. No copy may be under way.
+  void revoke(Outcome failure);
 
   [[nodiscard]] InvalidRegions invalid_regions();
 
@@ -97,6 +108,8 @@ class Contents {
 
   /// Its own valid replicas.
   [[nodiscard]] bool is_valid_in(MemoryId memory);
+
+  [[nodiscard]] const Box& box() const { return box_; }
 
   /// Becomes backed, with the contents of the whole.
   void inherit(const InvalidRegions& of_whole);
@@ -134,6 +147,7 @@ class Contents {
 
   // Under the lock.
   bool poll_transfers();
+  [[nodiscard]] bool fetch_what_there_is(MemoryId memory);
   void require_contents();
   [[nodiscard]] bool fetch(MemoryId memory);
   [[nodiscard]] bool fetch_into_host(MemoryId memory);
@@ -152,7 +166,9 @@ class Contents {
   std::mutex mutex_;
   std::vector<Replica> replicas_;  // Numbered like those of the placement.
   bool backed_ = false;
+  bool began_empty_ = false;  // The replica that was last begun to be written was not valid.
   InvalidRegions invalid_;
+  Outcome revoked_;
   Contents* whole_ = nullptr;
   Box box_;
   std::function<void(const Operand&)> fill_;

@@ -30,9 +30,23 @@ bool extend(Box& box, const Box& next) {
 
 }  // namespace
 
-std::shared_ptr<const Failure> InvalidRegions::failure() const {
+void enlarge(Box& box, const Box& other) {
+  for (std::size_t axis = 0; axis < other.size(); ++axis) {
+    const std::size_t first = std::min(box[axis].first, other[axis].first);
+    box[axis] = {first, std::max(box[axis].end(), other[axis].end()) - first};
+  }
+}
+
+Outcome InvalidRegions::failure() const {
   const auto found = std::ranges::find_if(regions_, [](const Region& region) { return region.failure != nullptr; });
   return found == regions_.end() ? nullptr : found->failure;
+}
+
+InvalidRegions InvalidRegions::over_old_contents(Box box, Outcome failure) {
+  InvalidRegions result(std::move(box), std::move(failure));
+  result.regions_.front().has_old_contents = true;
+  result.total_ = false;
+  return result;
 }
 
 InvalidRegions InvalidRegions::within(const Box& box) const {
@@ -42,19 +56,21 @@ InvalidRegions InvalidRegions::within(const Box& box) const {
     Box common = intersection(box, region.box);
     if (volume(common) == 0) continue;
     covered += volume(common);
-    result.regions_.push_back({std::move(common), region.failure});
+    result.regions_.push_back({std::move(common), region.failure, region.has_old_contents});
   }
-  result.total_ = covered > 0 && covered == volume(box);
+  result.everywhere_ = covered > 0 && covered == volume(box);
+  result.total_ = result.everywhere_ && std::ranges::none_of(result.regions_, &Region::has_old_contents);
   return result;
 }
 
 void InvalidRegions::add(const InvalidRegions& part, bool total) {
   for (const Region& region : part.regions_) {
     if (volume(region.box) == 0) continue;
-    if (none() || regions_.back().failure != region.failure || !extend(regions_.back().box, region.box))
-      regions_.push_back(region);
+    const bool alike = !none() && regions_.back().failure == region.failure &&
+                       regions_.back().has_old_contents == region.has_old_contents;
+    if (!alike || !extend(regions_.back().box, region.box)) regions_.push_back(region);
   }
-  total_ = total && !none();
+  everywhere_ = total_ = total && !none();
 }
 
 }  // namespace smlease::detail

@@ -78,7 +78,7 @@ Placement::Placement(Placement& whole, PartLayout part, std::string name, std::m
 }
 
 Placement::~Placement() {
-  pins_.clear();
+  unpin();
   for (std::size_t i = 0; i < slots_.size(); ++i) release(static_cast<MemoryId>(i));
 }
 

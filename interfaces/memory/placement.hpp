@@ -64,6 +64,7 @@ class Placement {
   /// False if the device is full. On a device, it starts the copy of the constant pieces.
   [[nodiscard]] bool allocate(MemoryId memory);
   void release(MemoryId memory) noexcept;
+  void unpin() { pins_.clear(); }
 
   /// Notes the copies of constant pieces that have ended, and says whether none is left.
   bool poll_constants();

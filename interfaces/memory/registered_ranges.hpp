@@ -9,7 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 namespace smlease::detail {
@@ -25,8 +25,8 @@ class RegisteredRanges {
     NodeRef end;  ///< The turn in which it goes, if its last copy has gone.
   };
 
-  /// Enters the handle, or else finds one that is in its way.
-  [[nodiscard]] std::optional<Obstacle> claim(const Contents& handle);
+  /// Enters the handle, unless another is in its way.
+  [[nodiscard]] std::optional<Obstacle> enter(const Contents& handle);
 
   /// It is going to be released before `end` finishes.
   void note_end(const Contents& handle, const NodeRef& end);
@@ -37,17 +37,31 @@ class RegisteredRanges {
     StridedRange bytes;
     bool writable = false;
   };
-  using Shelf = std::multimap<std::pair<std::intptr_t, const Contents*>, StridedRange>;  // By the first byte.
-  using Shelves = std::map<std::size_t, Shelf>;  // By a power of two that none of them reaches beyond.
+
+  /// Ranges with one pitch, whose widths and reaches are at most these powers of two.
+  struct SizeClass {
+    explicit SizeClass(const StridedRange& bytes);
+    auto operator<=>(const SizeClass&) const = default;
+
+    std::intptr_t pitch;
+    std::intptr_t width;
+    std::intptr_t reach;
+  };
+
+  /// A range's first byte divided by its class's reach, and modulo its pitch. The second tells interleaved ones apart.
+  using Key = std::tuple<std::intptr_t, std::intptr_t, const Contents*>;
+  using Ranges = std::multimap<Key, StridedRange>;
+  using Index = std::map<SizeClass, Ranges>;
 
   [[nodiscard]] static std::vector<Home> homes_of(const Contents& handle);
-  [[nodiscard]] static const Contents* find(const Shelves& shelves, const StridedRange& bytes);
-  [[nodiscard]] Shelf& shelf_for(const Home& home);
+  [[nodiscard]] static Key key_of(const StridedRange& bytes, const Contents& handle);
+  [[nodiscard]] static const Contents* find(const Index& index, const StridedRange& bytes);
+  [[nodiscard]] static const Contents* find(const SizeClass& size, const Ranges& ranges, const StridedRange& bytes);
   void remove(const Contents& handle, const std::vector<Home>& homes);
 
   std::mutex mutex_;
-  Shelves writable_;
-  Shelves constant_;
+  Index writable_;
+  Index constant_;
   std::map<const Contents*, NodeRef> ends_;
 };
 

@@ -15,7 +15,12 @@ class StridedRange {
   StridedRange(const void* home, const Geometry& geometry);
 
   [[nodiscard]] std::intptr_t first() const { return first_; }
-  [[nodiscard]] std::intptr_t end() const { return first_ + levels_[top_].reach; }
+  [[nodiscard]] std::intptr_t end() const { return first_ + reach(); }
+  [[nodiscard]] std::intptr_t reach() const { return levels_[top_].reach; }
+
+  /// Its bytes lie in stretches of `width` that start a `pitch` apart. The pitch is zero if there is only one.
+  [[nodiscard]] std::intptr_t pitch() const { return levels_[top_].pitch; }
+  [[nodiscard]] std::intptr_t width() const { return levels_[top_ == 0 ? 0 : top_ - 1].reach; }
 
   /// Whether the two have a byte in common. It takes constant time if their pitches are the same.
   [[nodiscard]] bool meets(const StridedRange& other) const {

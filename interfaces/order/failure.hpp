@@ -23,6 +23,8 @@ struct Failure {
   mutable std::atomic<bool> reported = false;
 };
 
+using Outcome = std::shared_ptr<const Failure>;  ///< Null for success.
+
 /// Thrown, inside the runtime only, by an access to what a failed task was to produce.
 struct FailedInput {
   std::shared_ptr<const Failure> failure;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <smlease/common/threading/acting.hpp>
 #include <smlease/interfaces/order/node.hpp>
 
+#include <map>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -29,7 +31,7 @@ class Holds {
   };
 
   mutable std::mutex mutex_;
-  std::vector<Entry> entries_;
+  std::map<const Node*, Entry> entries_;
 };
 
 }  // namespace smlease::detail

@@ -31,7 +31,7 @@ class PendingWork {
     return quiet_.wait_until(deadline, [this] { return drained(); });
   }
 
-  void note(std::shared_ptr<const Failure> failure) {
+  void note(Outcome failure) {
     const std::scoped_lock lock(mutex_);
     if (!first_failure_ || first_failure_->reported) first_failure_.swap(failure);
   }
@@ -49,7 +49,7 @@ class PendingWork {
   std::atomic<std::uint64_t> ended_ = 0;
   Signal quiet_;
   std::mutex mutex_;
-  std::shared_ptr<const Failure> first_failure_;
+  Outcome first_failure_;
 };
 
 }  // namespace smlease::detail

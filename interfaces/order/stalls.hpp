@@ -7,9 +7,12 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
+#include <span>
+#include <string>
 #include <string_view>
-#include <thread>
 #include <utility>
+#include <vector>
 
 #pragma GCC visibility push(default)
 
@@ -21,15 +24,28 @@ class Deadlock : public UsageError {
   using UsageError::UsageError;
 };
 
+/// Thrown by a destructor's wait once all that is left of it is behind an acquire of the same thread.
+class BehindOwnAcquire : public Deadlock {
+ public:
+  BehindOwnAcquire(const std::string& message, std::vector<Data*> handles)
+      : Deadlock(message), handles_(std::make_shared<const std::vector<Data*>>(std::move(handles))) {}
+
+  /// Those of the turns that are held up. No task that is held up has begun.
+  [[nodiscard]] std::span<Data* const> handles() const { return *handles_; }
+
+ private:
+  std::shared_ptr<const std::vector<Data*>> handles_;
+};
+
 /// A wait for tasks. Messages name it by `action` and `subject`: "an acquire of" and "handle 'x'".
 struct Wait {
   std::string_view action;
   std::string_view subject;
   Awaited awaited{};
-  bool ending = false;                                  ///< It may be a destructor's, so it throws only `Deadlock`.
-  bool may_refuse = true;                               ///< If not, it is left to the other waits in a cycle to throw.
-  std::size_t spare = 0;                                ///< It ends when no more than so many of the awaited are left.
-  std::thread::id thread = std::this_thread::get_id();  ///< It throws rather than wait for this thread's acquires.
+  bool ending = false;         ///< It closes a handle or context, and throws only `Deadlock`.
+  bool in_destructor = false;  ///< Then it waits for all that it can before it throws `BehindOwnAcquire`.
+  bool may_refuse = true;      ///< If not, it is left to the other waits in a cycle to throw.
+  std::size_t spare = 0;       ///< It ends when no more than so many of the awaited are left.
 };
 
 /// Finds out why a wait takes so long, and says when to look again. Each wait has its own copy. It may throw

@@ -10,27 +10,29 @@ constexpr MemoryId kHost = MemoryId::host;
 
 using Partials = std::vector<std::unique_ptr<Data>>;
 
+// The results of the tasks that finished are added even if another failed, so that they come home.
 bool combine(Data& data, const Partials& partials) {
-  try {
-    bool ready = data.bring(kHost);
-    for (const auto& partial : partials) ready &= partial->prepare(kHost, Mode::read);
-    if (!ready) return false;
-  } catch (const FailedInput& input) {
-    data.mark_failed(input.failure);
-    return true;
+  const InvalidRegions invalid = data.invalid_regions();
+  if (invalid.everywhere() && invalid.failure()) return true;
+
+  Outcome failure;
+  std::vector<Data*> finished;
+  bool ready = invalid.total() ? data.prepare(kHost, Mode::write) : data.bring(kHost);
+  for (const auto& partial : partials) {
+    try {
+      ready &= partial->prepare(kHost, Mode::read);
+      finished.push_back(partial.get());
+    } catch (const FailedInput& input) {
+      if (!failure) failure = input.failure;
+    }
   }
+  if (!ready) return false;
 
   const Reduction& reduction = *data.reduction();
-  if (const InvalidRegions invalid = data.invalid_regions(); !invalid.total()) {
-    data.begin_writing(kHost, Mode::read_write);
-  } else if (invalid.failure()) {
-    return true;
-  } else {
-    if (!data.prepare(kHost, Mode::write)) return false;
-    data.begin_writing(kHost, Mode::write);
-    reduction.init(data.operand(kHost));
-  }
-  for (const auto& partial : partials) reduction.combine(data.operand(kHost), partial->operand(kHost));
+  data.begin_writing(kHost, invalid.total() ? Mode::write : Mode::read_write);
+  if (invalid.total()) reduction.init(data.operand(kHost));
+  for (const Data* partial : finished) reduction.combine(data.operand(kHost), partial->operand(kHost));
+  if (failure) data.mark_failed(failure);
   return true;
 }
 

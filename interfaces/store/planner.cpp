@@ -15,6 +15,8 @@ namespace {
 
 using State = HandleSplit::State;
 
+constexpr std::size_t kMostCheckedInPairs = 32;
+
 int depth(const Data* data) { return data->split() == nullptr ? 0 : 1 + depth(&data->split()->whole); }
 
 // Whether one is inside the other, or they lie in different splits of one handle.
@@ -39,6 +41,30 @@ void check_pair(const Access& writer, const Access& other) {
   }
   if (writer.mode == Mode::reduce && other.mode != Mode::reduce) {
     throw UsageError(fmt::format("one task cannot reduce into {} and also use it otherwise", writer.data->name()));
+  }
+}
+
+// The handle that was first split, then each split and part on the way to `data`.
+std::vector<const void*> path_to(const Data& data) {
+  if (data.split() == nullptr) return {&data};
+  std::vector<const void*> path = path_to(data.split()->whole);
+  path.insert(path.end(), {data.split(), &data});
+  return path;
+}
+
+// Sorted by path, all that lies in one handle or one split is together. So if a writer conflicts with any access, some
+// access conflicts with the nearest writer on one side of it.
+void check_neighbours(std::span<const Access> accesses) {
+  std::vector<std::pair<std::vector<const void*>, const Access*>> sorted;
+  sorted.reserve(accesses.size());
+  for (const Access& access : accesses) sorted.emplace_back(path_to(*access.data), &access);
+  std::ranges::sort(sorted);
+  for (int pass = 0; pass < 2; ++pass, std::ranges::reverse(sorted)) {
+    const Access* writer = nullptr;
+    for (const auto& [path, access] : sorted) {
+      if (writer != nullptr) check_pair(*writer, *access);
+      if (writes(access->mode)) writer = access;
+    }
   }
 }
 
@@ -93,8 +119,10 @@ void Planner::check(std::span<const Access> accesses) {
     if (access.mode == Mode::reduce && data.reduction() == nullptr) {
       throw UsageError(fmt::format("{} has no reducer", data.name()));
     }
+    if (accesses.size() > kMostCheckedInPairs) continue;
     for (const Access& other : accesses) check_pair(access, other);
   }
+  if (accesses.size() > kMostCheckedInPairs) check_neighbours(accesses);
 }
 
 void Planner::arrange(std::span<Access> accesses, std::span<const Access> merged, const std::function<void()>& link) {
@@ -128,7 +156,8 @@ void Planner::plan(const Access& access) {
   if (access.mode == Mode::read) {
     make_readable(data);
   } else if (is_plain(access.mode) || is_reproducible(access)) {
-    make_writable(data, reads(access.mode));
+    // A task that only writes may never start, and then what the parts have is still to come home.
+    make_writable(data, reads(access.mode) || data.placement().has_home());
   } else if (data.planner_state().phase != access.mode) {
     make_writable(data, true);
     begin_phase(data, access.mode);

@@ -34,8 +34,14 @@ void PrivateCopies::take_back(Data& copy, MemoryId memory) noexcept {
   idle_[static_cast<std::size_t>(memory)].push_back(&copy);
 }
 
+void PrivateCopies::add_failure(const Outcome& failure) {
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(has_failure_, true)) all_.emplace_back(original_.make_private_copy(mode_))->mark_failed(failure);
+}
+
 std::vector<std::unique_ptr<Data>> PrivateCopies::take_all() {
   const std::scoped_lock lock(mutex_);
+  has_failure_ = false;
   for (auto& idle : idle_) idle.clear();
   return std::exchange(all_, {});
 }

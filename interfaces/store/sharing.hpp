@@ -19,6 +19,9 @@ class PrivateCopies {
   [[nodiscard]] Data& lend(MemoryId memory);
   void take_back(Data& copy, MemoryId memory) noexcept;
 
+  /// For a task that has failed before it began to write: the sum is invalid, but no partial result is harmed.
+  void add_failure(const Outcome& failure);
+
   /// When none is lent.
   [[nodiscard]] std::vector<std::unique_ptr<Data>> take_all();
 
@@ -26,6 +29,7 @@ class PrivateCopies {
   Data& original_;
   const Mode mode_;
   SpinLock mutex_;
+  bool has_failure_ = false;
   std::vector<std::unique_ptr<Data>> all_;
   std::vector<std::vector<Data*>> idle_;  // By memory.
 };

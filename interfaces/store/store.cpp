@@ -80,8 +80,10 @@ bool Store::advance(Turn& turn) {
     const auto failure =
         std::make_shared<Failure>("update of " + turn.accesses.front().data->name(), std::current_exception());
     failure->of_step = true;
+    // A step on several handles may have stopped with the contents half way between them.
+    const auto damage = turn.accesses.size() == 1 ? Data::Damage::kept : Data::Damage::lost;
     for (const Access& access : turn.accesses) {
-      if (writes(access.mode)) access.data->mark_failed(failure);
+      if (writes(access.mode)) access.data->mark_failed(failure, damage);
     }
   }
   turn.step = nullptr;  // What it owns may refer to handles that can go as soon as the turn has ended.

@@ -107,6 +107,7 @@ class Gathering {
   [[nodiscard]] MemoryId fullest_memory() const {
     std::vector<std::size_t> bytes(split_.whole.store().memory_capacity());
     for (const Access& part : filled_) {
+      if (part.data->invalid_regions().everywhere()) continue;  // Its device may be what has failed.
       for (std::size_t i = 0; i < bytes.size(); ++i) {
         if (part.data->is_valid_in(static_cast<MemoryId>(i))) bytes[i] += part.data->bytes();
       }
@@ -126,7 +127,8 @@ class Gathering {
   }
 
   [[nodiscard]] InvalidRegions invalid_regions() const {
-    const bool total = std::ranges::all_of(filled_, [](const Access& part) { return part.data->bytes() == 0; });
+    const bool total = std::ranges::all_of(
+        filled_, [](const Access& part) { return part.data->bytes() == 0 || part.data->invalid_regions().total(); });
     InvalidRegions invalid;
     for (const auto& part : split_.parts) invalid.add(part->invalid_regions(), total);
     return invalid;
@@ -141,6 +143,19 @@ class Gathering {
   bool joined_ = false;
 };
 
+// Halving the parts and the regions together keeps each part from looking at every region.
+void inherit(std::span<const std::unique_ptr<Data>> parts, const InvalidRegions& invalid) {
+  if (invalid.count() <= 2 || parts.size() <= 2) {
+    for (const auto& part : parts) part->inherit(invalid);
+    return;
+  }
+  for (const auto half : {parts.first(parts.size() / 2), parts.subspan(parts.size() / 2)}) {
+    Box bounds = half.front()->box();
+    for (const auto& part : half) enlarge(bounds, part->box());
+    inherit(half, invalid.within(bounds));
+  }
+}
+
 // The job is made when the step's turn has come, since it looks at where the contents are then.
 template <class Job, class... Arguments>
 Step step_of(const HandleSplit& split, Arguments... arguments) {
@@ -154,8 +169,7 @@ Step step_of(const HandleSplit& split, Arguments... arguments) {
 
 Step share_with_parts(const HandleSplit& split) {
   return [&split] {
-    const InvalidRegions invalid = split.whole.invalid_regions();
-    for (const auto& part : split.parts) part->inherit(invalid);
+    inherit(split.parts, split.whole.invalid_regions());
     return true;
   };
 }

@@ -39,6 +39,23 @@ Progress TaskResources::advance(Node& task, std::span<Access> accesses, MemoryId
   return ready ? Progress::ready : Progress::copying;
 }
 
+void TaskResources::begin_writing(std::span<const Access> accesses, MemoryId memory) {
+  writing_ = true;
+  for (const Access& access : accesses) {
+    if (writes(access.mode)) access.data->begin_writing(memory, access.mode);
+  }
+}
+
+void TaskResources::fail(std::span<const Access> accesses, const Outcome& failure) const {
+  for (const auto& [data, mode] : accesses) {
+    if (mode == Mode::reduce && !writing_) {
+      (data->original() != nullptr ? data->original() : data)->sharing().partial_results.add_failure(failure);
+    } else if (writes(mode)) {
+      data->mark_failed(failure, writing_ && !reads(mode) ? Data::Damage::overwritten : Data::Damage::kept);
+    }
+  }
+}
+
 void TaskResources::release(Node& task, std::span<Access> accesses) noexcept {
   const TaskResources held = std::exchange(*this, {});
   const auto memory = static_cast<MemoryId>(held.memory_);

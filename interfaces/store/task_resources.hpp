@@ -2,9 +2,11 @@
 
 #include <smlease/interfaces/access.hpp>
 #include <smlease/interfaces/memory_id.hpp>
+#include <smlease/interfaces/order/failure.hpp>
 #include <smlease/interfaces/order/node.hpp>
 
 #include <cstdint>
+#include <memory>
 #include <span>
 
 namespace smlease::detail {
@@ -26,6 +28,12 @@ class TaskResources {
   /// turn is never set aside, and holds up no other.
   [[nodiscard]] Progress advance(Node& task, std::span<Access> accesses, MemoryId memory, bool ahead = false);
 
+  /// Once they are ready, just before the body.
+  void begin_writing(std::span<const Access> accesses, MemoryId memory);
+
+  /// Makes what the task was to write invalid, and keeps the contents that it has not touched.
+  void fail(std::span<const Access> accesses, const Outcome& failure) const;
+
   /// Whether it holds anything, and so must be released.
   explicit operator bool() const { return begun_ || contends_; }
   void release(Node& task, std::span<Access> accesses) noexcept;
@@ -35,6 +43,7 @@ class TaskResources {
   bool contends_ : 1 = false;
   bool begun_ : 1 = false;
   bool reserved_ : 1 = false;
+  bool writing_ : 1 = false;
 };
 
 }  // namespace smlease::detail

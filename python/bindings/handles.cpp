@@ -162,9 +162,14 @@ void bind_handles(nb::module_& module, nb::class_<PyRuntime>& runtime) {
   nb::class_<PyHandle>(module, "Handle", "An array that belongs to the runtime until this is closed or dropped.")
       .def_prop_ro("name", [](const PyHandle& self) { return self.open()->name(); })
       .def_prop_ro("nbytes", [](const PyHandle& self) { return self.open()->bytes(); })
-      .def("close", close, "Waits for its tasks, and brings the contents home to the array.")
+      .def("close", close,
+           "Waits for its tasks, and brings the contents home to the array. Raises the TaskError of one that failed to "
+           "write it.")
       .def("__enter__", [](nb::handle_t<PyHandle> self) { return self; })
-      .def("__exit__", [](PyHandle& self, const nb::args&) { close(self); });
+      .def("__exit__", [](PyHandle& self, const nb::args& exception) {
+        // An exception that is on its way is not replaced by that of a task which it has had cancelled.
+        exception[0].is_none() ? close(self) : self.handle.reset();
+      });
   runtime.def("array", make_handle, "array"_a, "name"_a = "",
               "A handle over a NumPy array, or any with DLPack on the host or a CUDA GPU. Nothing is copied.");
 

@@ -178,6 +178,78 @@ TEST_F(Tasks, AParkedTaskCanBeCancelled) {
   EXPECT_THROW(task.wait(), TaskError);
 }
 
+TEST_F(Tasks, TasksThatAreCancelledOneByOneEndAtOnceAndSpareTheOthers) {
+  Gate gate;
+  for (int core = 0; core < 2; ++core) context_.submit([&] { gate.pass(); });
+  ASSERT_TRUE(gate.reached(2));
+  const Context parked = runtime_.context({});
+  std::atomic<int> sum = 0;
+  for (const Context& context : {context_, parked}) {
+    std::vector<Task> tasks(100);
+    for (int i = 0; i < 100; ++i) tasks[i] = context.submit({.priority = i % 3}, [&sum, i] { sum += i; });
+    for (int i = 1; i < 100; i += 2) context.cancel(tasks[i]);
+    for (int i = 1; i < 100; i += 2) EXPECT_THROW(static_cast<void>(tasks[i].wait_for(kPatience / 2)), TaskError);
+  }
+  gate.open();
+  parked.resize({.cpus = 1});
+  for (const Context& context : {context_, parked}) EXPECT_THROW(context.wait(), TaskError);
+  EXPECT_EQ(sum, 2 * 49 * 50);
+}
+
+void add_to(long amount, VariableView<long> x) { *x += amount; }
+
+TEST_F(Tasks, AFunctionOrLambdaNeedsNoCodelet) {
+  long from = 2;
+  long to = 1;
+  auto x = runtime_.variable(from);
+  auto y = runtime_.variable(to);
+  context_.submit([factor = std::make_unique<long>(10)](auto in, auto out) { *out += *factor * *in; }, read(x),
+                  read_write(y));
+  context_.submit({.priority = 1}, add_to, 100L, read_write(y));
+  context_.submit([](CpuTask& task, VariableView<long> out) { *out *= task.cpus().size(); }, read_write(y));
+  y.close();
+  EXPECT_EQ(to, 242);
+}
+
+TEST(Functions, RunOnTheKindOfWorkerWhoseTaskTheyTakeAndHaveNamesOfTheirOwn) {
+  const Runtime runtime = fake_runtime({.gpus = 1, .opencl = 1});
+  const Context all_kinds = runtime.context({.cpus = 1, .sms = 8, .opencl = 1});
+  std::vector<DeviceKind> kinds;
+  all_kinds.submit([&](CudaTask& task) { kinds.push_back(task.worker().kind); }).wait();
+  all_kinds.submit([&](OpenClTask& task) { kinds.push_back(task.worker().kind); }).wait();
+  EXPECT_THAT(kinds, ElementsAre(DeviceKind::cuda, DeviceKind::opencl));
+
+  const std::string first = message_of<TaskError>([&] { all_kinds.submit([] { throw Error("no"); }).wait(); });
+  const std::string second = message_of<TaskError>([&] { all_kinds.submit([] { throw Error("no"); }).wait(); });
+  EXPECT_THAT(first, HasSubstr("lambda"));
+  EXPECT_NE(first, second);
+  EXPECT_THROW(all_kinds.wait(), TaskError);
+}
+
+TEST_F(Tasks, SubmitEachGivesEveryTaskItsOwnPartsAndValues) {
+  std::vector<long> values(5);
+  long total = 0;
+  {
+    const auto parts = split(runtime_.vector(std::span{values}), blocks(3));
+    const auto sum = runtime_.variable(total);
+    const auto number = [](Range range, long step, auto part) {
+      for (std::size_t i = 0; i < part.size(); ++i) part[i] = step * static_cast<long>(range.first + i);
+    };
+    EXPECT_EQ(context_.submit_each(number, each(parts.ranges()), 10L, write(parts)).size(), 3);
+    const Codelet add{"add", on_cpu([](CpuTask&, VectorView<const long> part, VariableView<long> into) {
+                        *into = std::accumulate(part.begin(), part.end(), *into);
+                      })};
+    context_.submit_each({.priority = 1}, add, read(parts), commute(sum));
+
+    const std::array<Range, 2> too_few{};
+    EXPECT_THAT(message_of<UsageError>([&] { context_.submit_each(number, each(too_few), 1L, write(parts)); }),
+                HasSubstr("2 parts or values in one argument, and 3 in another"));
+    EXPECT_THROW(context_.submit_each(add_to, 1L, read_write(sum)), UsageError);
+  }
+  EXPECT_THAT(values, ElementsAre(0, 10, 20, 30, 40));
+  EXPECT_EQ(total, 100);
+}
+
 TEST_F(Tasks, CallbacksGetTheErrorAndMaySubmitButNotWait) {
   std::vector<std::string> log;
   const auto on_done = [&](const std::exception_ptr& error) {

@@ -40,6 +40,18 @@ TEST_F(HomeMemory, OfAFixedPatternIsSharedButNotThatOfOneWhichTasksWrite) {
   EXPECT_THROW(static_cast<void>(runtime_.vector(value(2))), UsageError);
 }
 
+TEST_F(HomeMemory, OfInterleavedRowsIsRefusedOnlyWhereARowIsTaken) {
+  constexpr std::size_t kRows = 100;
+  std::vector<int> matrix(4 * kRows);
+  std::vector<Handle> rows;
+  for (std::size_t i = 0; i < kRows; i += 2) rows.push_back(runtime_.matrix(&matrix[i], 1, 4, kRows));
+  for (std::size_t i = 0; i + 2 * kRows < matrix.size(); ++i) {
+    const auto refusal = message_of<UsageError>([&] { static_cast<void>(runtime_.matrix(&matrix[i], 1, 2, kRows)); });
+    EXPECT_EQ(refusal.find("overlaps") != std::string::npos, i % 2 == 0) << i;
+    EXPECT_THROW(static_cast<void>(runtime_.matrix(&matrix[i], 2, 2, kRows)), UsageError) << i;
+  }
+}
+
 TEST_F(HomeMemory, OfStridedArraysIsRefusedExactlyWhenAnElementIsShared) {
   std::vector<int> memory(2000);
   std::minstd_rand random(1);

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+
 namespace smlease::testing {
 namespace {
 
@@ -199,6 +201,54 @@ TEST_F(Splits, MisuseIsRefused) {
   EXPECT_THROW(parts[2], UsageError);
   EXPECT_THROW(parts(0, 0), UsageError);
   EXPECT_THROW(static_cast<void>(split(whole, blocks(2), blocks(2))), UsageError);
+}
+
+using ManyParts = Rig;
+
+TEST_F(ManyParts, InOneTaskAreRefusedExactlyIfSomePairIs) {
+  const auto whole = runtime_.vector<int>(64);
+  set_reducer(whole, {fill_with(0), [](auto, auto) {}});
+  run(cpu_, fill_with(0), write(whole));
+  const auto halves = split(whole, blocks(2));
+  std::vector<Handle> family{whole, halves[0], halves[1], split(whole, blocks(4))[1], runtime_.token()};
+  for (const auto& half : {halves[0], halves[0], halves[1]}) {
+    for (const auto& part : split(half, blocks(2))) family.push_back(part);
+  }
+  const auto filler = runtime_.token();
+  const auto is_refused = [&](const std::vector<Access>& accesses) {
+    return message_of<UsageError>([&] { cpu_.submit_any(anywhere([](const auto&) {}), accesses); }) !=
+           "nothing was thrown";
+  };
+  std::minstd_rand random(1);
+  int refused = 0;
+  for (int round = 0; round < 300; ++round) {
+    std::vector<Access> few(4);
+    for (Access& access : few) {
+      constexpr std::array kModes{Mode::read, Mode::read, Mode::read, Mode::scratch, Mode::read_write, Mode::reduce};
+      access = {family[random() % family.size()].data().get(), kModes[random() % kModes.size()]};
+    }
+    std::vector<Access> many = few;
+    many.resize(40, read(filler));
+    const bool expected = is_refused(few);
+    EXPECT_EQ(is_refused(many), expected);
+    refused += expected ? 1 : 0;
+  }
+  EXPECT_THAT(refused, ::testing::AllOf(::testing::Gt(50), ::testing::Lt(250)));
+}
+
+TEST_F(ManyParts, AreReadableExactlyWhereTheyHaveBeenWritten) {
+  const auto whole = runtime_.matrix<int>(12, 12);
+  const auto tiled = split(whole, tiles(2), tiles(3));
+  for (std::size_t i = 0; i < tiled.size(); ++i) {
+    if (i % 5 % 2 == 0) run(cpu_, [](auto) {}, write(tiled[i]));
+  }
+  const auto cells = split(whole, tiles(1), tiles(1));
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const bool written = (i % 12 / 2 + i / 12 / 3 * 6) % 5 % 2 == 0;
+    EXPECT_EQ(message_of<UsageError>([&] { static_cast<void>(acquire(read(cells[i]))); }) == "nothing was thrown",
+              written)
+        << i;
+  }
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ if(NOT TARGET smlease_python)
   return()
 endif()
 
-foreach(name runtime interpreter kernel experiments sweep gpu)
+foreach(name runtime tasks interpreter kernel experiments sweep gpu)
   smlease_add_python_test(${name} ${python_test} ${name}_test.py)
 endforeach()
 set_tests_properties(python.gpu PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
