@@ -13,7 +13,7 @@ target_sources(smlease PRIVATE
   monitoring/busy_log.cpp monitoring/meter.cpp monitoring/monitor.cpp
   policies/built_in.cpp policies/guarded.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp
   scheduling/scheduler.cpp scheduling/shortcuts.cpp scheduling/stealing.cpp
-  stalls/stall_inspector.cpp stalls/wait_graph.cpp stalls/wait_graph_listing.cpp
+  stalls/blocked_bodies.cpp stalls/stall_inspector.cpp stalls/wait_graph.cpp stalls/wait_graph_listing.cpp
   tasks/task_arena.cpp tasks/task_record.cpp
   trace/formats.cpp trace/recorder.cpp
   workers/admission.cpp workers/device_worker.cpp workers/feeder.cpp workers/launcher.cpp

@@ -136,6 +136,10 @@ bool Context::wait_for(std::chrono::duration<double> timeout) const {
   return true;
 }
 
+bool Context::wait_for_room(std::chrono::duration<double> timeout) const {
+  return state().flow->await_room(detail::deadline_after(timeout));
+}
+
 void Context::cancel(const Task& task) const { state().flow->cancel(task); }
 void Context::cancel() const { state().flow->cancel_all(); }
 

@@ -112,6 +112,9 @@ class Context {
   /// The same, but returns false when the time is up.
   [[nodiscard]] bool wait_for(std::chrono::duration<double> timeout) const;
 
+  /// Waits until its `window`, if it has one, has room for another task. False when the time is up.
+  [[nodiscard]] bool wait_for_room(std::chrono::duration<double> timeout) const;
+
   /// Fails a task of this context, or all so far, unless it has started. What depends on it is skipped.
   void cancel(const Task& task) const;
   void cancel() const;

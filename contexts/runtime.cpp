@@ -85,6 +85,20 @@ bool Runtime::wait_for(std::chrono::duration<double> timeout) const {
   return true;
 }
 
+void Runtime::when_done(const Task& task, std::function<void(const std::exception_ptr&)> callback) const {
+  detail::Store& store = engine().store();
+  if (task.arena_ && task.arena_.get() != &engine().arena()) throw UsageError("cannot follow another runtime's task");
+  store.queue_after(task.ref_, [&store, task, callback = std::move(callback)] {
+    try {
+      const detail::Outcome failure = task.arena_ ? task.arena_->failure_of(task.ref_) : nullptr;
+      callback(failure ? failure->error : nullptr);
+    } catch (...) {
+      store.pending_work().note(std::make_shared<detail::Failure>("callback on a task", std::current_exception()));
+    }
+    return true;
+  });
+}
+
 Backlog Runtime::backlog(std::size_t most) const { return engine().backlog(nullptr, most); }
 std::vector<LeaseEvent> Runtime::history() const { return engine().history(); }
 void Runtime::write_trace() const { engine().write_trace(); }

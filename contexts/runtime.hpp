@@ -68,6 +68,10 @@ class Runtime : public Registry {
   /// The same, but returns false when the time is up.
   [[nodiscard]] bool wait_for(std::chrono::duration<double> timeout) const;
 
+  /// Has a thread of the runtime call `callback` once the task is done, with its error or null. It should be short, and
+  /// may submit tasks but not wait for any. The next wait on the runtime covers it, and throws what it throws.
+  void when_done(const Task& task, std::function<void(const std::exception_ptr&)> callback) const;
+
   /// Why the unfinished tasks have not finished, for up to `most` of them. Any thread may ask while others wait.
   [[nodiscard]] Backlog backlog(std::size_t most = Backlog::kUsualLength) const;
 

@@ -1,12 +1,13 @@
 #include <smlease/contexts/task.hpp>
 
+#include <smlease/contexts/flow/core_role.hpp>
 #include <smlease/contexts/tasks/task_arena.hpp>
 
 namespace smlease {
 
 bool Task::done() const { return detail::Node::has_finished(ref_); }
 
-void Task::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
+void Task::wait() const { await(detail::kNever, true); }
 
 bool Task::wait_for(std::chrono::duration<double> timeout) const {
   return await(detail::deadline_after(timeout), true);
@@ -14,12 +15,15 @@ bool Task::wait_for(std::chrono::duration<double> timeout) const {
 
 bool Task::await(detail::Clock::time_point until, bool may_refuse) const {
   if (!arena_) return true;
+  if (until == detail::kNever && !done()) {
+    if (detail::CoreRole* const core = detail::own_core()) core->try_to_run(ref_);
+  }
   const auto wait_until = [this](detail::Clock::time_point deadline) {
     return arena_->finishes().wait_until(
         deadline, [this] { return done(); }, [this] { detail::Node::raise(ref_, detail::Node::watched); });
   };
   const detail::Wait wait{.action = "a wait for", .subject = "a task", .awaited = {ref_}, .may_refuse = may_refuse};
-  if (!arena_->stalls().wait(wait, until, wait_until)) return false;
+  if (!done() && !arena_->stalls().wait(wait, until, wait_until)) return false;
   if (const auto failure = arena_->failure_of(ref_)) failure->rethrow();
   return true;
 }

@@ -38,6 +38,7 @@ class Task {
 
  private:
   friend class Context;
+  friend class Runtime;
   friend detail::Submitter;
   friend detail::TaskFlow;
   Task(std::shared_ptr<detail::TaskArena> arena, const detail::NodeRef& ref) : arena_(std::move(arena)), ref_(ref) {}

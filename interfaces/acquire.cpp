@@ -40,8 +40,7 @@ void report(Data& data, const OnError& on_error) {
 
 }  // namespace
 
-Hold::Hold(Handle handle, Mode mode, Wait wait, std::thread::id holder) : handle_(std::move(handle)) {
-  const ActingFor acting(holder);
+Hold::Hold(Handle handle, Mode mode, Wait wait) : handle_(std::move(handle)) {
   const Access access{handle_.data().get(), mode};
   Data& data = checked(access);
   Store& store = data.store();

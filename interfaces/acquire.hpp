@@ -5,7 +5,6 @@
 #include <exception>
 #include <functional>
 #include <optional>
-#include <thread>
 #include <type_traits>
 #include <utility>
 
@@ -27,7 +26,7 @@ class Hold {
   enum class Wait : bool { no, yes };
 
   /// If it would have to wait for tasks and must not, it holds nothing.
-  Hold(Handle handle, Mode mode, Wait wait = Wait::yes, std::thread::id holder = std::this_thread::get_id());
+  Hold(Handle handle, Mode mode, Wait wait = Wait::yes);
   Hold(Hold&& other) noexcept : handle_(std::move(other.handle_)), turn_(std::exchange(other.turn_, nullptr)) {}
   Hold& operator=(Hold&&) = delete;
   ~Hold() { release(); }

@@ -82,6 +82,11 @@ std::size_t Grid::size() const {
   return product;
 }
 
+std::span<const Range> Grid::along(std::size_t axis) const {
+  if (axis >= axes_.size()) throw UsageError(fmt::format("a split with {} axes has no axis {}", axes_.size(), axis));
+  return axes_[axis];
+}
+
 std::vector<Range> Grid::ranges_of(std::size_t part) const {
   std::vector<Range> result;
   for (const auto& ranges : axes_) {

@@ -63,7 +63,7 @@ class Grid {
 
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] bool overlaps() const { return overlaps_; }
-  [[nodiscard]] std::span<const Range> along(std::size_t axis) const { return axes_.at(axis); }
+  [[nodiscard]] std::span<const Range> along(std::size_t axis) const;
   [[nodiscard]] std::vector<Range> ranges_of(std::size_t part) const;
 
   /// Both throw `UsageError` if there is no such part.

@@ -14,7 +14,8 @@ if(NOT nanobind_FOUND)
 endif()
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/smlease)
-set(sources experiments.cpp handles.cpp interpreter.cpp kernels.cpp leases.cpp module.cpp streams.cpp tasks.cpp)
+set(sources experiments.cpp handles.cpp interpreter.cpp kernels.cpp leases.cpp module.cpp parts.cpp
+            streams.cpp tasks.cpp)
 if(SMLEASE_WITH_CUDA)
   list(APPEND sources cuda_streams.cpp)
 else()

@@ -16,6 +16,7 @@ class ThreadRole {
   ThreadRole& operator=(const ThreadRole&) = delete;
   virtual ~ThreadRole() = default;
 
+  /// True only on a thread that runs tasks on cores.
   [[nodiscard]] virtual bool may_wait() const { return false; }
 
   /// False inside a policy or a hypervisor.

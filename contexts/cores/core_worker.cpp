@@ -56,9 +56,7 @@ std::uint64_t CoreWorker::assign(CoreAssignment assignment) {
 std::vector<TaskStatus> CoreWorker::locate() const {
   const std::scoped_lock lock(mutex_);
   std::vector<TaskStatus> tasks;
-  for (const Activity* activity : activities_) {
-    if (const auto status = activity->locate(worker())) tasks.push_back(*status);
-  }
+  for (const Activity* activity : activities_) activity->locate(worker(), tasks);
   return tasks;
 }
 
@@ -101,6 +99,22 @@ void CoreWorker::call_thread(std::string_view purpose) {
   }
   vacant_ = true;
   vacated_.notify_one();
+}
+
+void CoreWorker::relieve(const TaskFlow& flow, const NodeRef& blocked) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::count(reliefs_, std::pair(&flow, blocked)) == 0) start_relief(flow, blocked);
+}
+
+void CoreWorker::start_relief(const TaskFlow& flow, const NodeRef& blocked) {
+  threads_.push_back(
+      start_thread("to run the tasks that a blocked task waits for", [this, relief = std::pair(&flow, blocked)] {
+        ThreadState state(site_.pin, defaults_);
+        WorkerThread(*this, state).relieve(*relief.first, relief.second);
+        if (const std::scoped_lock lock(mutex_); true) reliefs_.erase(std::ranges::find(reliefs_, relief));
+        retire();
+      }));
+  reliefs_.emplace_back(&flow, blocked);
 }
 
 bool CoreWorker::take_over() {

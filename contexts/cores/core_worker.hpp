@@ -60,6 +60,11 @@ class CoreWorker {
 
   [[nodiscard]] std::vector<TaskStatus> locate() const;
 
+  /// For a running task that may be waiting, through a thread of the application's, for tasks that need this core.
+  /// Has another thread run those of `flow` until `blocked` has finished, unless one does already. Throws
+  /// `ResourceError` if none can be started.
+  void relieve(const TaskFlow& flow, const NodeRef& blocked);
+
  private:
   class WorkerThread;
 
@@ -70,6 +75,7 @@ class CoreWorker {
   [[nodiscard]] bool runs_resumed_owner() const;
 
   void call_thread(std::string_view purpose);
+  void start_relief(const TaskFlow& flow, const NodeRef& blocked);
   [[nodiscard]] bool take_over();
   void retire();
 
@@ -88,6 +94,7 @@ class CoreWorker {
   std::vector<const TaskFlow*> resumed_;
   std::vector<const TaskFlow*> served_;  // The owners in the assignment that it follows.
   std::vector<const Activity*> activities_;
+  std::vector<std::pair<const TaskFlow*, NodeRef>> reliefs_;  // One for each thread in `relieve`.
   std::condition_variable vacated_;
   CoreAssignment assignment_;
   bool vacant_ = false;

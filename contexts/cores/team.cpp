@@ -32,6 +32,7 @@ void Team::run(const std::function<void(const CpuSet&)>& body) {
   if (const auto error = await_cores()) std::rethrow_exception(error);
   start_thread("for a task on the whole lease", [&] {
     const Scope scope(*this);
+    setup_.activity.enter_thread(true);
     state_.emplace(setup_.site.pin, setup_.defaults);
     assemble();
     try {
@@ -41,6 +42,7 @@ void Team::run(const std::function<void(const CpuSet&)>& body) {
     }
     state_.reset();
   }).join();
+  setup_.activity.enter_thread(false);
   hold_.reset();
   if (failure_) std::rethrow_exception(failure_);
 }
@@ -54,7 +56,7 @@ void Team::let_go() {
 bool Team::take_cores() {
   for (CpuSet wanted = own_cores(setup_.flow); !wanted.empty(); hold_.reset()) {
     if (!wanted.contains(setup_.worker.index)) setup_.hand_over();
-    hold_.emplace(setup_.site.occupancy, wanted, true);
+    if (setup_.exclusive) hold_.emplace(setup_.site.occupancy, wanted, true);
     if (const CpuSet held = std::exchange(wanted, own_cores(setup_.flow)); held != wanted) continue;
     if (std::exchange(cpus_, wanted) != wanted && state_) assemble();
     return true;

@@ -22,6 +22,7 @@ class Team final : public CoreRole {
     const ThreadDefaults& defaults;
     Activity& activity;
     std::function<void()> hand_over;  ///< Has another thread take over that core.
+    bool exclusive;                   ///< False if the cores are those of a blocked task, which is not waited for.
   };
 
   explicit Team(Setup setup);

@@ -4,6 +4,7 @@
 #include <smlease/contexts/cores/team.hpp>
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 namespace smlease::detail {
@@ -18,6 +19,11 @@ constexpr std::chrono::microseconds kPauseAfter{10};
 // A chain of successors is run without going through a queue, but lets other tasks in this often.
 constexpr int kLongestChain = 256;
 
+// A task is run inside the one that waits for it only while they have used less of the stack than this.
+constexpr std::ptrdiff_t kMostStackForNesting = 256 * 1024;
+
+constexpr std::chrono::microseconds kBetweenLooksInRelief{100};
+
 [[gnu::always_inline]] inline void call_body(const CoreBinding& binding, TaskRecord& task, const CpuSet& cpus) {
   CpuTask view({binding.worker, task.accesses(), task.values()}, cpus);
   task.codelet->bodies.cpu(view);
@@ -28,6 +34,7 @@ constexpr int kLongestChain = 256;
 CoreWorker::WorkerThread::WorkerThread(CoreWorker& worker, ThreadState& state)
     : CoreRole(worker.id_, activity_), worker_(worker), state_(state) {
   const std::scoped_lock lock(worker_.mutex_);
+  activity_.enter_thread(false);
   worker_.activities_.push_back(&activity_);
 }
 
@@ -54,6 +61,46 @@ void CoreWorker::WorkerThread::work() {
     if (job.task != nullptr) run_chain(job);
   }
   announce();
+}
+
+// The blocked thread keeps the core and its bell, so this one is admitted like a task that resumes, and polls.
+void CoreWorker::WorkerThread::relieve(const TaskFlow& flow, const NodeRef& blocked) {
+  const Scope scope(*this);
+  relieved_ = blocked;
+  std::unique_lock lock(worker_.mutex_);
+  version_ = worker_.version_;
+  assignment_ = worker_.assignment_;
+  lock.unlock();
+  CoreBinding* binding = nullptr;
+  for_each_binding([&](CoreBinding& other) { binding = other.flow.get() == &flow ? &other : binding; });
+  running = binding != nullptr ? binding->flow.get() : nullptr;
+  if (binding == nullptr || !resume_on(worker_)) return;
+  while (!handed_over_ && is_current() && !Node::has_finished(blocked)) {
+    if (TaskRecord* const task = binding->pop()) {
+      run_chain({binding, task});
+      announce();
+    } else {
+      std::this_thread::sleep_for(kBetweenLooksInRelief);
+    }
+  }
+}
+
+void CoreWorker::WorkerThread::try_to_run(const NodeRef& awaited) {
+  const auto stack_used = stack_base_ - reinterpret_cast<std::intptr_t>(__builtin_frame_address(0));
+  const bool has_core =
+      !is_paused() && is_current() && (resumed_on_ == nullptr ? !handed_over_ : resumed_on_ == &worker_);
+  if (task() == nullptr || !has_core || stack_used > kMostStackForNesting || std::uncaught_exceptions() > 0) return;
+  TaskRecord* const inner = running->scheduler().take(awaited, core);
+  if (inner == nullptr) return;
+
+  const FloatingPointModes outer_modes;
+  state_.after_task();
+  Outcome outcome;
+  activity_.begin_inner(*inner);
+  const bool ran = run(*binding_, *inner, outcome);
+  activity_.end_inner();
+  if (ran) static_cast<void>(running->finish_on(core, *inner, std::move(outcome), spent_, false));
+  outer_modes.restore();
 }
 
 bool CoreWorker::WorkerThread::read_assignment() {
@@ -164,6 +211,7 @@ inline void CoreWorker::WorkerThread::run_chain(Job job) {
   const bool alone = assignment_.owners.size() == 1 && &assignment_.owners.front() == job.binding;
   const bool exclusive = alone && assignment_.borrowers.empty();
   running = &flow;
+  binding_ = job.binding;
   for (int length = 1; job.task != nullptr; ++length) {
     Outcome outcome;
     activity_.begin(*job.task);
@@ -198,14 +246,15 @@ inline bool CoreWorker::WorkerThread::run(const CoreBinding& binding, TaskRecord
 
 void CoreWorker::WorkerThread::run_closely(const CoreBinding& binding, TaskRecord& task) {
   TaskFlow& flow = *binding.flow;
-  if (!task.whole_lease()) {
+  if (!task.needs_team()) {
     const Monitor::Scope scope(flow.monitor(), task, binding.worker, 1, !flow.scheduler().is_plain(task));
+    if (task.whole_lease()) return call_body(binding, task, CpuSet::of({worker_.cpu_}));
     return call_body(binding, task, binding.cpus);
   }
   state_.pause();
   hold_.reset();
-  version_ = 0;  // So that it renews its hold afterwards.
-  Team({flow, binding.worker, worker_.site_, worker_.defaults_, activity_, [this] { hand_over(); }})
+  if (!relieved_) version_ = 0;  // So that it renews its hold afterwards.
+  Team({flow, binding.worker, worker_.site_, worker_.defaults_, activity_, [this] { hand_over(); }, !relieved_})
       .run([&](const CpuSet& cpus) {
         const Monitor::Scope scope(flow.monitor(), task, binding.worker, cpus.size(), false);
         call_body(binding, task, cpus);
@@ -240,7 +289,7 @@ bool CoreWorker::WorkerThread::resume_on(CoreWorker& host) {
   resumed_on_ = &host;
   resumed_flow_ = running;
   state_.confine(CpuSet::of({host.cpu_}));
-  hold_.emplace(worker_.site_.occupancy, CpuSet::of({host.cpu_}), false);
+  if (!relieved_) hold_.emplace(worker_.site_.occupancy, CpuSet::of({host.cpu_}), false);
   return true;
 }
 
@@ -251,7 +300,11 @@ void CoreWorker::WorkerThread::leave_resumed_core() {
 void CoreWorker::WorkerThread::hand_over() {
   if (handed_over_) return;
   const std::scoped_lock lock(worker_.mutex_);
-  worker_.call_thread("to take over the core of a task that waits");
+  if (relieved_) {
+    worker_.start_relief(*running, *relieved_);
+  } else {
+    worker_.call_thread("to take over the core of a task that waits");
+  }
   handed_over_ = true;
 }
 

@@ -15,6 +15,11 @@ class CoreWorker::WorkerThread final : public CoreRole {
 
   void work();
 
+  /// Runs a context's tasks beside `blocked`, whose thread has the core, until that has finished.
+  void relieve(const TaskFlow& flow, const NodeRef& blocked);
+
+  void try_to_run(const NodeRef& awaited) override;
+
  private:
   struct Job {
     CoreBinding* binding = nullptr;
@@ -56,6 +61,9 @@ class CoreWorker::WorkerThread final : public CoreRole {
   bool handed_over_ = false;
   Clock::time_point owners_idle_since_ = kNever;
   TaskBatch spent_;
+  const std::intptr_t stack_base_ = reinterpret_cast<std::intptr_t>(__builtin_frame_address(0));
+  const CoreBinding* binding_ = nullptr;  // Of the running task.
+  std::optional<NodeRef> relieved_;       // The blocked task, in `relieve`. The thread then takes no holds.
 };
 
 }  // namespace smlease::detail

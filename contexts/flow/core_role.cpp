@@ -4,9 +4,11 @@
 #include <smlease/contexts/flow/task_flow.hpp>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 #include <thread>
 
 namespace smlease::detail {
@@ -15,6 +17,8 @@ namespace {
 // A resize, a lender, cancelling and closing can each end the wait for a core, so it polls, at its leisure.
 constexpr std::chrono::microseconds kBetweenLooks{500};
 
+constexpr std::string_view kWaitsInBody = "waits in its body on";
+
 }  // namespace
 
 void Activity::note(const std::optional<TaskStatus>& hindrance) {
@@ -22,14 +26,37 @@ void Activity::note(const std::optional<TaskStatus>& hindrance) {
   hindrance_ = hindrance;
 }
 
-std::optional<TaskStatus> Activity::locate(const Worker& core) const {
+void Activity::enter_thread(bool of_team) {
+  const std::scoped_lock lock(lock_);
+  thread_ = gettid();
+  of_team_ = of_team;
+}
+
+void Activity::begin_inner(TaskRecord& inner) {
+  const std::scoped_lock lock(lock_);
+  outer_.push_back(task());
+  begin(inner);
+}
+
+void Activity::end_inner() {
+  const std::scoped_lock lock(lock_);
+  begin(*outer_.back());
+  outer_.pop_back();
+}
+
+void Activity::locate(const Worker& core, std::vector<TaskStatus>& tasks) const {
   const std::scoped_lock lock(lock_);
   TaskRecord* const record = task();
-  if (record == nullptr) return std::nullopt;
+  if (record == nullptr) return;
   TaskStatus status = hindrance_.value_or(TaskStatus{.cause = "is running on"});
   status.task = record->ref();
   status.worker = core;
-  return status;
+  status.thread = thread_;
+  status.has_team = of_team_;
+  tasks.push_back(status);
+  for (TaskRecord* const outer : outer_ | std::views::reverse) {
+    tasks.push_back({outer->ref(), TaskState::waiting, kWaitsInBody, core, {tasks.back().task}});
+  }
 }
 
 std::span<const Access> CoreRole::accesses() const {
@@ -42,7 +69,7 @@ void CoreRole::before_waiting() {
 }
 
 void CoreRole::waits_for(const Awaited& awaited) {
-  activity_.note(TaskStatus{.state = TaskState::waiting, .cause = "waits in its body on", .awaited = awaited});
+  activity_.note(TaskStatus{.state = TaskState::waiting, .cause = kWaitsInBody, .awaited = awaited});
 }
 
 std::exception_ptr CoreRole::after_waiting() { return --waits_ > 0 || task() == nullptr ? nullptr : await_cores(); }
@@ -53,7 +80,7 @@ std::exception_ptr CoreRole::await_cores() {
   let_go();
   const Scheduler::CoreRequest request(running->scheduler());
   const auto may_serve = [this](const Worker& worker) {
-    return worker.kind == DeviceKind::cpu && !(worker.borrowed && task()->whole_lease());
+    return worker.kind == DeviceKind::cpu && !(worker.borrowed && task()->needs_team());
   };
   std::exception_ptr error;
   while (!error && !take_cores()) {

@@ -7,6 +7,7 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <vector>
 
 namespace smlease::detail {
 
@@ -19,16 +20,26 @@ class Activity {
   void end() { task_.store(nullptr, std::memory_order_release); }
   [[nodiscard]] TaskRecord* task() const { return task_.load(std::memory_order_acquire); }
 
+  /// The task waits for `inner`, which this thread runs until `end_inner`.
+  void begin_inner(TaskRecord& inner);
+  void end_inner();
+
+  /// From now on the calling thread runs the bodies.
+  void enter_thread(bool of_team);
+
   /// Until the next call, the task is not running but in that state. Empty says that it runs again.
   void note(const std::optional<TaskStatus>& hindrance);
 
   /// For any thread.
-  [[nodiscard]] std::optional<TaskStatus> locate(const Worker& core) const;
+  void locate(const Worker& core, std::vector<TaskStatus>& tasks) const;
 
  private:
   std::atomic<TaskRecord*> task_ = nullptr;
   mutable SpinLock lock_;
+  int thread_ = 0;
+  bool of_team_ = false;
   std::optional<TaskStatus> hindrance_;
+  std::vector<TaskRecord*> outer_;  // Each waits for the next, and the last for `task_`.
 };
 
 /// The role of a thread that runs tasks on cores. It lets go of them while its task waits, and afterwards goes on only
@@ -44,10 +55,16 @@ class CoreRole : public TaskRole {
 
   [[nodiscard]] TaskRecord* task() const { return activity_.task(); }
 
+  /// Before a wait with no limit: runs that task on this thread if it has not begun and is close at hand. That saves
+  /// handing the core to another thread, and cannot hold up anything that the wait would not.
+  virtual void try_to_run(const NodeRef& /*awaited*/) {}
+
   const WorkerId core;
   TaskFlow* running = nullptr;
 
  protected:
+  [[nodiscard]] bool is_paused() const { return waits_ > 0; }
+
   /// Waits until `take_cores` succeeds. Returns an error instead if the task is cancelled while there are none.
   [[nodiscard]] std::exception_ptr await_cores();
 
@@ -64,7 +81,7 @@ class CoreRole : public TaskRole {
   int waits_ = 0;
 };
 
-/// The calling thread's role, if it is such.
-[[nodiscard]] inline const CoreRole* own_core() { return dynamic_cast<const CoreRole*>(ThreadRole::current()); }
+/// The calling thread's role, if it is such. No other class derives from `TaskRole`.
+[[nodiscard]] inline CoreRole* own_core() { return static_cast<CoreRole*>(TaskRole::current()); }
 
 }  // namespace smlease::detail

@@ -150,19 +150,20 @@ void Submitter::validate_slow(const Submission& submission) const {
   }
 }
 
+bool Submitter::await_room(Clock::time_point deadline) const {
+  if (!window_) return true;
+  const Wait wait{.action = "a submission to the full window of",
+                  .subject = flow_.title(),
+                  .awaited = {.sink = &flow_},
+                  .spare = *window_ - 1};
+  return flow_.store().stalls().wait(
+      wait, deadline, [this](auto time) { return poll_until(time, [this] { return flow_.unfinished() < *window_; }); });
+}
+
 // Bounds the memory that tasks take. The runtime's own threads are let through: others may be waiting for them.
 void Submitter::throttle() const {
   constexpr std::uint64_t kFarAhead = 1U << 16U;
-  if (window_) {
-    const Wait wait{.action = "a submission to the full window of",
-                    .subject = flow_.title(),
-                    .awaited = {.sink = &flow_},
-                    .spare = *window_ - 1};
-    flow_.store().stalls().wait(wait, kNever, [this](auto deadline) {
-      return poll_until(deadline, [this] { return flow_.unfinished() < *window_; });
-    });
-    return;
-  }
+  if (window_) return static_cast<void>(await_room(kNever));
   while (flow_.unfinished() > kFarAhead && flow_.scheduler().has_workers()) {
     const std::uint64_t before = flow_.finished();
     const auto deadline = Clock::now() + 10ms;

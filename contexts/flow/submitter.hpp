@@ -28,6 +28,9 @@ class Submitter {
   [[nodiscard]] Task submit(const Submission& submission);
   [[nodiscard]] std::uint64_t submitted() const;
 
+  /// True at once without a window.
+  [[nodiscard]] bool await_room(Clock::time_point deadline) const;
+
   /// Refuses all later tasks if `condition` holds while none is being submitted. True for the one call that does so.
   [[nodiscard]] bool close_if(const std::function<bool()>& condition);
   [[nodiscard]] bool is_closed() const { return closed_; }

@@ -44,6 +44,8 @@ class TaskFlow final : public TaskOwner, public std::enable_shared_from_this<Tas
 
   [[nodiscard]] Task submit(const Submission& submission) { return submitter_.submit(submission); }
 
+  [[nodiscard]] bool await_room(Clock::time_point deadline) const { return submitter_.await_room(deadline); }
+
   /// Waits until no task is left, without regard to errors.
   [[nodiscard]] bool drain(Clock::time_point deadline);
   [[nodiscard]] bool drained() const { return unfinished() == 0; }

@@ -36,7 +36,7 @@ std::shared_ptr<Engine> Engine::start(Hardware hardware, const RuntimeOptions& o
   std::shared_ptr<Engine> engine(new Engine(std::move(hardware), options), release);
   const StallInspector inspector(
       std::shared_ptr<Store>(engine, &engine->store_), [&owner = *engine] { return owner.wait_graph(); },
-      options.patience);
+      engine->binder_.cores(), options.patience);
   engine->store_.stalls().set_inspector(inspector);
   engine->arena_->stalls().set_inspector(inspector);
   return engine;

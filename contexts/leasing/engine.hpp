@@ -42,6 +42,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void load_opencl();
 
   [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
+  [[nodiscard]] const TaskArena& arena() const { return *arena_; }
   [[nodiscard]] Store& store() { return store_; }
   [[nodiscard]] const Timings& timings() const { return timings_; }
   [[nodiscard]] const std::shared_ptr<DeferredDestroyer>& destroyer() const { return destroyer_; }

@@ -41,7 +41,7 @@ class WorkerBinder {
   void update_accepted_kinds(ContextState& context) const;
 
   /// Any thread may look at these.
-  [[nodiscard]] const std::deque<CoreWorker>& cores() const { return cores_; }
+  [[nodiscard]] std::deque<CoreWorker>& cores() { return cores_; }
 
  private:
   [[nodiscard]] const Machine& machine() const { return hardware_.machine; }

@@ -35,6 +35,7 @@ void Scheduler::push_to_policy(TaskRecord& task) {
   const std::scoped_lock lock(mutex_);
   task.place.store(static_cast<std::uint32_t>(held_.size()), std::memory_order_relaxed);
   held_.push_back({arrivals_++, &task});
+  if (task.whole_lease()) task.extras->on_loan = !owns_a_core_;
   if (!can_run(task)) return;
   policy_->push(ReadyTask(task));
   count(task, 1);
@@ -178,6 +179,9 @@ std::vector<TaskRecord*> Scheduler::restart(const Edit& edit) {
   for (const WorkerEntry& entry : entries_) {
     if (entry.worker.kind == DeviceKind::cpu) stealing_.place(entry.worker);
   }
+  owns_a_core_ = std::ranges::any_of(entries_, [](const WorkerEntry& entry) {
+    return entry.worker.kind == DeviceKind::cpu && !entry.worker.borrowed;
+  });
   kinds_ = kinds;
   if (edit) edits_ = edits() + 1;
   policy_ = entries_.empty() ? nullptr : setup_.factory(list_workers());
@@ -210,7 +214,8 @@ bool Scheduler::follows(TaskRecord& task, const Worker& worker) {
 }
 
 bool Scheduler::can_run(const TaskRecord& task) const {
-  return std::ranges::any_of(entries_, [&](const WorkerEntry& entry) { return task.runs_on(entry.worker); });
+  return std::ranges::any_of(entries_,
+                             [&](const WorkerEntry& entry) { return task.runs_on(entry.worker, !owns_a_core_); });
 }
 
 bool Scheduler::has_worker_for(const TaskRecord& task) const {

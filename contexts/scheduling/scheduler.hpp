@@ -84,6 +84,11 @@ class Scheduler {
   /// Null if there is nothing for the worker just now.
   [[nodiscard]] TaskRecord* pop(const Worker& worker, Cursor& cursor);
 
+  /// That task, if it waits in the core's own deque and none of a higher priority is waiting. Otherwise null.
+  [[nodiscard]] TaskRecord* take(const NodeRef& task, WorkerId core) {
+    return setup_.stealing && !has_urgent() ? stealing_.deque(static_cast<std::size_t>(core)).take(task) : nullptr;
+  }
+
   /// For a worker that is going to sleep. If this says no, the next task for it rings its bell.
   [[nodiscard]] bool may_have_work(const Worker& worker, const Cursor& cursor) const;
 
@@ -176,6 +181,7 @@ class Scheduler {
   alignas(kCacheLine) mutable SpinLock mutex_;  // Sleeping on it would cost far more than it is held.
   std::atomic<int> core_requests_ = 0;
   std::vector<WorkerEntry> entries_;
+  bool owns_a_core_ = false;
   std::unique_ptr<Policy> policy_;
   std::uint64_t arrivals_ = 0;
   std::vector<Held> held_;  // All that the policy has, and those that no worker can run.

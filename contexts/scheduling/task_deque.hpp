@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <mutex>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace smlease::detail {
@@ -58,6 +59,21 @@ class alignas(kCacheLine) TaskDeque {
     ++head_;
     size_.store(size - 1, std::memory_order_relaxed);
     return task;
+  }
+
+  /// Takes that task out if it is near the front, where a core's own submissions go.
+  [[nodiscard]] TaskRecord* take(const NodeRef& task) {
+    constexpr std::size_t kSearched = 1024;
+    const std::scoped_lock lock(lock_);
+    const std::size_t size = this->size();
+    for (std::size_t i = 0; i < std::min(size, kSearched); ++i) {
+      if (at(i) != task.node || at(i)->ref() != task) continue;
+      TaskRecord* const found = std::exchange(at(i), at(0));
+      ++head_;
+      size_.store(size - 1, std::memory_order_relaxed);
+      return found;
+    }
+    return nullptr;
   }
 
   /// Moves the oldest tasks to `batch`, as many as fit, or the newest, up to half of all. Each returns how many.

@@ -89,7 +89,7 @@ Clock::duration StallInspector::operator()(const Wait& wait) {
   const bool unwinding = wait.ending && std::uncaught_exceptions() > 0;
   const bool in_task = wait.may_refuse && own_core() != nullptr;
   const HeldTurns holds = wait.may_refuse ? store->holds().of(acting_thread()) : HeldTurns();
-  const bool urgent = unwinding || in_task || !holds.empty();
+  const bool urgent = unwinding || in_task || !holds.empty() || BlockedBodies::caller_may_be_a_helper();
   const bool first = rest_ == 0s;
   const Seconds wanted = urgent ? 2 * rest_ : patience_ / 3;
   rest_ = std::chrono::duration_cast<Clock::duration>(std::clamp<Seconds>(wanted, kShortestRest, kLongestRest));
@@ -105,6 +105,7 @@ Clock::duration StallInspector::operator()(const Wait& wait) {
   refuse_own_hold(graph, wait, in_the_way, holds);
   if (in_task) refuse_cycle(graph, wait, in_the_way);
   if (unwinding) cancel_parked(graph, wait, in_the_way);
+  blocked_bodies_.look(graph, wait, in_the_way);
   if (!said_) report_stall(graph, wait, in_the_way);
   return rest_;
 }

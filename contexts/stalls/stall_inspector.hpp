@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/contexts/stalls/blocked_bodies.hpp>
 #include <smlease/contexts/stalls/wait_graph.hpp>
 #include <smlease/interfaces/order/stalls.hpp>
 
@@ -14,10 +15,13 @@ namespace smlease::detail {
 /// the parked tasks in the way of a destructor that an exception has called.
 class StallInspector {
  public:
-  /// `snapshot` is called only while `store`, whose owner it may refer to, is locked.
-  StallInspector(std::weak_ptr<Store> store, std::function<WaitGraph()> snapshot,
+  /// `snapshot` and `cores` are used only while `store`, which shares their owner, is locked.
+  StallInspector(std::weak_ptr<Store> store, std::function<WaitGraph()> snapshot, std::deque<CoreWorker>& cores,
                  std::chrono::duration<double> patience)
-      : store_(std::move(store)), snapshot_(std::move(snapshot)), patience_(patience) {}
+      : store_(std::move(store)),
+        snapshot_(std::move(snapshot)),
+        patience_(patience),
+        blocked_bodies_(cores, patience) {}
 
   Clock::duration operator()(const Wait& wait);
 
@@ -36,6 +40,7 @@ class StallInspector {
   std::chrono::duration<double> patience_;
   std::shared_ptr<Common> common_ = std::make_shared<Common>();
 
+  BlockedBodies blocked_bodies_;
   Clock::duration rest_{};
   int looks_in_cycle_ = 0;
   std::uint64_t stuck_ = 0;  // The sum of the keys of the tasks that hold it up.

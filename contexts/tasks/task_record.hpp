@@ -33,6 +33,7 @@ struct TaskExtras {
   std::function<void(const std::exception_ptr&)> on_done;
   std::optional<Stamp> stamp;  ///< Of its submission, under a hypervisor.
   bool whole_lease = false;
+  bool on_loan = false;  ///< Its context has no core of its own, so its whole lease is one borrowed core.
 };
 
 /// How often all of a context's tasks have been cancelled.
@@ -69,6 +70,8 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
   [[nodiscard]] std::optional<WorkerId> fixed_worker() const { return extras ? extras->worker : std::nullopt; }
   [[nodiscard]] bool whole_lease() const { return extras && extras->whole_lease; }
 
+  [[nodiscard]] bool needs_team() const { return whole_lease() && !extras->on_loan; }
+
   /// Whether some workers of a kind that can run it may not.
   [[nodiscard]] bool restricts_workers() const { return extras && (extras->worker || extras->whole_lease); }
 
@@ -88,11 +91,12 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
   /// The summed size of its handles.
   [[nodiscard]] std::size_t bytes() const;
 
-  [[nodiscard]] bool runs_on(const Worker& worker) const {
+  [[nodiscard]] bool runs_on(const Worker& worker) const { return runs_on(worker, extras && extras->on_loan); }
+  [[nodiscard]] bool runs_on(const Worker& worker, bool on_loan) const {
     if ((kinds & bit(worker.kind)) == 0) return false;
     if (!restricts_workers()) return true;
     const bool on_borrowed_core = worker.kind == DeviceKind::cpu && worker.borrowed;
-    return extras->worker.value_or(worker.id) == worker.id && !(extras->whole_lease && on_borrowed_core);
+    return extras->worker.value_or(worker.id) == worker.id && (!extras->whole_lease || !on_borrowed_core || on_loan);
   }
 
   /// Asks for the lines that every task uses, or for the others.

@@ -18,7 +18,9 @@ struct TaskStatus {
   TaskState state = TaskState::running;
   std::string_view cause{};  ///< A literal, which the worker's name follows if there is one.
   std::optional<Worker> worker{};
-  Awaited awaited{};  ///< By its body.
+  Awaited awaited{};      ///< By its body.
+  int thread = 0;         ///< The system's id of the one that runs its body on a core.
+  bool has_team = false;  ///< That thread was made for it, and it has all of its context's cores.
 };
 
 /// Asks a polling thread for the tasks that only it may look at. Until then that costs it a load.

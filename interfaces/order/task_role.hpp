@@ -31,7 +31,10 @@ class TaskRole : public ThreadRole {
   virtual void waits_for(const Awaited& awaited) = 0;
 
   /// The calling thread's role, if it is such.
-  [[nodiscard]] static TaskRole* current() { return dynamic_cast<TaskRole*>(ThreadRole::current()); }
+  [[nodiscard]] static TaskRole* current() {
+    ThreadRole* const role = ThreadRole::current();
+    return role != nullptr && role->may_wait() ? static_cast<TaskRole*>(role) : nullptr;
+  }
 };
 
 }  // namespace smlease::detail

@@ -50,6 +50,13 @@ void Store::queue_pending_work(Access access, Step step) {
   queue(turn, Linker::Way::planned);
 }
 
+void Store::queue_after(const NodeRef& node, Step step) {
+  Turn& turn = make_turn({}, std::move(step));
+  turn.is_pending_work = true;
+  pending_work_.begin();
+  if (Linker().link(turn, {}, {&node, 1}, *this)) ready(turn);
+}
+
 void Store::queue(Turn& turn, Linker::Way way) {
   if (Linker().link(turn, turn.accesses, {}, *this, way)) ready(turn);
 }

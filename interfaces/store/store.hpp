@@ -80,6 +80,9 @@ class Store final : public Memories, Sink {
   /// The same, as pending work.
   void queue_pending_work(Access access, Step step);
 
+  /// The same after one node. The step must not throw.
+  void queue_after(const NodeRef& node, Step step);
+
  private:
   void queue(Turn& turn, Linker::Way way);
   [[nodiscard]] Turn& make_turn(std::vector<Access> accesses, Step step);

@@ -27,20 +27,21 @@ struct PyContext {
   std::shared_ptr<Context> context;
   std::shared_ptr<Runtime> runtime;
   int gpu = 0;
+  bool has_window = false;
 };
 
 /// What it takes to show a handle's contents to Python.
 struct ArrayKind {
   nb::dlpack::dtype dtype{};
-  nb::object source;       ///< The array that the handle is over.
-  bool is_on_gpu = false;  ///< That array.
+  nb::object source;          ///< The array that the handle is over.
+  bool is_transient = false;  ///< What the host gets is not that array, but memory that the runtime frees.
 
   /// A NumPy array on the host, and on a GPU an object for `from_dlpack`.
   [[nodiscard]] nb::object view(const Operand& operand, bool writable, std::optional<int> gpu = {}) const;
 };
 
 /// A handle's contents as a NumPy array, which Python may keep for longer than it should. That is safe for an array on
-/// the host, which stays alive. For one on a GPU the runtime frees the host's replica, so Python gets a copy.
+/// the host, which stays alive. Of what is transient, such as a GPU array's replica, Python gets a copy.
 class HostView {
  public:
   HostView(const ArrayKind& kind, const Operand& operand, bool writable);
@@ -59,6 +60,8 @@ struct PyHandle {
   std::shared_ptr<Handle> handle;  ///< Null once it is closed.
   ArrayKind kind;
   bool contiguous = true;
+  nb::object whole{};  ///< Of a part, which keeps it open.
+  nb::object parts{};  ///< A `WeakSet` of those that close with it, once it has been split.
 
   [[nodiscard]] const std::shared_ptr<Handle>& open() const;
 };
@@ -112,6 +115,7 @@ struct PythonCall {
   nb::object cuda;
   std::vector<Argument> arguments;
   std::shared_ptr<Runtime> runtime;
+  std::optional<nb::list> results;  ///< Gets what the function returns.
 };
 
 /// `decide` is given the situation, and returns the units of each context.
@@ -119,6 +123,7 @@ struct PythonCall {
 
 void bind_leases(nb::module_& module);
 void bind_handles(nb::module_& module, nb::class_<PyRuntime>& runtime);
+void bind_parts(nb::module_& module);
 void bind_tasks(nb::module_& module, nb::class_<PyContext>& context);
 void bind_streams(nb::module_& module, nb::class_<PyContext>& context);
 void bind_kernels(nb::module_& module);

@@ -4,9 +4,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <iterator>
 #include <string>
+#include <vector>
 
 namespace smlease::python {
 namespace {
@@ -93,11 +96,48 @@ PyHandle make_handle(const PyRuntime& runtime, nb::handle source, const std::str
           contiguous};
 }
 
+/// Leaves them all closed. The handle itself comes last.
+std::vector<std::shared_ptr<Handle>> take_with_parts(PyHandle& self) {
+  std::vector<std::shared_ptr<Handle>> taken;
+  for (const nb::handle part : self.parts ? nb::list(self.parts) : nb::list()) {
+    std::ranges::move(take_with_parts(nb::cast<PyHandle&>(part)), std::back_inserter(taken));
+  }
+  taken.push_back(std::move(self.handle));
+  return taken;
+}
+
 void close(PyHandle& self) {
-  call_interruptibly([handle = std::move(self.handle)]() mutable {
-    if (handle.use_count() == 1) handle->close();
-    handle.reset();
+  call_interruptibly([handles = take_with_parts(self)]() mutable {
+    const std::shared_ptr<Handle> last = std::move(handles.back());
+    handles.clear();
+    if (last.use_count() == 1) last->close();
   });
+}
+
+void set_reducer(const PyHandle& self, const nb::callable& init, const nb::callable& combine, bool reproducible) {
+  struct Functions {
+    nb::callable init;
+    nb::callable combine;
+    ArrayKind kind;
+  };
+  const auto functions = share(Functions{init, combine, {self.kind.dtype, self.kind.source, true}});
+  const auto start = [functions](const Operand& partial) {
+    call_python([&] {
+      const HostView view(functions->kind, partial, true);
+      if (const nb::object result = functions->init(view.array()); !result.is_none())
+        view.array()[nb::ellipsis()] = result;
+      view.write_back();
+    });
+  };
+  const auto add = [functions](const Operand& into, const Operand& from) {
+    call_python([&] {
+      const HostView view(functions->kind, into, true);
+      const nb::object result = functions->combine(view.array(), HostView(functions->kind, from, false).array());
+      if (!result.is_none()) view.array()[nb::ellipsis()] = result;
+      view.write_back();
+    });
+  };
+  detail::set_reduction(*self.open(), {start, add, reproducible});
 }
 
 /// The host's turn at a handle, as a context manager.
@@ -109,9 +149,7 @@ struct Acquisition {
   nb::object enter() {
     if (hold) throw UsageError("the handle is acquired already");
     const auto turn = own(std::optional<detail::Hold>());
-    call_interruptibly([turn, handle = access.handle->open(), mode = access.mode, caller = std::this_thread::get_id()] {
-      turn->emplace(*handle, mode, detail::Hold::Wait::yes, caller);
-    });
+    call_interruptibly([turn, handle = access.handle->open(), mode = access.mode] { turn->emplace(*handle, mode); });
     view.emplace(access.handle->kind, turn->value().operand(), writes(access.mode));
     hold = turn;
     return view->array();
@@ -143,7 +181,7 @@ nb::object ArrayKind::view(const Operand& operand, bool writable, std::optional<
 
 HostView::HostView(const ArrayKind& kind, const Operand& operand, bool writable)
     : array_(kind.view(operand, writable)) {
-  if (!kind.is_on_gpu) return;
+  if (!kind.is_transient) return;
   if (writable) replica_ = array_;
   array_ = array_.attr("copy")("K");
   array_.attr("setflags")("write"_a = writable);
@@ -159,7 +197,8 @@ const std::shared_ptr<Handle>& PyHandle::open() const {
 }
 
 void bind_handles(nb::module_& module, nb::class_<PyRuntime>& runtime) {
-  nb::class_<PyHandle>(module, "Handle", "An array that belongs to the runtime until this is closed or dropped.")
+  nb::class_<PyHandle>(module, "Handle", "An array that belongs to the runtime until this is closed or dropped.",
+                       nb::is_weak_referenceable())
       .def_prop_ro("name", [](const PyHandle& self) { return self.open()->name(); })
       .def_prop_ro("nbytes", [](const PyHandle& self) { return self.open()->bytes(); })
       .def("close", close,
@@ -168,7 +207,8 @@ void bind_handles(nb::module_& module, nb::class_<PyRuntime>& runtime) {
       .def("__enter__", [](nb::handle_t<PyHandle> self) { return self; })
       .def("__exit__", [](PyHandle& self, const nb::args& exception) {
         // An exception that is on its way is not replaced by that of a task which it has had cancelled.
-        exception[0].is_none() ? close(self) : self.handle.reset();
+        if (exception[0].is_none()) return close(self);
+        take_with_parts(self);
       });
   runtime.def("array", make_handle, "array"_a, "name"_a = "",
               "A handle over a NumPy array, or any with DLPack on the host or a CUDA GPU. Nothing is copied.");
@@ -184,6 +224,18 @@ void bind_handles(nb::module_& module, nb::class_<PyRuntime>& runtime) {
   def_mode("write", Mode::write, "The task writes all of the handle, whose old contents are not fetched.");
   def_mode("read_write", Mode::read_write, "The task changes the handle.");
   def_mode("commute", Mode::commute, "Like read_write, but consecutive such tasks run in any order, one at a time.");
+  def_mode("reduce", Mode::reduce, "The task adds to a partial result, and the handle's reducer combines those.");
+  module.def("set_reducer", set_reducer, "handle"_a, "init"_a, "combine"_a, nb::kw_only(), "reproducible"_a = false,
+             "init(a) gives the value that changes nothing, and combine(into, other) the sum. Each may instead change "
+             "its first argument.");
+  module.def(
+      "invalidate",
+      [](const PyHandle& self) {
+        const std::shared_ptr<Handle> handle = self.open();
+        const ReleaseGil released;
+        invalidate(*handle);
+      },
+      "handle"_a, "Drops the contents after the earlier tasks, and any failure of theirs.");
 
   nb::class_<Acquisition>(module, "Acquisition")
       .def("__enter__", &Acquisition::enter, nb::sig("def __enter__(self) -> typing.Any"))

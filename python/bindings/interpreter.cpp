@@ -1,5 +1,6 @@
 #include "interpreter.hpp"
 
+#include <smlease/common/threading/acting.hpp>
 #include <smlease/common/threading/start_thread.hpp>
 #include <smlease/interfaces/order/stalls.hpp>
 
@@ -174,7 +175,10 @@ void call_interruptibly(std::function<void()> blocking) {
     return std::exchange(blocking, nullptr)();
   }
   const auto call = std::make_shared<std::packaged_task<void()>>(
-      [blocking = std::move(blocking)]() mutable { std::exchange(blocking, nullptr)(); });
+      [blocking = std::move(blocking), caller = std::this_thread::get_id()]() mutable {
+        const detail::ActingFor acting(caller);
+        std::exchange(blocking, nullptr)();
+      });
   std::future<void> outcome = call->get_future();
   try {
     detail::start_thread("to wait on", [call] { (*call)(); }).detach();

@@ -105,7 +105,7 @@ void def_context(nb::class_<Parent>& type, const char* doc) {
       "context",
       [](const Parent& parent, const std::string& name, const PyAmount& cpus, const PyAmount& sms, int gpu,
          const PyAmount& opencl, bool lends, bool borrows, bool shares, bool urgent, int borrow_priority,
-         const std::optional<std::string>& policy, double linger, double tolerance) {
+         const std::optional<std::string>& policy, double linger, double tolerance, std::optional<std::size_t> window) {
         const LeaseRequest lease = to_request(cpus, sms, opencl);
         ContextOptions options{.name = name,
                                .cpus = lease.cpus,
@@ -120,7 +120,8 @@ void def_context(nb::class_<Parent>& type, const char* doc) {
                                .linger = to_duration("linger", linger),
                                .tolerance = to_duration("tolerance", tolerance)};
         if (policy) options.policy = *policy;
-        PyContext made{nullptr, parent.runtime, gpu};
+        options.window = window;
+        PyContext made{nullptr, parent.runtime, gpu, window.has_value()};
         if (const ReleaseGil released; true) made.context = own(maker_of(parent).context(std::move(options)));
         std::erase_if(open_contexts(), [](const auto& context) { return context.expired(); });
         open_contexts().emplace_back(made.context);
@@ -129,7 +130,7 @@ void def_context(nb::class_<Parent>& type, const char* doc) {
       "name"_a = "", nb::kw_only(), "cpus"_a = nb::none(), "sms"_a = nb::none(), "gpu"_a = 0, "opencl"_a = nb::none(),
       "lends"_a = false, "borrows"_a = false, "shares"_a = false, "urgent"_a = false, "borrow_priority"_a = 0,
       "policy"_a = nb::none(), "linger"_a = Seconds(usual.linger).count(),
-      "tolerance"_a = Seconds(usual.tolerance).count(), doc);
+      "tolerance"_a = Seconds(usual.tolerance).count(), "window"_a = nb::none(), doc);
 }
 
 template <class Owner>
@@ -162,12 +163,6 @@ void bind_context(nb::class_<PyContext>& type) {
           },
           nb::kw_only(), "cpus"_a = nb::none(), "sms"_a = nb::none(), "opencl"_a = nb::none(), WithoutGil(),
           "Changes the lease, also under running marked kernels. What is not named stays.")
-      .def(
-          "cancel",
-          [](const PyContext& self, const Task* task) {
-            task != nullptr ? self.context->cancel(*task) : self.context->cancel();
-          },
-          "task"_a = nb::none(), WithoutGil(), "Fails a task, or all so far, unless it has started.")
       .def(
           "set_heir", [](const PyContext& self, const PyContext& heir) { self.context->set_heir(*heir.context); },
           "heir"_a, WithoutGil(), "Names the context that gets the lease when this one closes.")
@@ -286,6 +281,7 @@ void bind_module(nb::module_& module) {
   nb::class_<PyRuntime> runtime(module, "Runtime", "A machine to be shared: it makes contexts and handles.");
   nb::class_<PyContext> context(module, "Context", "Runs tasks on a lease, and nowhere else.");
   bind_handles(module, runtime);
+  bind_parts(module);
   bind_tasks(module, context);
   bind_streams(module, context);
   bind_context(context);

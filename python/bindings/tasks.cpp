@@ -1,9 +1,12 @@
 // Submission, and Python functions as the bodies of tasks.
 #include "bindings.hpp"
 
-#include <fmt/core.h>
+#include <smlease/common/threading/thread_role.hpp>
 
+#include <algorithm>
 #include <cstring>
+#include <functional>
+#include <iterator>
 #include <span>
 
 namespace smlease::python {
@@ -27,8 +30,60 @@ void run_call(TaskKind& task) {
   (*static_cast<const PythonCall* const*>(task.values()))->run(task);
 }
 
-Task submit_function(const PyContext& context, nb::handle what, const nb::args& arguments, TaskOptions options) {
+using OnDone = std::function<void(const std::exception_ptr&)>;
+
+struct PyTask {
+  Task task;
+  std::weak_ptr<Runtime> runtime;  ///< It ends only after all tasks.
+  nb::list results{};              ///< Holds what its function has returned.
+
+  [[nodiscard]] bool wait(std::optional<double> timeout) const {
+    // The runtime's threads get no signals, and in a wait without slices they can run the task themselves.
+    if (timeout || detail::ThreadRole::current() == nullptr) {
+      return wait_interruptibly(timeout, [this](Seconds slice) { return task.wait_for(slice); });
+    }
+    const ReleaseGil released;
+    task.wait();
+    return true;
+  }
+
+  [[nodiscard]] nb::object result(std::optional<double> timeout) const {
+    if (wait(timeout)) return results.empty() ? nb::none() : nb::object(results[0]);
+    PyErr_SetString(PyExc_TimeoutError, "the task has not finished");
+    throw nb::python_error();
+  }
+};
+
+/// The exception that Python would get for it, or None.
+nb::object as_python(const std::exception_ptr& error) try {
+  return error ? nb::cpp_function([error] { std::rethrow_exception(error); })() : nb::none();
+} catch (const nb::python_error& raised) {
+  return nb::borrow(raised.value());
+}
+
+OnDone calling(const nb::callable& callback) {
+  return [shared = share(callback)](const std::exception_ptr& error) {
+    call_python([&] { (*shared)(as_python(error)); });
+  };
+}
+
+void when_done(const PyTask& self, const nb::callable& callback) {
+  OnDone on_done = calling(callback);
+  const auto runtime = self.runtime.lock();
+  const ReleaseGil released;
+  if (runtime) return runtime->when_done(self.task, std::move(on_done));
+  try {
+    self.task.wait();
+  } catch (const TaskError&) {
+    return on_done(std::current_exception());
+  }
+  on_done(nullptr);
+}
+
+Task submit_function(const PyContext& context, nb::handle what, const nb::args& arguments, TaskOptions options,
+                     const nb::list& results) {
   const auto call = share(PythonCall(what, context.runtime));
+  call->results = results;
   std::vector<std::shared_ptr<Handle>> handles;
   std::vector<Access> accesses;
   for (const nb::handle argument : arguments) {
@@ -41,25 +96,49 @@ Task submit_function(const PyContext& context, nb::handle what, const nb::args& 
     const auto& access = nb::cast<const PyAccess&>(argument);
     accesses.push_back({handles.emplace_back(access.handle->open())->data().get(), access.mode});
     call->arguments.push_back({.array = access.handle->kind, .writable = writes(access.mode)});
+    call->arguments.back().array->is_transient |= access.mode == Mode::reduce;
   }
   Bodies bodies;
   if (!call->cpu.is_none()) bodies.cpu = run_call<CpuTask>;
   if (!call->cuda.is_none()) bodies.cuda = run_call<CudaTask>;
   const AnyCodelet codelet(call->name, std::move(bodies));
-  options.on_done = [call](const std::exception_ptr&) {};  // The task's values are plain bytes, so this keeps the call.
+  // The task's values are plain bytes, so this is what keeps the call.
+  options.on_done = [call, on_done = std::move(options.on_done)](const std::exception_ptr& error) {
+    if (on_done) on_done(error);
+  };
   const std::array values{call.get()};
   const ReleaseGil released;
   return context.context->submit_any(codelet, accesses, std::as_bytes(std::span(values)), options);
 }
 
-Task submit(const PyContext& context, nb::handle what, const nb::args& arguments, int priority,
-            std::optional<std::vector<Task>> after, bool whole_lease) {
+PyTask submit(const PyContext& context, nb::handle what, const nb::args& arguments, int priority,
+              const std::optional<std::vector<PyTask>>& after, const std::optional<nb::callable>& on_done,
+              bool whole_lease) {
   TaskOptions options{.priority = priority, .whole_lease = whole_lease};
-  if (after) options.after = std::move(*after);
-  if (nb::isinstance<Operation>(what)) {
-    return nb::cast<const Operation&>(what).submit(*context.context, arguments, options);
+  if (after) std::ranges::transform(*after, std::back_inserter(options.after), &PyTask::task);
+  if (on_done) options.on_done = calling(*on_done);
+  if (context.has_window && detail::ThreadRole::current() == nullptr) {
+    wait_interruptibly(std::nullopt, [&](Seconds slice) { return context.context->wait_for_room(slice); });
   }
-  return submit_function(context, what, arguments, std::move(options));
+  PyTask made{{}, context.runtime};
+  made.task = nb::isinstance<Operation>(what)
+                  ? nb::cast<const Operation&>(what).submit(*context.context, arguments, options)
+                  : submit_function(context, what, arguments, std::move(options), made.results);
+  return made;
+}
+
+nb::object run(const PyContext& context, nb::handle what, const nb::args& arguments) {
+  const auto call = share(PythonCall(what, context.runtime));
+  call->results.emplace();
+  for (const nb::handle argument : arguments) {
+    if (nb::isinstance<PyAccess>(argument)) throw nb::type_error("run takes no accesses: submit with whole_lease=True");
+    call->arguments.push_back({.value = nb::borrow(argument)});
+  }
+  call_interruptibly([call, where = context.context, on_cores = !call->cpu.is_none()] {
+    if (on_cores) return where->run([&](CpuTask& task) { call->run(task); });
+    where->run([&](CudaTask& task) { call->run(task); });
+  });
+  return (*call->results)[0];
 }
 
 }  // namespace
@@ -74,10 +153,12 @@ PythonCall::PythonCall(nb::handle what, std::shared_ptr<Runtime> owner) : runtim
 void PythonCall::run(CpuTask& task) const {
   call_python([&] {
     std::vector<HostView> views;
-    cpu(*arguments_for(*this, task, [&](const ArrayKind& kind, const Operand& operand, bool writable) {
-      return views.emplace_back(kind, operand, writable).array();
-    }));
+    const nb::object result =
+        cpu(*arguments_for(*this, task, [&](const ArrayKind& kind, const Operand& operand, bool writable) {
+          return views.emplace_back(kind, operand, writable).array();
+        }));
     for (const HostView& view : views) view.write_back();
+    if (results) nb::list(*results).append(result);
   });
 }
 
@@ -87,26 +168,44 @@ void PythonCall::run(CudaTask& task) const {
     const nb::object shown = nb::cast(std::move(stream));
     const std::unique_ptr<PyStream, void (*)(PyStream*)> expires(nb::inst_ptr<PyStream>(shown),
                                                                  [](PyStream* over) { over->stream = nullptr; });
-    cuda(shown, *arguments_for(*this, task, [&](const ArrayKind& kind, const Operand& operand, bool writable) {
-           return kind.view(operand, writable, task.device());
-         }));
+    const nb::object result =
+        cuda(shown, *arguments_for(*this, task, [&](const ArrayKind& kind, const Operand& operand, bool writable) {
+               return kind.view(operand, writable, task.device());
+             }));
+    if (results) nb::list(*results).append(result);
   });
 }
 
 void bind_tasks(nb::module_& module, nb::class_<PyContext>& context) {
   const nb::class_<Operation> operation(module, "Operation", "Compiled code that can be submitted.");
-  nb::class_<Task>(module, "Task", "A task that has been submitted. It can be dropped.")
-      .def("done", &Task::done)
+  nb::class_<PyTask>(module, "Task", "A task that has been submitted. It can be dropped, or awaited for its result.")
+      .def("done", [](const PyTask& self) { return self.task.done(); })
+      .def("wait", &PyTask::wait, "timeout"_a = nb::none(),
+           "Waits, and raises its TaskError if it has one. False if the time is up first.")
+      .def("result", &PyTask::result, "timeout"_a = nb::none(),
+           nb::sig("def result(self, timeout: float | None = None) -> typing.Any"),
+           "Waits, and returns what its function has returned. Raises its TaskError, or TimeoutError.")
+      .def("when_done", when_done, "callback"_a,
+           "Has a thread of the runtime call `callback` with its TaskError or None, once it is done.")
       .def(
-          "wait",
-          [](const Task& task, std::optional<double> timeout) {
-            return wait_interruptibly(timeout, [&](Seconds slice) { return task.wait_for(slice); });
+          "__await__",
+          [](nb::handle_t<PyTask> self) {
+            return nb::module_::import_("smlease.awaiting").attr("result_of")(self).attr("__await__")();
           },
-          "timeout"_a = nb::none(), "Waits, and raises its TaskError if it has one. False if the time is up first.");
+          nb::sig("def __await__(self) -> collections.abc.Generator[typing.Any, None, typing.Any]"));
   context.def("submit", submit, "what"_a, "arguments"_a, "priority"_a = 0, "after"_a = nb::none(),
-              "whole_lease"_a = false,
+              "on_done"_a = nb::none(), "whole_lease"_a = false,
               "Queues a function, a Codelet, a built-in kernel or a Launch. The result is that of running all "
               "tasks in the order of their submission.");
+  context.def("run", run, "what"_a, "arguments"_a,
+              nb::sig("def run(self, what: object, *arguments: object) -> typing.Any"),
+              "Calls a function or a Codelet on the whole lease, waits, and returns or raises what it does.");
+  context.def(
+      "cancel",
+      [](const PyContext& self, const PyTask* one) {
+        one != nullptr ? self.context->cancel(one->task) : self.context->cancel();
+      },
+      "task"_a = nb::none(), WithoutGil(), "Fails a task, or all so far, unless it has started.");
 }
 
 }  // namespace smlease::python

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <cfenv>
 #include <numeric>
 #include <stdexcept>
 #include <vector>
@@ -279,6 +280,53 @@ TEST_F(Tasks, RecursionWithWaitsEndsOnOneCoreAndOnTwo) {
     context_.submit(call(), [&] { fib(15, &result); }).wait();
     EXPECT_EQ(result, 610);
   }
+}
+
+TEST_F(Tasks, ATaskRunsTheChildrenThatItWaitsForOnItsOwnThread) {
+  context_.resize({.cpus = 1}).wait();
+  context_
+      .submit([&] {
+        std::fesetround(FE_UPWARD);
+        std::vector<Task> children(20);
+        for (Task& child : children) {
+          child = context_.submit([&, parent = std::this_thread::get_id()] {
+            EXPECT_EQ(std::this_thread::get_id(), parent);
+            EXPECT_EQ(std::fegetround(), FE_TONEAREST);
+            const Backlog backlog = context_.backlog(100);
+            EXPECT_EQ(std::ranges::count(backlog.tasks, TaskState::waiting, &UnfinishedTask::state), 1);
+          });
+        }
+        for (const Task& child : children) child.wait();
+        EXPECT_THROW(context_.submit([] { throw Error("no"); }).wait(), TaskError);
+        EXPECT_EQ(std::fegetround(), FE_UPWARD);
+      })
+      .wait();
+  EXPECT_THROW(context_.wait(), TaskError);
+}
+
+TEST_F(Tasks, RecursionMayGoDeeperThanOneThreadsStack) {
+  std::function<int(int)> depth = [&](int left) {
+    std::array<volatile char, 20'000> room{};
+    int below = 0;
+    if (left > 0) context_.submit([&] { below = depth(left - 1); }).wait();
+    return below + 1 + room.back();
+  };
+  EXPECT_EQ(depth(600), 601);
+}
+
+TEST_F(Tasks, ACallbackMayBeAddedToATaskAtAnyTime) {
+  Gate gate;
+  std::vector<std::string> log;
+  const Task task = context_.submit([&] { gate.pass(), throw Error("late"); });
+  const auto note = [&](const std::exception_ptr& error) { log.push_back(describe(error)); };
+  runtime_.when_done(task, note);
+  gate.open();
+  EXPECT_THROW(context_.wait(), TaskError);
+  runtime_.when_done(task, note);
+  runtime_.when_done({}, [](const auto&) { throw Error("in a callback"); });
+  EXPECT_THAT(message_of<TaskError>([&] { runtime_.wait(); }), HasSubstr("in a callback"));
+  EXPECT_THAT(log, ElementsAre(HasSubstr("late"), HasSubstr("late")));
+  EXPECT_THROW(fake_runtime().when_done(task, note), UsageError);
 }
 
 TEST_F(Tasks, ATaskCannotWaitForItsOwnContext) {

@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include <array>
+#include <future>
 #include <mutex>
 #include <random>
 #include <stdexcept>
@@ -143,6 +144,85 @@ TEST_F(WholeLease, ItMayWaitForTasksOfItsOwnCoresAndThenHasTheNewLease) {
     return observe_region();
   });
   EXPECT_EQ(region, (Region{3, CpuSet::range(1, 4)}));
+}
+
+TEST_F(WholeLease, AContextThatOnlyBorrowsRunsItOnOneBorrowedCore) {
+  const Context lender = runtime_.context({.cpus = 2, .lends = true});
+  for (const std::string& policy : policy_names()) {
+    const Context borrower = runtime_.context({.borrows = true, .policy = policy});
+    const CpuSet cpus = borrower.run([&](CpuTask& task) {
+      EXPECT_EQ(observe_region(), (Region{1, task.cpus()}));
+      CpuSet own = task.cpus();
+      borrower.submit([] {}).wait();
+      return own;
+    });
+    EXPECT_EQ((cpus & lender.lease().cpus).size(), 1);
+    borrower.resize({.cpus = CpuSet::range(2, 4)});
+    EXPECT_EQ(borrower.run(observe_region), (Region{2, CpuSet::range(2, 4)}));
+  }
+}
+
+/// Bodies that keep their cores while another thread waits for them.
+class HelperThreads : public ::testing::Test {
+ protected:
+  Runtime runtime_ = Runtime::on(fake_hardware({.cores = 2}), {.patience = 0s});
+  Context context_ = runtime_.context({.name = "main", .cpus = all, .shares = true});
+  std::atomic<int> sum_ = 0;
+  const Action add_and_wait_ = [this] { context_.submit([this] { ++sum_; }).wait(); };
+};
+
+TEST_F(HelperThreads, OfRunGetTheTasksThatTheyWaitFor) {
+  const Context sharer = runtime_.context({.cpus = 1, .shares = true});
+  const auto x = runtime_.variable<long>();
+  context_.run([&] {
+    std::jthread([&] {
+      for (int i = 0; i < 10; ++i) add_and_wait_();
+      context_.submit([&] { context_.submit({.priority = 1}, add_and_wait_).wait(); }).wait();
+      context_.run(add_and_wait_);
+      sharer.submit([](auto value) { *value = 100; }, write(x));
+      sum_ += static_cast<int>(*acquire(read(x)));
+    }).join();
+  });
+  EXPECT_EQ(sum_, 112);
+}
+
+TEST_F(HelperThreads, GetThemAlsoIfTheBodySpinsOrDidNotStartThem) {
+  context_.run([&] {
+    const std::jthread helper(add_and_wait_);
+    for (const auto end = std::chrono::steady_clock::now() + kPatience;
+         sum_ == 0 && std::chrono::steady_clock::now() < end;) {
+    }
+    EXPECT_EQ(sum_, 1);
+  });
+  std::promise<void> begun;
+  std::jthread older([&] { begun.get_future().wait(), add_and_wait_(); });
+  context_.run([&] { begun.set_value(), older.join(); });
+  EXPECT_EQ(sum_, 2);
+}
+
+TEST_F(HelperThreads, OfAnOrdinaryTaskOnTheOnlyCoreGetThemToo) {
+  context_.resize({.cpus = 1}).wait();
+  context_.submit([&] { std::jthread(add_and_wait_).join(); }).wait();
+  EXPECT_EQ(sum_, 1);
+}
+
+TEST_F(HelperThreads, ThatWaitForTheirOwnBodyGetAnError) {
+  std::string message;
+  context_.run([&] { std::jthread([&] { message = message_of<UsageError>([&] { context_.wait(); }); }).join(); });
+  EXPECT_THAT(message, ::testing::HasSubstr("whole-lease task of context 'main' that started this thread"));
+}
+
+TEST_F(HelperThreads, ThatComputeKeepTheCoresToThemselves) {
+  std::atomic<bool> begun = false;
+  const auto compute = [&] {
+    begun = true;
+    for (const auto end = std::chrono::steady_clock::now() + 10 * kMoment; std::chrono::steady_clock::now() < end;) {
+    }
+    EXPECT_EQ(sum_, 0);
+  };
+  context_.submit({.whole_lease = true}, [&] { std::jthread(compute).join(); });
+  ASSERT_TRUE(eventually([&] { return begun.load(); }));
+  add_and_wait_();
 }
 
 TEST_F(WholeLease, AResizeTakesEffectOnlyWhenItHasEnded) {
