@@ -17,8 +17,9 @@ bool solve(const sl::Runtime& runtime, const sl::Context& context, const sl::ker
   const double first = solver.residual_norm();
   double residual = 1;
   std::size_t iterations = 0;
-  for (; residual > 1e-10 && iterations < 10 * b.size(); residual = solver.residual_norm() / first) {
+  while (residual > 1e-10 && iterations < 10 * b.size()) {
     for (int i = 0; i < 20; ++i, ++iterations) solver.iterate(context);  // Only the check waits.
+    residual = solver.residual_norm() / first;
   }
   double error = 0;
   for (const double x : solver.solution()) error = std::max(error, std::abs(x - 1));
