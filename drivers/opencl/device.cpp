@@ -60,8 +60,12 @@ class OpenClDevice final : public Device {
   void* create_buffer(std::size_t bytes) {
     cl_int status = CL_SUCCESS;
     cl_mem buffer = clCreateBuffer(context().native()(), CL_MEM_READ_WRITE, bytes, nullptr, &status);
-    const bool too_large = status == CL_INVALID_BUFFER_SIZE || status == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
-                           status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
+    if (status == CL_INVALID_BUFFER_SIZE) {
+      throw ResourceError(fmt::format("one buffer on {} holds at most {} bytes: split the handle", info_.name,
+                                      device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()));
+    }
+    const bool too_large =
+        status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
     if (!too_large) detail::check_opencl(status, "create a buffer");
     return buffer;
   }

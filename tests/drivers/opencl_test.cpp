@@ -210,6 +210,14 @@ TEST(OpenClInAProgram, LeavesItsSignalHandlersAndItsDivisionAsTheyWere) {
   EXPECT_EXIT(program(), ::testing::KilledBySignal(SIGFPE), "handled 3");
 }
 
+TEST_F(OpenCl, ABufferThatTheDeviceCouldNeverHoldIsRefusedWithTheLimit) {
+  cl_ulong limit = 0;
+  clGetDeviceInfo(queue().native_device(), CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof limit, &limit, nullptr);
+  if (limit > device_->info().memory_bytes / 2) GTEST_SKIP() << "one buffer can take most of this device's memory";
+  if (!device_->info().uses_cores) GTEST_SKIP() << "some drivers allow more than they promise";
+  EXPECT_THAT([&] { allocate(limit + 1); }, ThrowsMessage<ResourceError>(HasSubstr(std::to_string(limit))));
+}
+
 TEST_F(OpenCl, AMarkCoversCommandsOnTheNativeQueue) {
   cl_event gate = clCreateUserEvent(queue().native_context(), nullptr);
   Ints sink(4);
