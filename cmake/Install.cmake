@@ -10,7 +10,7 @@ if(SKBUILD)
 endif()
 install(TARGETS ${libraries} EXPORT smlease ${without_links})
 install(EXPORT smlease NAMESPACE smlease:: FILE smleaseTargets.cmake DESTINATION ${package_dir})
-install(TARGETS smlease_command)
+install(TARGETS smlease_command smlease_front)
 
 include(PublicHeaders)
 foreach(header IN LISTS SMLEASE_PUBLIC_HEADERS)

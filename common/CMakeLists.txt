@@ -1,4 +1,4 @@
-target_sources(smlease_partition PRIVATE atomic_file.cpp error.cpp process.cpp text.cpp
+target_sources(smlease_partition PRIVATE atomic_file.cpp error.cpp process.cpp table.cpp text.cpp
   threading/acting.cpp threading/background_executor.cpp threading/origin.cpp threading/start_thread.cpp
   threading/thread_role.cpp threading/thread_family.cpp threading/waiting.cpp)
 

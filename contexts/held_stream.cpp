@@ -32,7 +32,7 @@ void HeldStream::with_queue(const std::function<void(Queue&)>& action) const {
 }
 
 int HeldStream::gpu() const { return block_->gpu; }
-const SmSet& HeldStream::sms() const { return block_->hold.sms; }
+const SmSet& HeldStream::sms() const { return block_->sms; }
 
 void HeldStream::wait() const { static_cast<void>(wait_for(std::chrono::duration<double>::max())); }
 

@@ -31,7 +31,8 @@ class HeldStream {
   [[nodiscard]] cudaStream_t get() const;
   [[nodiscard]] int gpu() const;
 
-  /// Where its kernels run: the context's library SMs when it was made.
+  /// Where its kernels run: the context's library SMs when it was made. A borrower's also use its loan, and wait for
+  /// that if it has no SMs of its own, in which case these are all that it can borrow.
   [[nodiscard]] const SmSet& sms() const;
 
   /// Later work starts after what is queued on `producer` now.

@@ -17,6 +17,7 @@ std::string Lease::to_string() const {
     if (!grant.sms.empty()) parts.push_back(fmt::format("SMs {} of GPU {}", grant.sms.to_string(), grant.gpu));
   }
   if (!opencl.empty()) parts.push_back("OpenCL devices " + opencl.to_string());
+  if (!overlaps.empty()) parts.push_back(fmt::format("overlapping {}", fmt::join(overlaps, " and ")));
   return parts.empty() ? "nothing" : fmt::format("{}", fmt::join(parts, "; "));
 }
 

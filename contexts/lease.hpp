@@ -36,6 +36,7 @@ struct Lease : GpuGrant {
   CpuSet cpus{};
   std::vector<GpuGrant> gpus{};  ///< Of every GPU on which it has or has had SMs.
   OpenClSet opencl{};
+  std::vector<std::string> overlaps{};  ///< The other processes that hold some of these cores or SMs too.
 
   [[nodiscard]] bool empty() const;
   [[nodiscard]] std::string to_string() const;

@@ -4,6 +4,7 @@
 #include <smlease/partition/launch_kind.hpp>
 #include <smlease/partition/sm_lease.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -35,6 +36,13 @@ struct Copy {
 
 /// A point in a queue. A queue's marks never decrease, and mark 0 is reached from the start.
 using Mark = std::uint64_t;
+
+/// Where a borrower's gated kernels may run just now. Both sets are results of `SmLease::library_sms`.
+struct GatedSms {
+  SmSet usable{};  ///< With the loan. Launches wait while there are none.
+  SmSet own{};
+  std::chrono::nanoseconds tolerance{};  ///< How much work may be queued.
+};
 
 /// Work for a device, done in order. One thread uses a queue at a time. Failures are thrown as `DeviceError`.
 class Queue {
@@ -70,6 +78,13 @@ class Queue {
   /// Starts a task: earlier scratch memory may be handed out again, and the task's kernels that are not marked are
   /// confined to `library_sms`, a result of `SmLease::library_sms`.
   virtual void begin_task(const SmSet& library_sms) = 0;
+
+  /// On a device that `can_gate`: makes those kernels of the current task follow `current` instead, from one launch to
+  /// the next. It is called by one thread at a time, until the task ends.
+  virtual void gate_task(const std::function<const GatedSms&()>& /*current*/) {}
+
+  /// Says that the task queues no more. What it has put on other streams then comes before the next mark.
+  virtual void end_task() noexcept {}
 
   /// For a thread of the application: undoes what the last `begin_task` did to it.
   virtual void leave_thread() noexcept {}
@@ -121,6 +136,9 @@ class Device {
 
   /// Waits for all work that the process has given the device, the application's included, where a driver can.
   virtual void synchronize() {}
+
+  /// Whether it can hold back the launches of code that knows nothing of leases.
+  [[nodiscard]] virtual bool can_gate() const { return false; }
 
   /// Queues and leases must not outlive their device.
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue(const QueueOptions& options) = 0;

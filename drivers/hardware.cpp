@@ -1,11 +1,14 @@
 #include <smlease/drivers/hardware.hpp>
 
 #include <smlease/common/error.hpp>
+#include <smlease/drivers/cpu/core_units.hpp>
 #include <smlease/drivers/cpu/host_device.hpp>
 #include <smlease/drivers/cpu/quota.hpp>
 #include <smlease/drivers/cpu/topology.hpp>
 #include <smlease/drivers/cuda/discovery.hpp>
 #include <smlease/drivers/opencl/discovery.hpp>
+#include <smlease/drivers/tenants/runtime_tenant.hpp>
+#include <smlease/partition/domain/interposer_links.hpp>
 
 #include <fmt/core.h>
 
@@ -32,11 +35,27 @@ Devices choose(std::optional<int> count, std::string_view what, const std::funct
   return devices;
 }
 
+// Exchanges a part of the host's cores for as many that no other process holds, as far as there are any.
+void claim_cores(Hardware& hardware, const Machine& host) {
+  std::unique_ptr<detail::RuntimeTenant> tenant = detail::RuntimeTenant::join();
+  if (!tenant) return;
+  std::vector<Core>& cores = hardware.machine.cores;
+  const std::size_t count = cores.size();
+  tenant->claim([&](const detail::Holdings& taken) {
+    cores = host.cores;
+    std::ranges::stable_partition(cores, [&](const Core& core) { return !taken.cpus.contains(core.id); });
+    cores.resize(count);
+    return detail::Holdings{detail::all_cpus(hardware.machine)};
+  });
+  hardware.claim = std::move(tenant);
+}
+
 }  // namespace
 
 Hardware open_hardware(const HardwareOptions& options) {
   const Topology topology = Topology::local();
-  Hardware hardware{.machine = topology.machine(options.cpus, cpu_quota())};
+  Hardware hardware{.machine = topology.machine(options.cpus, cpu_quota()), .is_shared = true};
+  if (hardware.machine.cores.size() < topology.machine().cores.size()) claim_cores(hardware, topology.machine());
   std::size_t& memory = hardware.machine.memory_bytes;
   memory = std::min(memory, memory_quota().value_or(memory));
   hardware.pin = [topology](const CpuSet& cores) { topology.pin(cores); };
@@ -48,6 +67,7 @@ Hardware open_hardware(const HardwareOptions& options) {
   hardware.host = make_host_device(hardware.machine);
   std::string& problem = hardware.machine.gpu_problem;
   hardware.gpus = choose(options.gpus, "CUDA GPUs", [&] {
+    detail::load_interposer();
     Devices gpus = open_cuda_devices(options, problem);
     if (problem.empty()) return gpus;
     if (options.gpus) throw ResourceError(problem);

@@ -31,6 +31,8 @@ struct Hardware {
   std::function<void(const CpuSet&)> pin{};       ///< Holds the calling thread to some cores.
   CpuSet spare_cores{};                           ///< Those that the process may use besides `machine.cores`.
   std::shared_ptr<Device> host{};                 ///< The host's memory. Its queues copy within the call.
+  bool is_shared = false;         ///< Other processes lease it too, so a runtime on it joins their ledger.
+  std::shared_ptr<void> claim{};  ///< Keeps a count of cores that was asked for from other processes.
 
   /// If set, `opencl` is empty because its drivers have not been loaded. This loads them, and gives their devices.
   std::function<std::vector<std::shared_ptr<Device>>()> open_opencl{};

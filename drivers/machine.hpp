@@ -32,6 +32,7 @@ struct DeviceInfo {
   std::string driver{};  ///< The driver's or platform's name and version.
   std::size_t memory_bytes = 0;
   int sm_count = 0;             ///< Zero unless the kind is `cuda`.
+  std::string uuid{};           ///< Of a GPU, as nvidia-smi spells it.
   std::vector<SmSet> groups{};  ///< The driver's green-context groups: consecutive ranges that cover all SMs.
   std::string pci_bus_id{};     ///< Of a CUDA GPU.
   bool uses_cores = false;      ///< An OpenCL device that contexts share, each on its own cores of the host.

@@ -25,8 +25,14 @@ smlease_embed(smlease_experiments scenarios/serve-beside-batch.yaml)
 
 add_executable(smlease_command command/commands.cpp command/listings.cpp command/main.cpp
                command/processes.cpp command/report.cpp command/sweep.cpp)
-set_target_properties(smlease_command PROPERTIES OUTPUT_NAME smlease)
+set_target_properties(smlease_command PROPERTIES OUTPUT_NAME smlease-experiments)
 target_link_libraries(smlease_command PRIVATE smlease_experiments CLI11::CLI11 fmt::fmt)
+
+add_executable(smlease_front command/front.cpp command/tenant_commands.cpp)
+set_target_properties(smlease_front PROPERTIES OUTPUT_NAME smlease)
+target_link_libraries(smlease_front PRIVATE smlease CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_compile_options(smlease_front PRIVATE -O0)
+add_dependencies(smlease_command smlease_front)
 
 # None of this code is inside what is timed, and optimising it further would double its build time.
 smlease_add_precompiled_headers(precompiled_for_experiments)

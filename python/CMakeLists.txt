@@ -36,7 +36,7 @@ file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/smlease
 foreach(entry IN LISTS entries ITEMS report)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/smlease/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
-foreach(entry bin include)
+foreach(entry bin include lib)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/${entry} ${package}/native/${entry} SYMBOLIC)
 endforeach()
 

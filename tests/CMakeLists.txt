@@ -38,7 +38,11 @@ add_suites([[$<TARGET_FILE:${name}>]] [[${properties}]])\n")
   endif()
 endfunction()
 
-set(folders support partition drivers interfaces contexts faults kernels experiments)
+# Tests that run at the same time must not see each other's leases. Those that want a ledger name their own.
+file(CONFIGURE OUTPUT environment.cmake CONTENT "set(ENV{SMLEASE_DOMAIN} none)\n")
+set_property(DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/environment.cmake)
+
+set(folders support partition drivers interfaces contexts faults kernels experiments tenants)
 if(SMLEASE_SANITIZE STREQUAL thread)  # The workloads' arithmetic is slow there, and they have no threads of their own.
   list(REMOVE_ITEM folders kernels)
 endif()

@@ -94,9 +94,8 @@ std::shared_ptr<ContextState> Engine::open(ContextOptions options, std::shared_p
   auto context = std::make_shared<ContextState>(id, std::move(options), std::move(parent), std::move(flow),
                                                 std::make_unique<HelperAffinity>(hardware_.pin));
 
-  Pools::Drafts drafts = pools_.draft_with(*context);
   const std::array request{ContextRequest{context.get(), &lease}};
-  pools_.assign(drafts, request);
+  Pools::Drafts drafts = pools_.draft(request, context.get());
   contexts_.emplace(id, context);
   try {
     commit(drafts, request);
@@ -114,8 +113,7 @@ Change Engine::resize(std::span<const ContextRequest> requests) {
     load_opencl();
   const std::scoped_lock lock(mutex_);
   for (const ContextRequest& request : requests) require_open(*request.context);
-  Pools::Drafts drafts;
-  pools_.assign(drafts, requests);
+  Pools::Drafts drafts = pools_.draft(requests);
   try {
     return commit(drafts, requests);
   } catch (...) {
@@ -255,6 +253,7 @@ Lease Engine::lease(const ContextState& context) const {
   lease.gpu = context.options.gpu;
   if (context.dismissed) return lease;
   lease.cpus = to_cpus(pools_.ledger(kCorePool).owned(context.id), machine());
+  lease.overlaps = pools_.overlaps(context.id);
   lease.opencl = OpenClSet(pools_.ledger(kOpenClPool).owned(context.id));
   for (int gpu = 0; std::cmp_less(gpu, machine().gpus.size()); ++gpu) {
     GpuGrant grant{gpu, SmSet(pools_.ledger(kFirstGpuPool + gpu).owned(context.id))};

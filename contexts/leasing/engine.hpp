@@ -117,7 +117,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   const std::unique_ptr<Recorder> recorder_;  // Null without a trace.
   Store store_;
   mutable std::mutex mutex_;
-  Pools pools_{machine()};
+  Pools pools_{hardware_};
   OpenContexts contexts_;
   WorkerBinder binder_;
   std::uint64_t contexts_opened_ = 0;

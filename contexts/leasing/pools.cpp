@@ -9,35 +9,8 @@
 namespace smlease::detail {
 namespace {
 
-template <class Set, class Convert>
-Amount<Units> convert(const Amount<Set>& amount, Convert members) {
-  if (const auto* set = std::get_if<Set>(&amount.value)) return members(*set);
-  if (const auto* count = std::get_if<int>(&amount.value)) return *count;
-  return all;
-}
-
-Units to_units(const CpuSet& cpus, const Machine& machine) {
-  Units units;
-  for (const int cpu : cpus) {
-    const auto core = std::ranges::find(machine.cores, cpu, &Core::id);
-    if (core == machine.cores.end()) {
-      const CpuSet known = to_cpus(Units::range(0, static_cast<int>(machine.cores.size())), machine);
-      throw ResourceError(fmt::format("core {} is not among the runtime's: {}", cpu, known.to_string()));
-    }
-    units.insert(static_cast<int>(core - machine.cores.begin()));
-  }
-  return units;
-}
-
 std::vector<Ledger> make_ledgers(const Machine& machine) {
-  std::vector<Units> caches;
-  for (std::size_t i = 0; i < machine.cores.size(); ++i) {
-    const Core& core = machine.cores[i];
-    const Core& previous = machine.cores[i == 0 ? 0 : i - 1];
-    if (i == 0 || core.cache != previous.cache || core.numa_node != previous.numa_node) caches.emplace_back();
-    caches.back().insert(static_cast<int>(i));
-  }
-  std::vector<Ledger> ledgers{{"cores", std::move(caches)}, {"OpenCL devices", {}}};
+  std::vector<Ledger> ledgers{core_ledger(machine), {"OpenCL devices", {}}};
   list_opencl_devices(ledgers[kOpenClPool], machine);
   for (const DeviceInfo& gpu : machine.gpus) {
     ledgers.emplace_back("SMs", std::vector<Units>(gpu.groups.begin(), gpu.groups.end()));
@@ -49,10 +22,9 @@ std::vector<Ledger> make_ledgers(const Machine& machine) {
 std::vector<std::pair<std::size_t, Amount<Units>>> by_pool(const LeaseRequest& request, int own_gpu,
                                                            const Machine& machine) {
   std::vector<std::pair<std::size_t, Amount<Units>>> amounts;
-  const auto same_numbers = [](const auto& set) { return Units(set); };
   const auto add_gpu = [&](int gpu, const Amount<SmSet>& sms) {
     if (!sms.named()) return;
-    Amount<Units> amount = convert(sms, same_numbers);
+    Amount<Units> amount = in_units(sms);
     if (gpu >= 0 && std::cmp_less(gpu, machine.gpus.size())) {
       amounts.emplace_back(kFirstGpuPool + gpu, std::move(amount));
       return;
@@ -64,9 +36,9 @@ std::vector<std::pair<std::size_t, Amount<Units>>> by_pool(const LeaseRequest& r
                                     machine.gpus.size(), machine.gpu_problem.empty() ? "" : ": ", machine.gpu_problem));
   };
   if (request.cpus.named()) {
-    amounts.emplace_back(kCorePool, convert(request.cpus, [&](const CpuSet& cpus) { return to_units(cpus, machine); }));
+    amounts.emplace_back(kCorePool, core_units(request.cpus, machine));
   }
-  if (request.opencl.named()) amounts.emplace_back(kOpenClPool, convert(request.opencl, same_numbers));
+  if (request.opencl.named()) amounts.emplace_back(kOpenClPool, in_units(request.opencl));
   add_gpu(own_gpu, request.sms);
   for (const GpuRequest& other : request.gpus) add_gpu(other.gpu, other.sms);
   return amounts;
@@ -89,14 +61,9 @@ void list_opencl_devices(Ledger& ledger, const Machine& machine) {
   ledger.set_units(std::move(devices), std::move(common));
 }
 
-CpuSet to_cpus(const Units& units, const Machine& machine) {
-  CpuSet cpus;
-  for (const int unit : units) cpus.insert(machine.cores[unit].id);
-  return cpus;
-}
-
-Pools::Pools(const Machine& machine) : machine_(machine) {
-  for (Ledger& ledger : make_ledgers(machine)) arbiters_.emplace_back(std::move(ledger));
+Pools::Pools(const Hardware& hardware)
+    : machine_(hardware.machine), tenant_(hardware.is_shared ? RuntimeTenant::join() : nullptr) {
+  for (Ledger& ledger : make_ledgers(machine_)) arbiters_.emplace_back(std::move(ledger));
 }
 
 Pools::Drafts Pools::draft_all() const {
@@ -105,22 +72,32 @@ Pools::Drafts Pools::draft_all() const {
   return drafts;
 }
 
-Pools::Drafts Pools::draft_with(const ContextState& context) const {
-  const ContextOptions& options = context.options;
+Pools::Drafts Pools::draft_with(const ContextState& newcomer) const {
+  const ContextOptions& options = newcomer.options;
   Drafts drafts = draft_all();
   for (auto& [pool, draft] : drafts) {
     const bool trades = pool != kOpenClPool;
-    draft.open(context.id, {.parent = context.parent ? std::optional(context.parent->id) : std::nullopt,
-                            .shares = options.shares,
-                            .lends = trades && options.lends,
-                            .borrows = trades && options.borrows,
-                            .borrow_priority = options.borrow_priority,
-                            .tolerance = options.tolerance});
+    draft.open(newcomer.id, {.parent = newcomer.parent ? std::optional(newcomer.parent->id) : std::nullopt,
+                             .shares = options.shares,
+                             .lends = trades && options.lends,
+                             .borrows = trades && options.borrows,
+                             .borrow_priority = options.borrow_priority,
+                             .tolerance = options.tolerance});
   }
   return drafts;
 }
 
-void Pools::assign(Drafts& drafts, std::span<const ContextRequest> requests) {
+Pools::Drafts Pools::draft(std::span<const ContextRequest> requests, const ContextState* newcomer) {
+  Drafts drafts;
+  const auto choose = [&](const Holdings& taken) {
+    drafts = newcomer != nullptr ? draft_with(*newcomer) : Drafts();
+    assign(drafts, requests, taken);
+  };
+  tenant_ ? tenant_->claim([&](const Holdings& taken) { return choose(taken), holdings(drafts); }) : choose({});
+  return drafts;
+}
+
+void Pools::assign(Drafts& drafts, std::span<const ContextRequest> requests, const Holdings& taken) const {
   try {
     std::map<std::size_t, std::vector<Ledger::Ask>> asks;
     for (const auto& [context, lease] : requests) {
@@ -132,7 +109,9 @@ void Pools::assign(Drafts& drafts, std::span<const ContextRequest> requests) {
         list.push_back({context->id, std::move(amount)});
       }
     }
-    for (const auto& [pool, list] : asks) drafts.try_emplace(pool, ledger(pool)).first->second.assign(list);
+    for (const auto& [pool, list] : asks) drafts.try_emplace(pool, ledger(pool));
+    for (auto& [pool, draft] : drafts) draft.avoid(units_of(taken, pool));
+    for (const auto& [pool, list] : asks) drafts.at(pool).assign(list);
   } catch (const ResourceError& error) {
     if (requests.size() > 1) throw;
     throw ResourceError(fmt::format("context '{}': {}", requests.front().context->options.name, error.what()));
@@ -142,7 +121,38 @@ void Pools::assign(Drafts& drafts, std::span<const ContextRequest> requests) {
 Pools::Versions Pools::adopt(Drafts& drafts) {
   Versions versions;
   for (auto& [pool, draft] : drafts) versions.emplace_back(pool, arbiters_[pool].adopt(draft));
+  if (tenant_) tenant_->publish(holdings({}));
   return versions;
+}
+
+Units Pools::units_of(const Holdings& holdings, std::size_t pool) const {
+  if (pool == kOpenClPool) return {};
+  return pool == kCorePool ? to_units(holdings.cpus, machine_)
+                           : Units(holdings.sms_on(machine_.gpus[pool - kFirstGpuPool].uuid));
+}
+
+// What all the contexts would hold with those drafts.
+Holdings Pools::holdings(const Drafts& drafts) const {
+  const auto leased = [&](std::size_t pool) -> const Units& {
+    return (drafts.contains(pool) ? drafts.at(pool) : ledger(pool)).leased();
+  };
+  Holdings holdings{to_cpus(leased(kCorePool), machine_)};
+  for (std::size_t pool = kFirstGpuPool; pool < size(); ++pool) {
+    if (!leased(pool).empty()) holdings.sms.emplace(machine_.gpus[pool - kFirstGpuPool].uuid, leased(pool));
+  }
+  return holdings;
+}
+
+std::vector<std::string> Pools::overlaps(HolderId context) const {
+  std::vector<std::string> titles;
+  if (!tenant_) return titles;
+  for (const Tenant& other : tenant_->others()) {
+    for (std::size_t pool = 0; pool < size(); ++pool) {
+      const bool overlaps = !(units_of(other.reserved, pool) & ledger(pool).owned(context)).empty();
+      if (overlaps && std::ranges::count(titles, other.title()) == 0) titles.push_back(other.title());
+    }
+  }
+  return titles;
 }
 
 bool Pools::in_effect(const Versions& versions) const {

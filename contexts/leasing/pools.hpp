@@ -1,7 +1,9 @@
 #pragma once
 
 #include <smlease/contexts/leasing/context_state.hpp>
-#include <smlease/drivers/machine.hpp>
+#include <smlease/drivers/cpu/core_units.hpp>
+#include <smlease/drivers/hardware.hpp>
+#include <smlease/drivers/tenants/runtime_tenant.hpp>
 #include <smlease/partition/arbitration/local_arbiter.hpp>
 
 #include <cstddef>
@@ -27,9 +29,6 @@ inline constexpr std::size_t kFirstGpuPool = 2;
 /// Makes the machine's OpenCL devices the units of that pool's ledger.
 void list_opencl_devices(Ledger& ledger, const Machine& machine);
 
-/// The operating system's numbers of units of the pool of cores.
-[[nodiscard]] CpuSet to_cpus(const Units& units, const Machine& machine);
-
 /// A runtime's pools, each with its ledger and arbiter. To change several at once, change drafts and adopt all or none.
 /// For one thread at a time, but for the arbiters.
 class Pools {
@@ -37,7 +36,7 @@ class Pools {
   using Drafts = std::map<std::size_t, Ledger>;                        ///< Changed copies of ledgers, by pool.
   using Versions = std::vector<std::pair<std::size_t, GrantVersion>>;  ///< Of the pools that an `adopt` has changed.
 
-  explicit Pools(const Machine& machine);
+  explicit Pools(const Hardware& hardware);
 
   [[nodiscard]] std::size_t size() const { return arbiters_.size(); }
   [[nodiscard]] const Ledger& ledger(std::size_t pool) const { return arbiters_[pool].ledger(); }
@@ -45,22 +44,29 @@ class Pools {
 
   [[nodiscard]] Drafts draft_all() const;
 
-  /// Every ledger, with an empty lease for a new context.
-  [[nodiscard]] Drafts draft_with(const ContextState& context) const;
-
-  /// Adds the drafts that the requests need, and changes them. Throws `ResourceError` or `UsageError`.
-  void assign(Drafts& drafts, std::span<const ContextRequest> requests);
+  /// The ledgers that the requests change, and all of them for a `newcomer`. What the requests take is claimed from
+  /// other processes, so the result must be adopted. Throws `ResourceError` or `UsageError`.
+  [[nodiscard]] Drafts draft(std::span<const ContextRequest> requests, const ContextState* newcomer = nullptr);
 
   /// Exchanges the drafts and the ledgers.
   Versions adopt(Drafts& drafts);
+
+  /// The other processes that hold a part of that context's lease.
+  [[nodiscard]] std::vector<std::string> overlaps(HolderId context) const;
 
   // Any thread may call these two.
   [[nodiscard]] bool in_effect(const Versions& versions) const;
   [[nodiscard]] std::vector<LeaseEvent> history() const;
 
  private:
+  [[nodiscard]] Drafts draft_with(const ContextState& newcomer) const;
+  void assign(Drafts& drafts, std::span<const ContextRequest> requests, const Holdings& taken) const;
+  [[nodiscard]] Units units_of(const Holdings& holdings, std::size_t pool) const;
+  [[nodiscard]] Holdings holdings(const Drafts& drafts) const;
+
   const Machine& machine_;
   std::deque<LocalArbiter> arbiters_;
+  const std::unique_ptr<RuntimeTenant> tenant_;  // Null if no other process is to know.
 };
 
 }  // namespace smlease::detail

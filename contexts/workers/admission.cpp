@@ -61,7 +61,7 @@ std::optional<Admission::Ticket> Admission::admit(const Candidate& task, std::op
   const Timings::Case what{task.codelet, memory_, task.bytes};
   const SmSet* const library_sms = choose_library_sms(what, kind);
   if (library_sms == nullptr) return std::nullopt;
-  const int sms = (kind == LaunchKind::opaque ? *library_sms : sms_).size();
+  const int sms = sms_for(kind, *library_sms).size();
   const double expected = std::max(kLeastExpected, timings_.expect(what, sms).value_or(kUnmeasured));
   const auto pipeline = behind ? behind : choose_pipeline(task.priority, kind, expected);
   if (!pipeline) return std::nullopt;
@@ -72,10 +72,9 @@ std::optional<Admission::Ticket> Admission::admit(const Candidate& task, std::op
 const SmSet* Admission::choose_library_sms(const Timings::Case& what, KnownKind kind) const {
   const SmSet* const usual = own_library_.empty() ? &library_ : &own_library_;
   if (kind == LaunchKind::elastic) return usual;
-  const bool opaque = kind == LaunchKind::opaque;
-  if (library_ == own_library_) return opaque && library_.empty() && may_get_library_ ? nullptr : usual;
+  if (gates_ || library_ == own_library_) return kind && library_.empty() && may_get_library_ ? nullptr : usual;
 
-  const auto expected = opaque ? timings_.expect(what, library_.size()) : std::nullopt;
+  const auto expected = kind ? timings_.expect(what, library_.size()) : std::nullopt;
   const double tolerance = to_seconds(grant_.tolerance);
   if (expected && *expected <= tolerance) {
     double backlog = *expected;
@@ -92,7 +91,7 @@ std::optional<std::size_t> Admission::choose_pipeline(int priority, KnownKind ki
   const PipelineLoad& first = loads_.front();
   // Unless the hardware itself confines them to the lease, marked kernels side by side only lose their blocks to
   // other SMs. A borrower keeps to one pipeline too, so that it can tell how long its kernels take.
-  const bool serial = grant_.reach != grant_.own || (kind != LaunchKind::opaque && library_ != sms_);
+  const bool serial = grant_.reach != grant_.own || (kind <= LaunchKind::elastic && library_ != sms_);
   if (serial) return takes(first, kind, 2, kBacklog) ? std::optional<std::size_t>(0) : std::nullopt;
   if (priority > 0 && loads_.back().empty()) return kPipelines - 1;
 

@@ -31,15 +31,22 @@ class Admission {
     double expected = 0;                 ///< Seconds.
   };
 
-  /// `lease` is null for a device without SMs, where all work is opaque.
-  Admission(const SmLease* lease, MemoryId memory, const Timings& timings)
-      : lease_(lease), memory_(memory), timings_(timings) {}
+  /// `lease` is null for a device without SMs, where all work is opaque. With `gates`, none is.
+  Admission(const SmLease* lease, MemoryId memory, const Timings& timings, bool gates)
+      : lease_(lease), memory_(memory), timings_(timings), gates_(gates) {}
 
   void update(Grant grant);
   [[nodiscard]] const Grant& grant() const { return grant_; }
 
   /// The grant's own units and its loan.
   [[nodiscard]] const SmSet& sms() const { return sms_; }
+
+  [[nodiscard]] const SmSet& own_library_sms() const { return own_library_; }
+
+  /// Those that work of that kind is timed as running on, if it was given `library_sms`.
+  [[nodiscard]] const SmSet& sms_for(std::optional<LaunchKind> kind, const SmSet& library_sms) const {
+    return kind == LaunchKind::opaque ? library_sms : kind == LaunchKind::gated ? library_ : sms_;
+  }
 
   /// For the pipeline to keep up to date.
   [[nodiscard]] PipelineLoad& load(std::size_t pipeline) { return loads_.at(pipeline); }
@@ -49,7 +56,7 @@ class Admission {
 
   /// Whether the codelet is known to need whole groups of SMs, and only a loan has any.
   [[nodiscard]] bool needs_loan(const CodeletState& codelet) const {
-    return lease_ != nullptr && own_library_.empty() && kind_of(codelet) == LaunchKind::opaque;
+    return lease_ != nullptr && own_library_.empty() && kind_of(codelet) > LaunchKind::elastic;
   }
 
   /// Notes what a codelet's body did.
@@ -65,6 +72,7 @@ class Admission {
   const SmLease* lease_;
   MemoryId memory_;
   const Timings& timings_;
+  bool gates_;
   std::array<PipelineLoad, kPipelines> loads_{};
   Grant grant_;
   SmSet sms_;

@@ -15,6 +15,8 @@ constexpr auto kBusyPolling = 50ms;
 
 bool runs_urgently(const ContextOptions& options) { return options.urgent || options.lends; }
 
+bool has_gates(const DeviceWorker::Setup& setup) { return setup.options.borrows && setup.device.can_gate(); }
+
 }  // namespace
 
 DeviceWorker::DeviceWorker(const Setup& setup)
@@ -27,8 +29,9 @@ DeviceWorker::DeviceWorker(const Setup& setup)
           LeaseClient::attach(setup.arbiter, {.info = {setup.holder, setup.options.name, worker_.index, setup.scope},
                                               .lease = lease_.get(),
                                               .wake = [bell = bell_] { bell->ring(); }})),
-      blocks_(
-          std::make_shared<StreamBlocks>(setup.device, *client_, setup.options.lends, runs_urgently(setup.options))),
+      blocks_(std::make_shared<StreamBlocks>(
+          setup.device, *client_,
+          StreamBlocks::Options{setup.options.lends, runs_urgently(setup.options), has_gates(setup)})),
       affinity_(setup.helper_affinity),
       activity_(*client_),
       launcher_({.worker = worker_,
@@ -39,6 +42,7 @@ DeviceWorker::DeviceWorker(const Setup& setup)
                  .flow = *flows_.front(),
                  .nested = flows_.size() > 1,
                  .urgent = runs_urgently(setup.options),
+                 .gates = has_gates(setup),
                  .attend = [this] { attend(); }}),
       feeder_(worker_, flows_, launcher_, *client_, activity_) {
   thread_ = start_thread("to drive a device", [this] { without_waiting([this] { serve(); }); });

@@ -24,7 +24,8 @@ Launcher::Launcher(Setup setup)
       flow_(setup.flow),
       nested_(setup.nested),
       attend_(std::move(setup.attend)),
-      admission_(client_.lease(), worker_.memory, setup.timings) {
+      admission_(client_.lease(), worker_.memory, setup.timings, setup.gates) {
+  if (setup.gates) loan_.emplace(client_);
   for (std::size_t i = 0; i < Admission::kPipelines; ++i) {
     const bool urgent = setup.urgent || i + 1 == Admission::kPipelines;
     pipelines_.emplace_back(setup.device,
@@ -52,14 +53,18 @@ void Launcher::issue(const WorkerBinding& binding, TaskRecord& task, const Admis
     begin_writing(task, worker_.memory);
     queue = &pipeline.queue();
     queue->begin_task(*ticket.library_sms);
+    if (loan_) loan_->gate(*queue, admission_.own_library_sms());
     run_body(binding, task, *queue, *ticket.library_sms);
   } catch (...) {
     issued.outcome = TaskFlow::fail(task);
   }
   body_.reset();
 
-  if (queue != nullptr) issued.kind = queue->launch_kind();
-  issued.sms = (issued.kind == LaunchKind::opaque ? *ticket.library_sms : admission_.sms()).size();
+  if (queue != nullptr) {
+    queue->end_task();
+    issued.kind = queue->launch_kind();
+  }
+  issued.sms = admission_.sms_for(issued.kind, *ticket.library_sms).size();
   issued.queued = Clock::now();
   if (!issued.outcome) admission_.learn(*task.codelet, issued.kind);
   pipeline.add(std::move(issued));
@@ -79,7 +84,7 @@ void Launcher::run_body(const WorkerBinding& binding, TaskRecord& task, Queue& q
   }
 }
 
-// A body that mixes both kinds of kernel is waiting for a marked one.
+// A body is waiting for a loan, or mixes both kinds of kernel and is waiting for a marked one.
 void Launcher::while_waiting() {
   attend_();
   if (!body_) return;
@@ -144,15 +149,13 @@ void Launcher::report(const IssuedTask& issued, const Pipeline& pipeline) const 
 
 // Keeping to the grant
 
-// A running body has been promised its library SMs until it returns. Its marked kernels may use them too, since parking
-// one would keep the resize from ever taking effect. And an outer task that is parked here would wait for ever,
-// whatever SMs its own context has.
+// A running body has been promised its library SMs until it returns, but for a loan that it follows. Its marked kernels
+// may use them too, since parking one would keep the resize from ever taking effect. And an outer task that is parked
+// here would wait for ever, whatever SMs its own context has.
 DeviceWork Launcher::device_work() const {
   DeviceWork work{.any = in_flight() || body_, .needs_own_units = body_ && body_->is_outer};
-  if (body_ && !body_->ticket.library_sms->empty()) {
-    work.promised = *body_->ticket.library_sms;
-    work.opaque_since = admission_.grant().version;
-  }
+  if (body_) work.promised = loan_ ? admission_.own_library_sms() : *body_->ticket.library_sms;
+  if (!work.promised.empty()) work.opaque_since = admission_.grant().version;
   const auto is_outer_task = [this](const Node* task) { return &task->sink() != &flow_; };
   for (const Pipeline& pipeline : pipelines_) {
     if (pipeline.empty()) continue;

@@ -3,6 +3,7 @@
 #include <smlease/contexts/flow/worker_binding.hpp>
 #include <smlease/contexts/models/timings.hpp>
 #include <smlease/contexts/workers/admission.hpp>
+#include <smlease/contexts/workers/loan_follower.hpp>
 #include <smlease/contexts/workers/pipeline.hpp>
 #include <smlease/partition/arbitration/lease_client.hpp>
 
@@ -25,7 +26,8 @@ class Launcher {
     TaskFlow& flow;  ///< The context's own. Tasks of the contexts around it are *outer* tasks.
     bool nested;
     bool urgent;
-    std::function<void()> attend;  ///< Called over and over while a body waits for a marked kernel.
+    bool gates;                    ///< Its kernels that are not marked follow the loan from one launch to the next.
+    std::function<void()> attend;  ///< Called over and over while a body waits for a marked kernel or a loan.
   };
 
   explicit Launcher(Setup setup);
@@ -94,6 +96,7 @@ class Launcher {
   const bool nested_;
   const std::function<void()> attend_;
   Admission admission_;
+  std::optional<LoanFollower> loan_;
   std::deque<Pipeline> pipelines_;
   std::optional<Body> body_;
   unsigned brief_tasks_ = 0;

@@ -94,7 +94,8 @@ void Pipeline::tally(const IssuedTask& issued, int change) {
 }
 
 std::optional<GrantVersion> Pipeline::opaque_since() const {
-  const auto oldest = std::ranges::find(issued_, LaunchKind::opaque, &IssuedTask::kind);
+  const auto oldest =
+      std::ranges::find_if(issued_, [](const IssuedTask& task) { return task.kind != LaunchKind::elastic; });
   return oldest == issued_.end() ? std::nullopt : std::optional(oldest->version);
 }
 

@@ -59,7 +59,7 @@ class Pipeline {
   [[nodiscard]] const PipelineLoad& load() const { return load_; }
   [[nodiscard]] bool has_failures() const { return failures_ > 0; }
 
-  /// The grant under which its oldest opaque task started.
+  /// The grant under which its oldest task that is not elastic started.
   [[nodiscard]] std::optional<GrantVersion> opaque_since() const;
 
  private:

@@ -15,18 +15,21 @@ std::optional<StreamBlock> StreamBlocks::begin() {
   const std::scoped_lock lock(lock_);
   if (shut_) throw UsageError("the context is closed");
   QueueSlot& slot = free_slot();
-  std::optional<SmHold> hold = client_.hold_own_sms(Demand::own_units);
+  std::optional<SmHold> hold = client_.hold_own_sms(options_.gates ? Demand::loan_too : Demand::own_units);
   if (!hold) return std::nullopt;
+  const bool only_borrows = options_.gates && hold->sms.empty();
+  SmSet sms = only_borrows ? client_.lease()->library_sms(SmSet(client_.grant().reach)) : hold->sms;
   try {
     client_.insist();
-    slot.queue->begin_task(hold->sms);
+    slot.queue->begin_task(sms);
+    if (options_.gates) slot.loan.gate(*slot.queue, hold->sms);
   } catch (...) {
     client_.release(*hold);
     throw;
   }
   slot.taken = true;
   slot.user = std::this_thread::get_id();
-  return StreamBlock{slot.queue.get(), client_.info().device, std::move(*hold)};
+  return StreamBlock{slot.queue.get(), client_.info().device, std::move(*hold), std::move(sms)};
 }
 
 // A thread gets the queue that holds its unfinished work, which keeps its blocks in order, and never another's.
@@ -40,7 +43,8 @@ StreamBlocks::QueueSlot& StreamBlocks::free_slot() {
     if (!has_work && idle == nullptr) idle = &slot;
   }
   if (idle != nullptr) return *idle;
-  return slots_.emplace_back(QueueSlot{device_.make_queue({.lease = client_.lease(), .urgent = urgent_}), {}});
+  return slots_.emplace_back(
+      QueueSlot{LoanFollower(client_), device_.make_queue({.lease = client_.lease(), .urgent = options_.urgent})});
 }
 
 void StreamBlocks::with_queue(const StreamBlock& block, const std::function<void(Queue&)>& action) {
@@ -51,18 +55,19 @@ void StreamBlocks::with_queue(const StreamBlock& block, const std::function<void
 void StreamBlocks::end(StreamBlock& block) noexcept {
   const std::scoped_lock lock(lock_);
   std::ranges::find_if(slots_, [&](const QueueSlot& slot) { return slot.queue.get() == block.queue; })->taken = false;
+  block.queue->end_task();
   block.queue->leave_thread();
-  if (!lends_) retire_locked();
+  if (!options_.lends) retire_locked();
   block.last = 0;
   try {
     if (!block.queue->drained()) block.last = block.queue->mark();
   } catch (const Error&) {
     error_ = std::current_exception();
   }
-  if (block.last == 0U && !lends_) return client_.release(block.hold);
+  if (block.last == 0U && !options_.lends) return client_.release(block.hold);
   ended_.push_back(block);
   draining_ = true;
-  if (lends_) client_.wake();  // Otherwise only a resize cares, and that wakes the worker too.
+  if (trades()) client_.wake();  // Otherwise only a resize cares, and that wakes the worker too.
 }
 
 bool StreamBlocks::finished(const StreamBlock& block) {
@@ -83,7 +88,7 @@ bool StreamBlocks::retire(const std::function<void()>& linger) {
 bool StreamBlocks::retire_locked(const std::function<void()>& linger) {
   const auto retired = std::erase_if(ended_, [&](const StreamBlock& block) {
     if (!has_passed(block)) return false;
-    if (lends_ && linger) linger();
+    if (options_.lends && linger) linger();
     client_.release(block.hold);
     return true;
   });

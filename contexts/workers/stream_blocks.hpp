@@ -1,6 +1,7 @@
 #pragma once
 
 #include <smlease/common/threading/spin.hpp>
+#include <smlease/contexts/workers/loan_follower.hpp>
 #include <smlease/drivers/device.hpp>
 #include <smlease/partition/arbitration/lease_client.hpp>
 
@@ -20,6 +21,7 @@ struct StreamBlock {
   Queue* queue = nullptr;
   int gpu = 0;
   SmHold hold{};
+  SmSet sms{};                 ///< Those that it holds, or if there are none, those that it can borrow.
   std::optional<Mark> last{};  ///< Set when the block ends.
 };
 
@@ -27,9 +29,15 @@ struct StreamBlock {
 /// them. It takes over at a block's end, if the work has outlived the block or there are SMs to lend. Thread-safe.
 class StreamBlocks {
  public:
+  struct Options {
+    bool lends = false;
+    bool urgent = false;
+    bool gates = false;  ///< Its blocks borrow too.
+  };
+
   /// The first two must last until `shut` has returned.
-  StreamBlocks(Device& device, LeaseClient& client, bool lends, bool urgent)
-      : device_(device), client_(client), lends_(lends), urgent_(urgent) {}
+  StreamBlocks(Device& device, LeaseClient& client, Options options)
+      : device_(device), client_(client), options_(options) {}
 
   /// Empty while another context is still leaving the SMs that the block needs.
   [[nodiscard]] std::optional<StreamBlock> begin();
@@ -51,19 +59,20 @@ class StreamBlocks {
 
  private:
   struct QueueSlot {
+    LoanFollower loan;
     std::unique_ptr<Queue> queue;
-    std::thread::id user;
+    std::thread::id user{};
     bool taken = false;
   };
 
+  [[nodiscard]] bool trades() const { return options_.lends || options_.gates; }
   [[nodiscard]] QueueSlot& free_slot();
   bool retire_locked(const std::function<void()>& linger = {});
   [[nodiscard]] bool has_passed(const StreamBlock& block);
 
   Device& device_;
   LeaseClient& client_;
-  const bool lends_;
-  const bool urgent_;
+  const Options options_;
   std::atomic<bool> draining_ = false;
 
   SpinLock lock_;

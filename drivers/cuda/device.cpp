@@ -29,6 +29,7 @@ DeviceInfo describe_gpu(const Gpu& gpu) {
           .driver = cuda_version_name(version),
           .memory_bytes = gpu.memory_bytes(),
           .sm_count = gpu.sm_count(),
+          .uuid = device_uuid(device),
           .groups = gpu.groups(),
           .pci_bus_id = bus_id.data()};
 }

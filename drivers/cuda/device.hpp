@@ -4,6 +4,7 @@
 #include <smlease/drivers/device.hpp>
 #include <smlease/drivers/memory_pool.hpp>
 #include <smlease/partition/cuda/gpu.hpp>
+#include <smlease/partition/interposer.hpp>
 
 #include <memory>
 
@@ -19,6 +20,7 @@ class CudaDevice final : public Device, public std::enable_shared_from_this<Cuda
   void release(void* base, std::size_t bytes) noexcept override { memory_.release(base, bytes); }
   [[nodiscard]] std::shared_ptr<void> pin(void* host, std::size_t bytes) override;
   void synchronize() override;
+  [[nodiscard]] bool can_gate() const override { return Interposer::active() != nullptr; }
   [[nodiscard]] std::unique_ptr<Queue> make_queue(const QueueOptions& options) override;
   [[nodiscard]] std::unique_ptr<SmLease> make_lease(const SmSet& sms) override;
 

@@ -9,6 +9,11 @@
 namespace smlease::detail {
 namespace {
 
+constexpr std::string_view kWithoutInterposer =
+    ". A borrower's stream could use a loan instead, but the CUDA driver was loaded before smlease could put its "
+    "interposer in front of it. In Python, import smlease before torch. Otherwise start the program with `smlease "
+    "exec`";
+
 GpuLease* lease_on(const Gpu& gpu, SmLease* lease) {
   auto* own = dynamic_cast<GpuLease*>(lease);
   if (lease != nullptr && (own == nullptr || &own->gpu() != &gpu)) {
@@ -25,10 +30,12 @@ GpuQueue::GpuQueue(CudaDevice& device, const QueueOptions& options)
       urgent_(options.urgent),
       scratch_(device),
       timeline_(lease_on(device.gpu(), options.lease), options, device.pinned_memory(),
-                [this] { return stream_on(device_->gpu().sms()).owner.get(); }) {}
+                [this] { return stream_on(device_->gpu().sms()).owner.get(); }),
+      scope_(device.gpu(), options.while_waiting) {}
 
 GpuQueue::~GpuQueue() {
   const ContextScope scope(context_);
+  scope_.close();
   timeline_.close();
   for (const auto& action : end_actions_) action();
   for (const auto& [library, handle] : handles_) device_->handles().put_back(*library, handle);
@@ -62,15 +69,23 @@ Mark GpuQueue::reached() {
 bool GpuQueue::drained() {
   if (!task_.holds_stream) return Queue::drained();
   const ContextScope scope(context_);
+  scope_.gather();
   return is_idle(task_.stream->owner.get());
 }
 
 void GpuQueue::begin_task(const SmSet& library_sms) {
+  end_task();
   if (task_.holds_stream) timeline_.count_stream_work();
   task_ = {};
   if (library_sms != library_sms_) library_sms_ = library_sms;
   scratch_.begin_task();
   binding_.bind(context_);
+}
+
+void GpuQueue::end_task() noexcept {
+  if (!scope_.is_open()) return scope_.close();
+  const ContextScope scope(context_);
+  scope_.close();
 }
 
 void GpuQueue::launch(const KernelCall& call) {
@@ -89,7 +104,17 @@ cudaStream_t GpuQueue::stream() {
   const ContextScope scope(context_);
   CUstream stream = library_stream();
   task_.holds_stream = true;
+  // The task may hand the stream to a library that goes on to streams of its own.
+  if (library_sms_.size() < device_->gpu().sm_count()) scope_.open(stream, library_sms_);
   return stream;
+}
+
+cudaStream_t GpuQueue::lasting_stream() {
+  const ContextScope scope(context_);
+  cudaStream_t own = stream();
+  scope_.open(own, library_sms_);
+  cudaStream_t lasting = scope_.lasting_stream();
+  return lasting != nullptr ? lasting : own;
 }
 
 void GpuQueue::follow(cudaStream_t producer) {
@@ -135,11 +160,14 @@ CUstream GpuQueue::library_stream() {
   if (library_sms_.empty()) {
     throw ResourceError(
         fmt::format("kernels that are not marked need whole groups of SMs, and this lease holds none; on {}, leases of "
-                    "these sizes do: {}",
-                    device_->info().name, fmt::join(device_->gpu().library_sizes(), ", ")));
+                    "these sizes do: {}{}",
+                    device_->info().name, fmt::join(device_->gpu().library_sizes(), ", "),
+                    device_->can_gate() ? "" : kWithoutInterposer));
   }
   const Stream& stream = task_.stream != nullptr ? *task_.stream : stream_on(library_sms_);
   timeline_.use_stream(stream.owner.get());
+  if (scope_.is_gated()) scope_.open(stream.owner.get(), library_sms_);
+  if (task_.stream == nullptr) task_.kind = scope_.is_gated() ? LaunchKind::gated : LaunchKind::opaque;
   task_.stream = &stream;
   return stream.owner.get();
 }

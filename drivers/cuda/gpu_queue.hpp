@@ -2,6 +2,7 @@
 
 #include <smlease/drivers/cuda/device.hpp>
 #include <smlease/drivers/cuda/queue.hpp>
+#include <smlease/drivers/cuda/task_scope.hpp>
 #include <smlease/drivers/cuda/timeline.hpp>
 #include <smlease/drivers/scratch.hpp>
 
@@ -27,13 +28,14 @@ class GpuQueue final : public CudaQueue {
   [[nodiscard]] bool drained() override;
   [[nodiscard]] Address scratch(std::size_t bytes) override { return scratch_.take(bytes); }
   void begin_task(const SmSet& library_sms) override;
+  void gate_task(const std::function<const GatedSms&()>& current) override { scope_.gate(current); }
+  void end_task() noexcept override;
   void leave_thread() noexcept override { binding_.unbind(context_); }
-  [[nodiscard]] LaunchKind launch_kind() const override {
-    return task_.stream != nullptr ? LaunchKind::opaque : LaunchKind::elastic;
-  }
+  [[nodiscard]] LaunchKind launch_kind() const override { return task_.kind; }
 
   void launch(const KernelCall& call) override;
   [[nodiscard]] cudaStream_t stream() override;
+  [[nodiscard]] cudaStream_t lasting_stream() override;
   void follow(cudaStream_t producer) override;
   void before_stream_ends(std::function<void()> action) override { end_actions_.push_back(std::move(action)); }
   [[nodiscard]] cublasHandle_t cublas() override;
@@ -47,6 +49,7 @@ class GpuQueue final : public CudaQueue {
   };
 
   struct TaskState {
+    LaunchKind kind = LaunchKind::elastic;
     const Stream* stream = nullptr;
     cublasHandle_t cublas = nullptr;
     bool holds_stream = false;  // The task may put work there at any time, unseen.
@@ -62,6 +65,7 @@ class GpuQueue final : public CudaQueue {
   std::list<Stream> streams_;
   Scratch scratch_;
   Timeline timeline_;
+  TaskScope scope_;
   EventPool events_;
   std::map<const CudaLibrary*, void*> handles_;
   std::vector<std::function<void()>> end_actions_;

@@ -31,6 +31,11 @@ class CudaQueue : public Queue {
   /// marked kernels. Without library SMs it throws `ResourceError`, which names the lease sizes that work.
   [[nodiscard]] virtual cudaStream_t stream() = 0;
 
+  /// For a library that keeps a stream beyond the task, as PyTorch does. The handle is the same after a resize, and is
+  /// never destroyed. Its work follows what `stream()` has now, and is a part of the task. Without the interposer, this
+  /// is just `stream()`.
+  [[nodiscard]] virtual cudaStream_t lasting_stream() = 0;
+
   /// Later work on `stream()` starts after what is queued on `producer`, another stream of this GPU, now.
   virtual void follow(cudaStream_t producer) = 0;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/experiments/command/exit_status.hpp>
 #include <smlease/experiments/studies/capacity.hpp>
 #include <smlease/experiments/studies/tune.hpp>
 
@@ -8,10 +9,6 @@
 #include <vector>
 
 namespace smlease::experiments {
-
-inline constexpr int kDone = 0;
-inline constexpr int kFailed = 1;  ///< A run failed, or a result was wrong.
-inline constexpr int kBadInput = 2;
 
 /// Everything that the command line can say.
 struct CommandLine {

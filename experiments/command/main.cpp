@@ -1,14 +1,13 @@
 #include <smlease/common/error.hpp>
 #include <smlease/common/text.hpp>
 #include <smlease/experiments/command/commands.hpp>
+#include <smlease/experiments/command/tenant_commands.hpp>
 #include <smlease/version.hpp>
 
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include <csignal>
-#include <cstdio>
-#include <iostream>
 #include <map>
 
 namespace smlease::experiments {
@@ -72,6 +71,7 @@ class Parser {
     compare->add_option("--threshold", line_.threshold_percent, "Ignore changes below this percentage")
         ->check(between(0, 1e6, "a percentage"))
         ->capture_default_str();
+    for (const auto& [name, help] : kTenantCommands) add(name, help, nullptr);  // Only for the help.
     add("report", "Draw a folder's report again", report_command)->add_option("folder", line_.file)->required();
   }
 
@@ -84,7 +84,9 @@ class Parser {
       return app_.exit(error) == 0 ? kDone : kBadInput;
     }
     const auto chosen = app_.get_subcommands();
-    return commands_.at(chosen.empty() ? "run" : chosen[0]->get_name())(line_);
+    const Command command = commands_.at(chosen.empty() ? "run" : chosen[0]->get_name());
+    if (command == nullptr) throw UsageError(chosen[0]->get_name() + " must be the first word after smlease");
+    return command(line_);
   }
 
  private:
@@ -171,28 +173,11 @@ class Parser {
   std::map<std::string, Command> commands_;
 };
 
-int complain(const std::exception& error, int status) {
-  std::cerr << "smlease: ";
-  for (const std::string_view line : text::words(error.what(), "\n")) std::cerr << text::printable(line) << '\n';
-  return status;
-}
-
 }  // namespace
 }  // namespace smlease::experiments
 
 int main(int argc, char** argv) {
   using namespace smlease::experiments;
   std::signal(SIGXFSZ, SIG_IGN);  // A write beyond `ulimit -f` then fails as on a full disk.
-  try {
-    const int status = Parser().run(argc, argv);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-      throw smlease::Error("cannot write to the standard output");
-    return status;
-  } catch (const smlease::UsageError& error) {
-    return complain(error, kBadInput);
-  } catch (const smlease::ResourceError& error) {
-    return complain(error, kBadInput);
-  } catch (const std::exception& error) {
-    return complain(error, kFailed);
-  }
+  return run_command_line([&] { return Parser().run(argc, argv); });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/table.hpp>
 #include <smlease/experiments/results/rows.hpp>
 
 #include <cstddef>
@@ -9,12 +10,6 @@
 #pragma GCC visibility push(default)
 
 namespace smlease::experiments {
-
-using Cells = std::vector<std::string>;
-
-/// Aligns rows under the first, which is the header. The first `text_columns` go left and the others right. A column
-/// with nothing under its heading is left out.
-[[nodiscard]] std::string format_table(std::vector<Cells> rows, std::size_t text_columns);
 
 /// Three significant digits, without an exponent. Empty for none.
 [[nodiscard]] std::string format_number(double value);

@@ -19,7 +19,7 @@ ClientId Arbiter::attach(ClientInfo info) {
   const Terms& terms = ledger_.terms(info.holder);
   const ClientId client{++clients_attached_};
   accounts_.push_back({.id = client, .info = std::move(info), .trades = terms.lends || terms.borrows});
-  parties_.push_back({.borrow_priority = terms.borrow_priority});
+  parties_.push_back({.lends = terms.lends, .borrow_priority = terms.borrow_priority});
   read_ledger(accounts_.size() - 1);
   rebalance(Cause::loan);
   return client;
@@ -140,6 +140,13 @@ void Arbiter::publish(std::size_t index, Units own, Units loan, Cause cause) {
     remember(history_, {grant.since, account.info.name, account.info.device, SmSet(grant.own), SmSet(grant.loan)});
   if (lost.empty() || !party.busy) return;
   grant.revoked = version_;
+  if (cause == Cause::loan && account.revocations.size() >= kMostOpenRevocations &&
+      !account.revocations.back().exclusive_since) {
+    Revocation& last = account.revocations.back();
+    last.units = std::move(last.units) | lost;
+    last.version = version_;
+    return;
+  }
   account.revocations.push_back({.units = std::move(lost),
                                  .version = version_,
                                  .time = grant.since,

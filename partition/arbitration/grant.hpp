@@ -3,6 +3,7 @@
 #include <smlease/partition/arbitration/ledger.hpp>
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 
 #pragma GCC visibility push(default)
@@ -26,6 +27,9 @@ struct Grant {
   [[nodiscard]] bool keeps_any() const { return !kept.empty(); }
   [[nodiscard]] Units usable() const { return own | loan; }
 };
+
+/// A loan may come and go any number of times during one long task. Beyond this many, the last reclaim stands for all.
+inline constexpr std::size_t kMostOpenRevocations = 16;
 
 /// What a client's work can make use of.
 enum class Demand : std::uint8_t { own_units, loan_too };

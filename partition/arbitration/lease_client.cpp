@@ -62,7 +62,12 @@ void LeaseClient::read_grant() {
   if (grant_.version == published()) return;
   Grant next = arbiter_.grant(id_);
   if (next.revoked != grant_.revoked) {
-    shrinks_.push_back({next.version, next.usable(), !next.usable().contains(grant_.usable()), std::nullopt});
+    bool lost_any = !next.usable().contains(grant_.usable());
+    if (shrinks_.size() > kMostOpenRevocations) {
+      lost_any |= shrinks_.back().lost_any;
+      shrinks_.pop_back();
+    }
+    shrinks_.push_back({next.version, next.usable(), lost_any, std::nullopt});
     vacating_ = true;
     unfinished_ = true;
   }

@@ -18,6 +18,15 @@ namespace smlease {
 /// Resources of one pool, numbered so that neighbours in the hardware are neighbours here.
 using Units = IndexSet<struct UnitKind>;
 
+/// The same amount, with its members turned into units by `convert`.
+template <class Set, class Convert = Units (*)(const Set&)>
+[[nodiscard]] Amount<Units> in_units(
+    const Amount<Set>& amount, Convert convert = [](const Set& set) { return Units(set); }) {
+  if (const auto* set = std::get_if<Set>(&amount.value)) return convert(*set);
+  if (const auto* count = std::get_if<int>(&amount.value)) return *count;
+  return amount.named() ? Amount<Units>(all) : Amount<Units>();
+}
+
 enum class HolderId : std::uint64_t {};
 
 struct Terms {

@@ -7,16 +7,20 @@
 namespace smlease::detail {
 namespace {
 
+// Tells the parties that want a loan and have the highest priority among those.
+auto served_among(std::span<const Party> parties) {
+  const auto asks = [](const Party& party) { return party.wants_loan && !party.lendable.empty(); };
+  int priority = std::numeric_limits<int>::min();
+  for (const Party& party : parties) {
+    if (asks(party)) priority = std::max(priority, party.borrow_priority);
+  }
+  return [=](const Party& party) { return asks(party) && party.borrow_priority == priority; };
+}
+
 class LendingByPriority final : public LendingPolicy {
  public:
   void lend(std::span<Party> parties) const override {
-    const auto asks = [](const Party& party) { return party.wants_loan && !party.lendable.empty(); };
-    int priority = std::numeric_limits<int>::min();
-    for (const Party& party : parties) {
-      if (asks(party)) priority = std::max(priority, party.borrow_priority);
-    }
-    const auto is_served = [&](const Party& party) { return asks(party) && party.borrow_priority == priority; };
-
+    const auto is_served = served_among(parties);
     Units offered;
     Units in_use;
     int served = 0;
@@ -37,10 +41,30 @@ class LendingByPriority final : public LendingPolicy {
   }
 };
 
+class LendingInTurns final : public LendingPolicy {
+ public:
+  void lend(std::span<Party> parties) const override {
+    const auto is_served = served_among(parties);
+    const auto is_busy_lender = [](const Party& party) { return party.busy && party.is_lender(); };
+    const auto busy_lenders = std::ranges::count_if(parties, is_busy_lender);
+    for (Party& party : parties) {
+      const bool others_are_idle = busy_lenders == (is_busy_lender(party) ? 1 : 0);
+      party.loan = is_served(party) && others_are_idle ? party.lendable : Units();
+    }
+  }
+};
+
 }  // namespace
 
+// These are never destroyed, since a static runtime may outlive any static object here.
+
 const LendingPolicy& lending_by_priority() {
-  static const auto& policy = *new LendingByPriority;  // A static runtime may outlive any static object here.
+  static const auto& policy = *new LendingByPriority;
+  return policy;
+}
+
+const LendingPolicy& lending_in_turns() {
+  static const auto& policy = *new LendingInTurns;
   return policy;
 }
 

@@ -12,10 +12,13 @@ namespace smlease::detail {
 struct Party {
   Units kept{};
   Units lendable{};  ///< The most that it may have on loan.
+  bool lends = false;
   int borrow_priority = 0;
   bool busy = false;        ///< It has work for its own units.
   bool wants_loan = false;  ///< Some of that work could use a loan.
   Units loan{};             ///< The policy's answer.
+
+  [[nodiscard]] bool is_lender() const { return lends && !kept.empty(); }
 };
 
 /// Decides who borrows what. It is asked whenever a party changes, on the path of a reclaim, so it must be quick. The
@@ -33,6 +36,10 @@ class LendingPolicy {
 
 /// The units of idle lenders go to the borrowers that want them and have the highest priority, in equal parts.
 [[nodiscard]] const LendingPolicy& lending_by_priority();
+
+/// For parties that take turns on a whole device, where any borrower would delay any lender: there is no loan while a
+/// lender is busy, and otherwise each borrower of the highest priority gets all that it can have.
+[[nodiscard]] const LendingPolicy& lending_in_turns();
 
 }  // namespace smlease::detail
 

@@ -2,7 +2,6 @@
 #include <smlease/partition/cuda/driver_api.hpp>
 #include <smlease/partition/cuda/gpu.hpp>
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,9 +11,6 @@
 
 namespace smlease {
 namespace {
-
-// The driver does not guard a green context against several threads that make or destroy its streams.
-constinit std::mutex streams_mutex;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
 CUcontext current_context() noexcept {
   CUcontext current = nullptr;
@@ -42,11 +38,6 @@ std::string current_gpu() {
 
 }  // namespace
 
-void* detail::find_driver_symbol(const char* name) noexcept {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-  return driver != nullptr ? dlsym(driver, name) : nullptr;
-}
-
 void detail::throw_cuda_error(CUresult result, const char* call) {
   if (is_fault(result)) {
     throw DeviceError(fmt::format("a kernel has failed{}, which ends this process's use of that GPU: {}", current_gpu(),
@@ -69,6 +60,17 @@ std::string device_name(CUdevice device) {
   std::array<char, 256> name{"unknown"};
   SMLEASE_CU_ENTRY(cuDeviceGetName)(name.data(), static_cast<int>(name.size()), device);
   return name.data();
+}
+
+std::string device_uuid(CUdevice device) {
+  CUuuid uuid{};
+  SMLEASE_CU(cuDeviceGetUuid_v2, &uuid, device);
+  std::string text = "GPU";
+  for (int i = 0; i < std::ssize(uuid.bytes); ++i) {
+    const bool starts_field = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+    text += fmt::format("{}{:02x}", starts_field ? "-" : "", static_cast<unsigned char>(uuid.bytes[i]));
+  }
+  return text;
 }
 
 int device_attribute(CUdevice device, CUdevice_attribute attribute) {
@@ -114,8 +116,13 @@ void ContextBinding::unbind(CUcontext context) noexcept {
 
 void EventDeleter::operator()(CUevent event) const noexcept { SMLEASE_CU_ENTRY(cuEventDestroy)(event); }
 
+std::unique_lock<std::mutex> lock_streams() {
+  static constinit std::mutex mutex;
+  return std::unique_lock(mutex);
+}
+
 CUstream create_stream(CUgreenCtx green, int priority) {
-  const std::scoped_lock lock(streams_mutex);
+  const auto lock = lock_streams();
   CUstream stream = nullptr;
   if (green == nullptr) {
     SMLEASE_CU(cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, priority);
@@ -126,7 +133,7 @@ CUstream create_stream(CUgreenCtx green, int priority) {
 }
 
 void StreamDeleter::operator()(CUstream stream) const noexcept {
-  const std::scoped_lock lock(streams_mutex);
+  const auto lock = lock_streams();
   SMLEASE_CU_ENTRY(cuStreamDestroy)(stream);
 }
 

@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -48,6 +49,8 @@ inline void check_cuda(CUresult result, const char* call) {
 [[nodiscard]] bool is_fault(CUresult result);
 
 [[nodiscard]] std::string device_name(CUdevice device);
+/// As nvidia-smi spells it.
+[[nodiscard]] std::string device_uuid(CUdevice device);
 [[nodiscard]] int device_attribute(CUdevice device, CUdevice_attribute attribute);
 
 /// Whether all the stream's work has ended. Throws if the device has failed.
@@ -82,6 +85,9 @@ class ContextBinding {
   CUcontext displaced_ = nullptr;
   CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
+
+/// The driver does not guard a green context against several threads that make or destroy its streams.
+[[nodiscard]] std::unique_lock<std::mutex> lock_streams();
 
 /// A non-blocking stream of `green`, or of the current context if that is null. `StreamDeleter` destroys it.
 [[nodiscard]] CUstream create_stream(CUgreenCtx green, int priority);

@@ -13,6 +13,8 @@ namespace smlease::detail {
 struct GpuState;
 }  // namespace smlease::detail
 
+struct CUgreenCtx_st;
+
 #pragma GCC visibility push(default)
 
 namespace smlease {
@@ -72,6 +74,9 @@ class Gpu {
   /// A non-blocking stream whose kernels stay on `library_sms(sms)`. Does not wait for the device. If that set is
   /// empty, throws a `UsageError` that names the sizes that work.
   [[nodiscard]] GpuStream make_stream(const SmSet& sms, bool urgent = false) const;
+
+  /// The green context of a result of `library_sms`. Null for the whole GPU.
+  [[nodiscard]] CUgreenCtx_st* green_context(const SmSet& library_sms) const;
 
   /// The value for `cublasSetSmCountTarget` on `make_stream(sms)`: zero where cuBLAS needs none or fails with one.
   [[nodiscard]] int cublas_sm_target(const SmSet& sms) const;

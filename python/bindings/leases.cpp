@@ -108,6 +108,7 @@ void bind_leases(nb::module_& module) {
       .def_prop_ro("sms", members_of<Lease, SmSet>(&Lease::sms))
       .def_prop_ro("library_sms", members_of<Lease, SmSet>(&Lease::library_sms), "The part that a stream gets.")
       .def_prop_ro("loan", members_of<Lease, SmSet>(&Lease::loan), "The SMs that it has borrowed besides.")
+      .def_ro("overlaps", &Lease::overlaps, "The other processes that hold some of its cores or SMs too.")
       .def("__repr__", [](const Lease& lease) { return fmt::format("<Lease of {}>", lease.to_string()); });
   nb::class_<ContextStats>(module, "Stats", "A context's figures since it was made.")
       .def_ro("submitted", &ContextStats::submitted)

@@ -41,8 +41,8 @@ struct Block {
     wait_interruptibly(std::nullopt, [&](Seconds slice) {
       std::optional<HeldStream> held = context.context->try_stream(slice);
       if (!held) return false;
-      stream.stream = held->get();
       if (after) held->follow(*after);
+      held->with_queue([&](Queue& queue) { stream.stream = static_cast<CudaQueue&>(queue).lasting_stream(); });
       stream.sms = held->sms();
       stream.gpu = held->gpu();
       // The context's Python owner outlives it, so that this is never the copy whose end waits for tasks.

@@ -163,7 +163,10 @@ void PythonCall::run(CpuTask& task) const {
 }
 
 void PythonCall::run(CudaTask& task) const {
-  PyStream stream{.stream = task.stream(), .sms = task.library_sms(), .gpu = task.device(), .runtime = runtime};
+  PyStream stream{.stream = static_cast<CudaQueue&>(task.queue()).lasting_stream(),
+                  .sms = task.library_sms(),
+                  .gpu = task.device(),
+                  .runtime = runtime};
   call_python([&] {
     const nb::object shown = nb::cast(std::move(stream));
     const std::unique_ptr<PyStream, void (*)(PyStream*)> expires(nb::inst_ptr<PyStream>(shown),

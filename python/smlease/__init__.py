@@ -1,8 +1,14 @@
 """Leases of CPU cores, OpenCL devices and GPU SMs, and experiments with them. docs/python.md is the manual."""
 
+from ctypes import CDLL
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+# The interposer must be in the process before the CUDA driver is, and `import torch` loads that.
+for _library in Path(__file__).parent.glob("native/lib/libsmlease_partition.so.*"):
+    CDLL(str(_library)).smlease_load_interposer()
 
 if TYPE_CHECKING:
     from smlease import pytorch as pytorch

@@ -44,7 +44,7 @@ class Admitting : public ::testing::Test {
   const Hardware hardware_ = fake_hardware({.gpus = 1});
   const std::unique_ptr<SmLease> lease_ = hardware_.gpus[0]->make_lease({});
   detail::Timings timings_{hardware_.machine, ""};
-  Admission admission_{lease_.get(), kGpu, timings_};
+  Admission admission_{lease_.get(), kGpu, timings_, false};
   const detail::CodeletState& codelet_ = *library().state();
   LaunchKind kind_ = LaunchKind::opaque;
 };

@@ -28,5 +28,5 @@ foreach(name command programs ${python_only})
   add_test(NAME ${name}_test COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${selection}
            ${name}_test.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name}_test PROPERTIES TIMEOUT 600 ENVIRONMENT
-    "SMLEASE=$<TARGET_FILE:smlease_command>;SMLEASE_PYTHON=${SMLEASE_TEST_PYTHON};PYTHONPATH=${PROJECT_SOURCE_DIR}/python")
+    "SMLEASE=$<TARGET_FILE:smlease_front>;SMLEASE_PYTHON=${SMLEASE_TEST_PYTHON};PYTHONPATH=${PROJECT_SOURCE_DIR}/python")
 endforeach()

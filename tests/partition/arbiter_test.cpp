@@ -108,6 +108,15 @@ TEST_F(Arbitration, ALenderNeverWaitsForItsBorrowerAndTheDelayIsRecorded) {
   EXPECT_EQ(arbiter_.reclaims(borrower.client).size(), 1U);
 }
 
+TEST_F(Arbitration, ReclaimsDuringOneLongTaskDoNotPileUp) {
+  const Tenant lender = open(low_, {.lends = true});
+  const Tenant borrower = open(high_, {.borrows = true});
+  busy(borrower);
+  for (int request = 0; request < 1000; ++request) busy(lender), idle(lender);
+  vacate(borrower);
+  EXPECT_EQ(arbiter_.reclaims(borrower.client).size(), kMostOpenRevocations);
+}
+
 TEST_F(Arbitration, AResizeWaitsForALoanThatIsStillOnItsWayBack) {
   const Tenant lender = open(low_, {.lends = true});
   const Tenant borrower = open(none_, {.borrows = true});

@@ -1,6 +1,9 @@
 """Other libraries' kernels and marked ones on a real GPU. The tests of a library that is missing skip themselves."""
 
+import subprocess
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -209,3 +212,130 @@ def test_host_views_of_a_gpu_array_write_through_and_outlive_the_handle(runtime,
     assert (tensor == 6).all()
     assert (kept[0] == 2).all()
     assert (acquired == 6).all()
+
+
+def seconds_in(torch, context, action):
+    """The least of three tries."""
+
+    def once():
+        start = time.perf_counter()
+        with sl.pytorch.stream(context):
+            action()
+        return time.perf_counter() - start
+
+    torch.cuda.synchronize()
+    return min(once() for _ in range(3))
+
+
+def test_a_block_holds_other_streams_and_graphs_from_elsewhere(runtime, torch, cupy_record, ids_of):
+    seen = torch.full((3, BLOCKS), -1, dtype=torch.int32, device="cuda")
+    cupy_record(torch.cuda.current_stream(), seen[0].data_ptr())
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        cupy_record(torch.cuda.current_stream(), seen[0].data_ptr())
+    with runtime.context(sms=16) as context:
+        for sms in 16, 64, 8:
+            context.resize(sms=sms).wait()
+            with sl.pytorch.stream(context):
+                graph.replay()
+                cupy_record(torch.cuda.Stream(), seen[1].data_ptr())
+                cupy_record(torch.cuda.default_stream(), seen[2].data_ptr())
+            assert [set(row) for row in seen.tolist()] == [ids_of(context)] * 3
+
+
+def test_cudnn_keeps_to_the_lease_on_streams_of_its_own(runtime, torch):
+    model, inputs = torch.nn.LSTM(1024, 1024, 4).cuda(), torch.randn(32, 256, 1024, device="cuda")
+    with runtime.context(sms=64) as context:
+        wide = seconds_in(torch, context, lambda: model(inputs)[0].sum().backward())
+        context.resize(sms=8).wait()
+        assert seconds_in(torch, context, lambda: model(inputs)[0].sum().backward()) > 3 * wide
+
+
+def test_a_cooperative_kernel_that_is_sized_for_the_whole_gpu_runs(runtime, torch):
+    layer = torch.nn.BatchNorm2d(64).cuda().to(memory_format=torch.channels_last)
+    images = torch.randn(128, 64, 112, 112, device="cuda", dtype=torch.half).to(memory_format=torch.channels_last)
+    expected = layer(images)
+    with runtime.context(sms=16) as context, sl.pytorch.stream(context):
+        result = layer(images)
+        result.sum().backward()
+    assert torch.equal(result, expected)
+
+
+def test_a_backward_pass_follows_the_lease_of_its_own_block(runtime, torch):
+    weight, losses = torch.randn(4096, 4096, device="cuda", requires_grad=True), []
+    with runtime.context(sms=64) as closed, sl.pytorch.stream(closed):
+        losses += [(weight @ weight).sum() for _ in range(3)]
+    with runtime.context(sms=64) as context:
+        with sl.pytorch.stream(context):
+            losses += [(weight @ weight).sum() for _ in range(6)]
+        wide = seconds_in(torch, context, lambda: losses.pop().backward())
+        context.resize(sms=16).wait()
+        for _ in "of this context", "of the closed one":
+            assert seconds_in(torch, context, lambda: losses.pop().backward()) > 2.5 * wide
+
+
+def test_resizes_cost_pytorch_no_memory(runtime, torch):
+    reserved = []
+    with runtime.context(sms=8) as context:
+        for sms in range(8, 121, 8):
+            context.resize(sms=sms).wait()
+            with sl.pytorch.stream(context):
+                torch.ones(1 << 26, device="cuda")
+            reserved.append(torch.cuda.memory_reserved())
+    assert reserved[-1] == reserved[0]
+
+
+@pytest.mark.parametrize("as_task", [False, True])
+def test_unmarked_work_borrows_and_gives_way_between_its_kernels(runtime, torch, as_task):
+    counter, launched = torch.zeros(1 << 26, device="cuda"), []
+
+    def count():
+        for _ in range(3000):
+            launched.append(counter.add_(1))
+
+    def in_task(stream):
+        with sl.pytorch.use(stream):
+            count()
+
+    def in_block():
+        with sl.pytorch.stream(batch):
+            count()
+
+    serve, batch = runtime.context(sms="all", lends=True), runtime.context(borrows=True)
+    with serve, batch, ThreadPoolExecutor() as pool:
+        work = pool.submit(batch.submit(sl.Codelet("count", cuda=in_task)).wait if as_task else in_block)
+        eventually(lambda: len(launched) > 100)
+        with sl.pytorch.stream(serve):
+            before = counter[0].item()
+            time.sleep(0.05)
+            assert counter[0].item() - before <= 2 and before < 3000
+        work.result()
+    assert (counter == 3000).all()
+
+
+def test_a_borrower_s_block_uses_the_loan_when_it_has_it_and_else_its_own_sms(runtime, torch, cupy_record, ids_of):
+    seen = torch.full((2, BLOCKS), -1, dtype=torch.int32, device="cuda")
+    with runtime.context(sms=16) as neighbour:
+        own = ids_of(neighbour)
+    batch, serve = runtime.context(sms=16, borrows=True), runtime.context(sms="all", lends=True)
+    with batch, serve, batch.stream() as stream:
+        cupy_record(stream, seen[0].data_ptr())
+        with serve.stream():
+            cupy_record(stream, seen[1].data_ptr())
+    assert (len(set(seen[0].tolist())), set(seen[1].tolist())) == (runtime.machine.gpus[0].sm_count, own)
+
+
+def test_a_lender_that_waits_for_its_borrower_does_not_hang(runtime, torch):
+    serve, batch = runtime.context(sms="all", lends=True), runtime.context(borrows=True)
+    with serve, batch, sl.pytorch.stream(serve), sl.pytorch.stream(batch):
+        assert torch.ones(4, device="cuda").sum().item() == 4
+
+
+def test_a_program_that_loads_cuda_first_is_told_what_to_do(torch):
+    program = """import ctypes; ctypes.CDLL("libcuda.so.1")
+import smlease as sl
+runtime = sl.Runtime(opencl=0, models="")
+serve, batch = runtime.context(sms="all", lends=True), runtime.context(borrows=True)
+with serve.stream(): print("a block runs", flush=True)
+with batch.stream(): pass"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert done.stdout == "a block runs\n" and "import smlease before torch" in done.stderr

@@ -153,6 +153,8 @@ GpuStream Gpu::make_stream(const SmSet& sms, bool urgent) const {
   return state_->green.make_stream(partition, urgent);
 }
 
+CUgreenCtx Gpu::green_context(const SmSet& library_sms) const { return state_->green.context_of(library_sms); }
+
 int Gpu::cublas_sm_target(const SmSet& sms) const {
   const SmSet granted = library_sms(sms);
   return granted.size() == sm_count() || state_->green.groups().is_remainder(granted) ? 0 : granted.size();

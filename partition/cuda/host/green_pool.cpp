@@ -1,5 +1,7 @@
 #include <smlease/partition/cuda/host/green_pool.hpp>
 
+#include <smlease/partition/interposer.hpp>
+
 #include <algorithm>
 #include <utility>
 
@@ -8,35 +10,17 @@ namespace {
 
 constexpr std::size_t kContextBytes = std::size_t{6} << 20;
 
-/// Fills `resources` with the device's groups and then any remainder.
-SmGroups split(CUdevice device, std::vector<CUdevResource>& resources) {
-  CUdevResource whole{};
-  SMLEASE_CU(cuDeviceGetDevResource, device, &whole, CU_DEV_RESOURCE_TYPE_SM);
-  const auto sm_count = static_cast<int>(whole.sm.smCount);
-  const int size = SmGroups::size_to_ask(sm_count);
-  unsigned count = 0;
-  SMLEASE_CU(cuDevSmResourceSplitByCount, nullptr, &count, &whole, nullptr, 0, size);
-  if (count == 0) return {sm_count, 0, 0};
-
-  CUdevResource remainder{};
-  resources.resize(count);
-  SMLEASE_CU(cuDevSmResourceSplitByCount, resources.data(), &count, &whole, &remainder, 0, size);
-  resources.resize(count);
-  if (remainder.type == CU_DEV_RESOURCE_TYPE_SM && remainder.sm.smCount > 0) resources.push_back(remainder);
-  return {sm_count, static_cast<int>(count), static_cast<int>(resources.front().sm.smCount)};
-}
-
 }  // namespace
 
 GreenPool::GreenPool(CUdevice device, std::size_t budget_bytes)
-    : device_(device), most_contexts_(budget_bytes / kContextBytes), groups_(split(device, resources_)) {
+    : resources_(device), most_contexts_(budget_bytes / kContextBytes) {
   int ordinary_priority = 0;
   SMLEASE_CU(cuCtxGetStreamPriorityRange, &ordinary_priority, &urgent_priority_);
   entries_.push_back(make_entry(SmSet::range(0, sm_count())));
 }
 
 std::vector<int> GreenPool::hardware_ids(const std::function<std::vector<int>(CUstream, int)>& probe) const {
-  return groups_.hardware_ids([&](const SmSet& sms) {
+  return groups().hardware_ids([&](const SmSet& sms) {
     const Entry entry = make_entry(sms);
     return probe(stream_on(entry.context.get(), true).get(), sms.size());
   });
@@ -44,11 +28,11 @@ std::vector<int> GreenPool::hardware_ids(const std::function<std::vector<int>(CU
 
 void GreenPool::prepare(const SmSet& lease) {
   const std::lock_guard lock(making_);
-  add(groups_.within(lease), most_contexts_);
-  add(groups_.around(lease), most_contexts_);
+  add(groups().within(lease), most_contexts_);
+  add(groups().around(lease), most_contexts_);
   if (has_common_runs_) return;
   // A quarter of the budget is kept for the leases that are made later.
-  for (const SmSet& sms : groups_.runs()) add(sms, most_contexts_ * 3 / 4);
+  for (const SmSet& sms : groups().runs()) add(sms, most_contexts_ * 3 / 4);
   has_common_runs_ = true;
 }
 
@@ -62,16 +46,7 @@ void GreenPool::add(const SmSet& sms, std::size_t most_contexts) {
 
 GreenPool::Entry GreenPool::make_entry(const SmSet& sms) const {
   if (sms.size() == sm_count()) return {sms, nullptr};
-  std::vector<CUdevResource> chosen;
-  for (int first = 0; const CUdevResource& resource : resources_) {
-    if (sms.contains(first)) chosen.push_back(resource);
-    first += static_cast<int>(resource.sm.smCount);
-  }
-  CUdevResourceDesc description = nullptr;
-  CUgreenCtx context = nullptr;
-  SMLEASE_CU(cuDevResourceGenerateDesc, &description, chosen.data(), static_cast<unsigned>(chosen.size()));
-  SMLEASE_CU(cuGreenCtxCreate, &context, description, device_, CU_GREEN_CTX_DEFAULT_STREAM);
-  return {sms, {context, {}}};
+  return {sms, resources_.make_context(sms)};
 }
 
 GreenPool::Partition GreenPool::smallest_around(const SmSet& sms) const {
@@ -99,6 +74,12 @@ SmSet GreenPool::sms_of(int partition) const {
   return partition < 0 ? SmSet{} : entries_[partition].sms;
 }
 
+CUgreenCtx GreenPool::context_of(const SmSet& partition_sms) const {
+  const std::lock_guard lock(mutex_);
+  const auto entry = std::ranges::find(entries_, partition_sms, &Entry::sms);
+  return entry != entries_.end() ? entry->context.get() : nullptr;
+}
+
 GpuStream GreenPool::make_stream(int partition, bool urgent) const {
   std::unique_lock lock(mutex_);
   CUgreenCtx context = entries_[partition].context.get();
@@ -107,7 +88,9 @@ GpuStream GreenPool::make_stream(int partition, bool urgent) const {
 }
 
 GpuStream GreenPool::stream_on(CUgreenCtx context, bool urgent) const {
-  return GpuStream(create_stream(context, urgent ? urgent_priority_ : 0));
+  GpuStream stream(create_stream(context, urgent ? urgent_priority_ : 0));
+  if (Interposer* const interposer = Interposer::active()) interposer->exempt(stream.get());
+  return stream;
 }
 
 }  // namespace smlease::detail

@@ -2,7 +2,7 @@
 
 #include <smlease/partition/cuda/driver_api.hpp>
 #include <smlease/partition/cuda/gpu.hpp>
-#include <smlease/partition/sm_groups.hpp>
+#include <smlease/partition/cuda/sm_resources.hpp>
 
 #include <functional>
 #include <mutex>
@@ -23,8 +23,8 @@ class GreenPool {
 
   GreenPool(CUdevice device, std::size_t budget_bytes);
 
-  [[nodiscard]] const SmGroups& groups() const { return groups_; }
-  [[nodiscard]] int sm_count() const { return groups_.sm_count(); }
+  [[nodiscard]] const SmGroups& groups() const { return resources_.groups(); }
+  [[nodiscard]] int sm_count() const { return groups().sm_count(); }
 
   /// The `%smid` of each logical SM, from a function that lists those that a stream of so many SMs runs on.
   [[nodiscard]] std::vector<int> hardware_ids(const std::function<std::vector<int>(CUstream, int)>& probe) const;
@@ -37,15 +37,13 @@ class GreenPool {
   /// -1 if there is none.
   [[nodiscard]] int largest_within(const SmSet& sms) const;
   [[nodiscard]] SmSet sms_of(int partition) const;
+  [[nodiscard]] CUgreenCtx context_of(const SmSet& partition_sms) const;
   [[nodiscard]] GpuStream make_stream(int partition, bool urgent) const;
 
  private:
-  struct Destroyer {
-    void operator()(CUgreenCtx context) const noexcept { SMLEASE_CU_ENTRY(cuGreenCtxDestroy)(context); }
-  };
   struct Entry {
     SmSet sms;
-    std::unique_ptr<CUgreenCtx_st, Destroyer> context;
+    OwnedGreenContext context;
   };
 
   /// `sms` must consist of whole groups. All of them need no green context.
@@ -53,11 +51,9 @@ class GreenPool {
   [[nodiscard]] GpuStream stream_on(CUgreenCtx context, bool urgent) const;
   void add(const SmSet& sms, std::size_t most_contexts);
 
-  CUdevice device_;
+  SmResources resources_;
   std::size_t most_contexts_;
   int urgent_priority_ = 0;
-  std::vector<CUdevResource> resources_;  ///< In the order of the logical SMs.
-  SmGroups groups_;
 
   std::mutex making_;
   bool has_common_runs_ = false;

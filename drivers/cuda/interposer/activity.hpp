@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace smlease::interposer {
+
+enum class CallKind : std::uint8_t {
+  launch,   ///< Of a kernel or a graph.
+  copy,     ///< Or a fill.
+  ordering  ///< It queues something that needs no SMs, such as an event.
+};
+
+/// The calls that queue something in one CUDA context. All of it is sequentially consistent: a thread that finds none
+/// in progress after it has stored a flag knows that every later call sees that flag.
+struct Activity {
+  /// Lasts for the length of a call.
+  class Call {
+   public:
+    explicit Call(Activity& activity) : activity_(activity) { ++activity.in_progress; }
+    Call(const Call&) = delete;
+    Call& operator=(const Call&) = delete;
+    ~Call() { --activity_.in_progress; }
+
+   private:
+    Activity& activity_;
+  };
+
+  [[nodiscard]] std::uint64_t work() const { return launches + copies; }
+
+  std::atomic<int> in_progress = 0;
+  std::atomic<std::uint64_t> launches = 0;
+  std::atomic<std::uint64_t> copies = 0;
+  std::atomic<std::uint64_t> escaped = 0;
+  std::atomic<std::uint64_t> waited_ns = 0;  ///< On the host, for a loan.
+};
+
+}  // namespace smlease::interposer

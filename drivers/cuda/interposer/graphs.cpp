@@ -1,0 +1,97 @@
+#include <smlease/drivers/cuda/interposer/graphs.hpp>
+
+#include <smlease/common/error.hpp>
+#include <smlease/drivers/cuda/interposer/failure.hpp>
+#include <smlease/drivers/cuda/interposer/graph_edits.hpp>
+
+namespace smlease::interposer {
+
+Graphs& Graphs::get() {
+  static auto& graphs = *new Graphs;
+  return graphs;
+}
+
+Graphs::OwnedGraph Graphs::clone(CUgraph graph) {
+  CUgraph copy = nullptr;
+  return OwnedGraph(SMLEASE_CU_ENTRY(cuGraphClone)(&copy, graph) == CUDA_SUCCESS ? copy : nullptr);
+}
+
+void Graphs::remember(CUgraphExec executable, CUgraph graph) {
+  std::unique_lock table(mutex_);
+  std::shared_ptr<Copy>& known = copies_[executable];
+  const std::shared_ptr<Copy> copy = known ? known : (known = std::make_shared<Copy>());
+  table.unlock();
+  const std::scoped_lock lock(copy->mutex);
+  copy->variants.clear();
+  copy->graph = clone(graph);
+}
+
+void Graphs::forget(CUgraphExec executable) {
+  const std::scoped_lock lock(mutex_);
+  copies_.erase(executable);
+}
+
+std::shared_ptr<Graphs::Copy> Graphs::find(CUgraphExec executable) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = copies_.find(executable);
+  return found != copies_.end() ? found->second : nullptr;
+}
+
+void Graphs::repeat(CUgraphExec executable, CUgraphNode node, const std::function<CUresult(CUgraphNode)>& change) {
+  const std::shared_ptr<Copy> copy = find(executable);
+  if (!copy) return;
+  const std::scoped_lock lock(copy->mutex);
+  copy->variants.clear();
+  CUgraphNode twin = nullptr;
+  const bool found =
+      copy->graph && SMLEASE_CU_ENTRY(cuGraphNodeFindInClone)(&twin, node, copy->graph.get()) == CUDA_SUCCESS;
+  if (!found || !change || change(twin) != CUDA_SUCCESS) copy->graph.reset();
+}
+
+void Graphs::drop_variants(CUcontext ending) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [executable, copy] : copies_) {
+    const std::scoped_lock using_it(copy->mutex);
+    copy->variants.clear();
+    if (copy->context == ending) copy->last_launch.reset();
+  }
+}
+
+Graphs::Launch Graphs::launch(CUgraphExec executable, Edit edit, CudaContext& context, CUstream stream,
+                              const std::function<CUresult(CUgraphExec)>& launch_on_stream) {
+  const std::shared_ptr<Copy> copy = find(executable);
+  if (!copy) return {launch_on_stream(executable), false};
+  const std::scoped_lock lock(copy->mutex);
+  const auto [found, is_new] = copy->variants.try_emplace(edit);
+  Variant& variant = found->second;
+  if (is_new) variant = make_variant(executable, copy->graph.get(), edit, context);
+
+  if (copy->last_launch) {
+    SMLEASE_CU(cuStreamWaitEvent, stream, copy->last_launch.get(), 0);
+  } else {
+    const ContextScope current(copy->context = context.handle());
+    copy->last_launch = make_event();
+  }
+  const CUresult result = launch_on_stream(variant.own ? variant.own.get() : executable);
+  if (result == CUDA_SUCCESS) SMLEASE_CU(cuEventRecord, copy->last_launch.get(), stream);
+  return {result, !variant.failed};
+}
+
+Graphs::Variant Graphs::make_variant(CUgraphExec executable, CUgraph original, Edit edit, CudaContext& context) try {
+  const ContextScope current(context.handle());
+  const OwnedGraph graph = original != nullptr ? clone(original) : nullptr;
+  if (!graph) return {.own = {}, .failed = true};
+  // The gates come first, as the kernels' times are known by the handles that the program has used.
+  const bool has_gates = edit.gate != 0 && insert_gates(graph.get(), edit.gate, edit.partition, context.times);
+  if (!move_kernels(graph.get(), edit.partition) && !has_gates) return {};
+  cuuint64_t flags = 0;
+  SMLEASE_CU(cuGraphExecGetFlags, executable, &flags);
+  CUgraphExec made = nullptr;
+  SMLEASE_CU(cuGraphInstantiateWithFlags, &made, graph.get(), flags);
+  return {.own = {made, {}}};
+} catch (const Error& error) {
+  say_once(std::string("a graph runs as it was captured, whatever the lease: ") + error.what());
+  return {.own = {}, .failed = true};
+}
+
+}  // namespace smlease::interposer

@@ -1,0 +1,84 @@
+#include <smlease/drivers/cuda/interposer/kernel_times.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+namespace smlease::interposer {
+namespace {
+
+constexpr std::size_t kMostHistories = 1U << 16U;  // A program with ever new shapes starts again then.
+constexpr std::size_t kMostPending = 2048;
+constexpr unsigned kResamplePeriod = 251;  // A prime, so that it does not keep step with a model's layers.
+constexpr unsigned kCollectPeriod = 32;
+
+}  // namespace
+
+// Launches with one key can differ, and too short a guess delays a lender. But a lender may also have interrupted a
+// sample. So the guess is the second longest.
+void KernelTimes::History::add(float sample) {
+  recent[samples++ % kSamples] = sample;
+  auto sorted = recent;
+  std::ranges::sort(sorted, std::greater());
+  seconds = sorted[samples < 3 ? 0 : 1];
+}
+
+KernelTimes::Prediction KernelTimes::predict(WorkKey key) {
+  const std::scoped_lock lock(mutex_);
+  if (histories_.size() == kMostHistories) histories_.clear();
+  History& history = histories_[key];
+  if (!history.seconds || ++predictions_ % kCollectPeriod == 0) collect();
+  if (pending_.size() >= kMostPending) return {history.seconds};
+  ++history.launches;
+  return {history.seconds, history.launches <= kSamples || history.launches % kResamplePeriod == 0};
+}
+
+std::optional<double> KernelTimes::look_up(WorkKey key) {
+  const std::scoped_lock lock(mutex_);
+  collect();
+  const auto found = histories_.find(key);
+  return found == histories_.end() ? std::nullopt : found->second.seconds;
+}
+
+void KernelTimes::collect() {
+  if (pending_.empty()) return;
+  const ContextScope scope(context_);
+  for (; !pending_.empty(); pending_.pop_front()) {
+    Pending& next = pending_.front();
+    float milliseconds = 0;
+    const CUresult result = SMLEASE_CU_ENTRY(cuEventElapsedTime)(&milliseconds, next.start.get(), next.end.get());
+    if (result == CUDA_ERROR_NOT_READY) return;
+    if (const auto found = histories_.find(next.key); result == CUDA_SUCCESS && found != histories_.end()) {
+      found->second.add(milliseconds * 1e-3F);
+    }
+    idle_events_.push_back(std::move(next.start));
+    idle_events_.push_back(std::move(next.end));
+  }
+}
+
+// Null on failure. Recording may wait for room in a queue behind a closed gate, so it holds no lock.
+GpuEvent KernelTimes::record(CUstream stream) {
+  GpuEvent event;
+  if (const std::scoped_lock lock(mutex_); !idle_events_.empty()) {
+    event = std::move(idle_events_.back());
+    idle_events_.pop_back();
+  }
+  if (!event) {
+    const ContextScope scope(context_);
+    CUevent made = nullptr;
+    if (SMLEASE_CU_ENTRY(cuEventCreate)(&made, CU_EVENT_DEFAULT) != CUDA_SUCCESS) return nullptr;
+    event.reset(made);
+  }
+  return SMLEASE_CU_ENTRY(cuEventRecord)(event.get(), stream) == CUDA_SUCCESS ? std::move(event) : nullptr;
+}
+
+KernelTimes::Sample::Sample(KernelTimes& times, WorkKey key, CUstream stream)
+    : times_(times), key_(key), stream_(stream), start_(times.record(stream)) {}
+
+KernelTimes::Sample::~Sample() {
+  GpuEvent end = times_.record(stream_);
+  const std::scoped_lock lock(times_.mutex_);
+  if (start_ && end) times_.pending_.push_back({key_, std::move(start_), std::move(end)});
+}
+
+}  // namespace smlease::interposer

@@ -1,0 +1,37 @@
+if(NOT SMLEASE_TEST_PYTHON)
+  return()
+endif()
+
+function(smlease_add_tenant_test name)
+  add_test(NAME tenants.${name} COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${name}_test.py
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(tenants.${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
+                                                  ENVIRONMENT "SMLEASE=$<TARGET_FILE:smlease_front>;${ARGN}")
+endfunction()
+
+add_executable(runtime_program runtime_program.cpp)
+target_link_libraries(runtime_program PRIVATE smlease fmt::fmt)
+smlease_add_tenant_test(exec RUNTIME_PROGRAM=$<TARGET_FILE:runtime_program>)
+if(NOT TARGET interposer)
+  return()
+endif()
+
+# These two have a folder to themselves, where nothing else finds the fake. The library path decides which driver it gets.
+add_library(fake_cuda SHARED fake_driver.cpp fake_gpu.cpp fake_graphs.cpp)
+target_include_directories(fake_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_options(fake_cuda PRIVATE LINKER:-Bsymbolic-functions)
+add_executable(scripted_program scripted_program.cpp)
+target_link_libraries(scripted_program PRIVATE fake_cuda)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(scripted_program PROPERTIES SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+foreach(target runtime_program fake_cuda scripted_program)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+smlease_add_tenant_test(interposer SCRIPTED_PROGRAM=$<TARGET_FILE:scripted_program>)
+
+if(SMLEASE_WITH_CUDA)
+  add_executable(nvcc_program programs/nvcc_program.cu)
+  target_compile_options(nvcc_program PRIVATE --default-stream=per-thread)
+  smlease_add_tenant_test(gpu NVCC_PROGRAM=$<TARGET_FILE:nvcc_program>)
+  set_tests_properties(tenants.gpu PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
+endif()
