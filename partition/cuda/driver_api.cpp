@@ -49,10 +49,24 @@ void detail::throw_cuda_error(CUresult result, const char* call) {
 }
 
 bool is_fault(CUresult result) {
-  constexpr std::array kFaults{
-      CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
-      CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
-      CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED};
+  // By number, as the oldest toolkit lacks their names.
+  constexpr auto kContained = static_cast<CUresult>(226);
+  constexpr auto kTensorMemoryLeak = static_cast<CUresult>(721);
+  constexpr std::array kFaults{kContained,
+                               CUDA_ERROR_ECC_UNCORRECTABLE,
+                               CUDA_ERROR_NVLINK_UNCORRECTABLE,
+                               CUDA_ERROR_ILLEGAL_ADDRESS,
+                               CUDA_ERROR_LAUNCH_TIMEOUT,
+                               CUDA_ERROR_ASSERT,
+                               CUDA_ERROR_HARDWARE_STACK_ERROR,
+                               CUDA_ERROR_ILLEGAL_INSTRUCTION,
+                               CUDA_ERROR_MISALIGNED_ADDRESS,
+                               CUDA_ERROR_INVALID_ADDRESS_SPACE,
+                               CUDA_ERROR_INVALID_PC,
+                               CUDA_ERROR_LAUNCH_FAILED,
+                               kTensorMemoryLeak,
+                               CUDA_ERROR_MPS_CLIENT_TERMINATED,
+                               CUDA_ERROR_EXTERNAL_DEVICE};
   return std::ranges::find(kFaults, result) != kFaults.end();
 }
 
@@ -88,14 +102,13 @@ bool is_idle(CUstream stream) {
 
 ContextScope::ContextScope(CUcontext context) noexcept
     : pushed_(current_context() != context && SMLEASE_CU_ENTRY(cuCtxPushCurrent)(context) == CUDA_SUCCESS) {
-  if (pushed_) SMLEASE_CU_ENTRY(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
+  SMLEASE_CU_ENTRY(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
 }
 
 ContextScope::~ContextScope() {
-  if (!pushed_) return;
-  CUcontext popped = nullptr;
   SMLEASE_CU_ENTRY(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
-  SMLEASE_CU_ENTRY(cuCtxPopCurrent)(&popped);
+  CUcontext popped = nullptr;
+  if (pushed_) SMLEASE_CU_ENTRY(cuCtxPopCurrent)(&popped);
 }
 
 void ContextBinding::bind(CUcontext context) {

@@ -57,8 +57,8 @@ inline void check_cuda(CUresult result, const char* call) {
 [[nodiscard]] bool is_idle(CUstream stream);
 
 /// Makes a context current and puts the thread's own back afterwards. Nearly free if it is current already.
-/// A failure shows in the calls made inside the scope. On a thread that had another context or none, those calls do not
-/// spoil a graph that the application is capturing.
+/// A failure shows in the calls made inside the scope. Those calls do not spoil a graph that the application is
+/// capturing, on this thread or another.
 class ContextScope {
  public:
   explicit ContextScope(CUcontext context) noexcept;
