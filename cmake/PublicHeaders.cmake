@@ -88,6 +88,7 @@ set(supporting_headers
   partition/amount.hpp
   partition/cuda/device/barriers.cuh
   partition/cuda/device/block_queue.cuh
+  partition/cuda/device/body.cuh
   partition/cuda/device/scheduler.cuh
   partition/cuda/device/state.cuh
   partition/cuda/device/worker.cuh

@@ -73,6 +73,8 @@ class Dispatcher {
   [[nodiscard]] Turn finished() const { return finished_; }
   /// Whether an unfinished launch has had an attempt.
   [[nodiscard]] bool has_started() const { return started_ > finished_; }
+  /// Whether every launch has had one.
+  [[nodiscard]] bool is_all_issued() const { return started_ == launched_; }
   [[nodiscard]] int head_slot() const { return slot_of(finished_ + 1); }
 
   /// Adds a launch, for `poll` to issue.

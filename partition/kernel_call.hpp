@@ -52,13 +52,23 @@ struct LaunchShape {
   std::size_t shared_bytes = 0;
 };
 
+/// What a kernel's first parameter says of it.
+enum class KernelKind : std::uint8_t {
+  marked,         ///< `SMLEASE_KERNEL_ARGS`
+  untransformed,  ///< The same, compiled with `SMLEASE_UNTRANSFORMED`.
+  unmarked,
+};
+
+/// How a lane runs a launch; see docs/elastic-launch.md.
+enum class KernelForm : std::uint8_t { direct, workers };
+
 /// Names a kernel without loading it.
 struct Kernel {
   /// The address of a `__global__` function; or, when `resolve` is null, a `CUkernel`.
   const void* entry = nullptr;
   /// `cudaGetKernel` of the CUDA runtime that the function was linked with.
   int (*resolve)(CUkern_st** kernel, const void* entry) = nullptr;
-  bool marked = true;  ///< False for the form compiled with `SMLEASE_UNTRANSFORMED`.
+  KernelKind kind = KernelKind::marked;
 };
 
 /// A kernel with its shape and copies of its arguments, not counting `SMLEASE_KERNEL_ARGS`. `bind` makes one.
@@ -101,24 +111,43 @@ void append_as(KernelCall& call, const Parameter& argument) {
   call.append(std::addressof(argument), sizeof(Parameter));  // NOLINT(bugprone-sizeof-expression)
 }
 
+template <class... Parameters, class... Arguments>
+KernelCall bind_as(const Kernel& kernel, const LaunchShape& shape, Arguments&&... arguments) {
+  static_assert(sizeof...(Parameters) == sizeof...(Arguments),
+                "the number of arguments differs from the number of the kernel's parameters");
+  KernelCall call(kernel, shape);
+  if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
+    static_assert((std::is_convertible_v<Arguments, Parameters> && ...),
+                  "an argument does not convert to the type of the kernel's parameter");
+    (append_as<Parameters>(call, std::forward<Arguments>(arguments)), ...);
+  }
+  return call;
+}
+
+template <class... Parameters>
+Kernel kernel_at(void (*entry)(Parameters...), KernelKind kind) {
+  return {reinterpret_cast<const void*>(entry), cuda_get_kernel, kind};
+}
+
 }  // namespace detail
 
 /// Checks the arguments against the kernel's parameters when compiling, and the shape when called. Calls no driver.
 template <class First, class... Parameters, class... Arguments>
 [[nodiscard]] KernelCall bind(void (*kernel)(First, Parameters...), const LaunchShape& shape,
                               Arguments&&... arguments) {
-  constexpr bool marked = std::is_same_v<First, detail::Attempt>;
-  static_assert(marked || std::is_same_v<First, detail::Untransformed>,
-                "the kernel's first parameter must be SMLEASE_KERNEL_ARGS");
-  static_assert(sizeof...(Parameters) == sizeof...(Arguments),
-                "the number of arguments differs from the number of the kernel's parameters");
-  KernelCall call({reinterpret_cast<const void*>(kernel), detail::cuda_get_kernel, marked}, shape);
-  if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
-    static_assert((std::is_convertible_v<Arguments, Parameters> && ...),
-                  "an argument does not convert to the type of the kernel's parameter");
-    (detail::append_as<Parameters>(call, std::forward<Arguments>(arguments)), ...);
+  constexpr KernelKind kind = std::is_same_v<First, detail::Attempt>         ? KernelKind::marked
+                              : std::is_same_v<First, detail::Untransformed> ? KernelKind::untransformed
+                                                                             : KernelKind::unmarked;
+  const Kernel named = detail::kernel_at(kernel, kind);
+  if constexpr (kind == KernelKind::unmarked) {
+    return detail::bind_as<First, Parameters...>(named, shape, std::forward<Arguments>(arguments)...);
+  } else {
+    return detail::bind_as<Parameters...>(named, shape, std::forward<Arguments>(arguments)...);
   }
-  return call;
+}
+
+[[nodiscard]] inline KernelCall bind(void (*kernel)(), const LaunchShape& shape) {
+  return {detail::kernel_at(kernel, KernelKind::unmarked), shape};
 }
 
 }  // namespace smlease

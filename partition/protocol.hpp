@@ -19,6 +19,14 @@ constexpr int kWorkerSharedBytes = 288;
 constexpr int kSlots = 256;
 /// Four times the blocks that a GPU can hold, of which each can hand back one chunk.
 constexpr U32 kReturnedChunks = 4 * 32 * kMostSmIds;
+constexpr int kDirectStreams = 8;
+
+/// smlease-guard adds a kernel's direct form under the kernel's name, this suffix, and the sum of its traits in hex.
+constexpr char kDirectSuffix[] = "$direct";
+constexpr int kHasWorkers = 1;   ///< The kernel itself is in the workers' form, and that is safe.
+constexpr int kBlocksWait = 2;   ///< Blocks may wait for each other, so either all run or none.
+constexpr int kGridGroup = 4;    ///< It needs a cooperative launch to synchronise the grid.
+constexpr int kShortBlocks = 8;  ///< A block takes little longer than reading the gate does.
 
 /// Virtual blocks given up at yield points, and how long they had run.
 struct Drops {
@@ -33,7 +41,8 @@ struct LeaseControl {
     U64 value;
   };
   Word words[kLeaseWords];
-  U32 resident[kMostSmIds];  ///< The lease's physical blocks on each SM.
+  alignas(128) U32 gate;  ///< Only goes up. Raising it closes it to the direct attempts that have been issued.
+  alignas(128) U32 resident[kMostSmIds];  ///< The lease's physical blocks on each SM.
   Drops drops;
 };
 
@@ -54,14 +63,20 @@ struct Slot {
 
 /// A lane's control block, in device memory. All zeros is the state before the first launch.
 struct LaneControl {
-  alignas(128) U64 finished;  ///< The number of the last launch that has finished.
+  alignas(128) U64 finished;     ///< The number of the last launch that has finished.
+  alignas(128) U64 interrupted;  ///< The last direct attempt that has left blocks pending.
+  /// For each stream's latest attempt whose blocks may wait for each other: its number in bits 33 and up, whether it is
+  /// skipped in bit 32, and how many blocks have started below that.
+  U64 decisions[kDirectStreams];
   Slot slots[kSlots];
   U64 returned[kReturnedChunks];  ///< A ring that the oldest unfinished launch owns. Zero is an empty place.
 };
 
 /// A lane's status block, in host memory that the device writes.
 struct LaneStatus {
-  U64 finished[kSlots];  ///< The number of the last launch that finished in each slot.
+  U64 finished[kSlots];       ///< The number of the last launch that finished in each slot.
+  U64 interrupted;            ///< Follows `LaneControl::interrupted`.
+  U64 ended[kDirectStreams];  ///< The last direct attempt that is known to have ended on each stream.
 };
 
 /// What the probe at start-up finds.
@@ -70,7 +85,7 @@ struct SmsSeen {
   U32 seen[kMostSmIds + 1];  ///< By `%smid`. The last stands for all beyond.
 };
 
-/// The first parameter of a marked kernel: one try at running what is left of a launch.
+/// The first parameter of a marked kernel: one try at running what is left of a launch with workers.
 struct alignas(16) Attempt {
   LeaseControl* lease;
   LeaseStatus* lease_status;
@@ -78,7 +93,8 @@ struct alignas(16) Attempt {
   U64* finished_flag;  ///< The slot's place in the lane's status block.
   Slot* slot;
   const Slot* previous_slot;
-  Slot* next_slot;  ///< Cleared by whoever finishes this launch.
+  Slot* next_slot;     ///< Cleared by whoever finishes this launch.
+  const U32* pending;  ///< If not null, a bit for each block: direct attempts have run those that have none.
   U64 turn;
   U64 blocks;           ///< Virtual blocks; an empty grid counts as one.
   U64 previous_blocks;  ///< The same of the launch before.
@@ -89,8 +105,27 @@ struct alignas(16) Attempt {
   float run_cycles;  ///< How long a worker should go between looks at the lease.
   U32 epoch;
   U32 mask[kLeaseWords];  ///< The lease at `epoch`, in case the device's copy lags behind.
-  U32 one_each;           ///< There is a physical block on the lease for each virtual one.
-  U32 in_step;            ///< The kernel has shared memory or barriers, so a worker runs one virtual block at a time.
+  bool one_each;          ///< There is a physical block on the lease for each virtual one.
+  bool blocks_wait;       ///< A later block may wait for an earlier one, so each is drawn alone and never handed back.
+  bool in_step;           ///< The kernel has shared memory or barriers, so a worker runs one virtual block at a time.
+};
+
+/// The last parameter of a kernel's direct form: one try at running what is left of a launch in its own grid.
+struct DirectAttempt {
+  const U32* gate;
+  U32 open_at;    ///< The gate is closed once it has passed this value.
+  U32 look_mask;  ///< Blocks whose indices sum to something with one of these bits may read the gate from their SM's
+                  ///< cache.
+  U32 is_replay;  ///< Only pending blocks run.
+  U32 yields;     ///< Blocks may be dropped at yield points.
+  U64 number;     ///< Among the lane's direct attempts, from 1.
+  U64 last_interrupted;  ///< `LaneControl::interrupted` as the host knew it.
+  U32* pending;          ///< A bit for each block. All are clear between launches.
+  U64* interrupted;
+  U64* interrupted_flag;
+  U64* ended_flag;  ///< Where to report that the attempt before has ended; null if the host knows.
+  U64* decision;
+  Drops* drops;
 };
 
 /// The first parameter of a kernel compiled with `SMLEASE_UNTRANSFORMED`.

@@ -61,7 +61,7 @@ std::vector<SmSet> SmGroups::runs() const {
 }
 
 // Probe k covers the groups whose number has bit k set, so a few contexts tell all the groups apart.
-std::vector<int> SmGroups::hardware_ids(const Probe& probe) const {
+std::optional<std::vector<int>> SmGroups::hardware_ids(const Probe& probe) const {
   std::vector<int> ids = checked_probe(probe, SmSet::range(0, sm_count()));
   std::array<int, kMostSmIds> group_of{};
   for (int bit = 1; bit < std::ssize(groups_); bit *= 2) {
@@ -72,9 +72,7 @@ std::vector<int> SmGroups::hardware_ids(const Probe& probe) const {
   std::ranges::sort(ids, {}, [&](int id) { return std::pair(group_of[id], id); });
   for (int sm = 0; sm < sm_count(); ++sm) {
     const int group = group_of[ids[sm]];
-    if (group >= std::ssize(groups_) || !groups_[group].contains(sm)) {
-      throw DeviceError(fmt::format("its green contexts do not keep to fixed SMs: see SM id {}", ids[sm]));
-    }
+    if (group >= std::ssize(groups_) || !groups_[group].contains(sm)) return std::nullopt;
   }
   return ids;
 }

@@ -3,6 +3,7 @@
 #include <smlease/partition/index_set.hpp>
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 namespace smlease::detail {
@@ -34,9 +35,9 @@ class SmGroups {
   /// then runs from either end, then the others.
   [[nodiscard]] std::vector<SmSet> runs() const;
 
-  /// The hardware id of each logical SM. Ids may have gaps. Throws `DeviceError` unless the probes show fixed, disjoint
-  /// groups of the sizes promised.
-  [[nodiscard]] std::vector<int> hardware_ids(const Probe& probe) const;
+  /// The hardware id of each logical SM, or nothing unless the probes show fixed, disjoint groups. Ids may have gaps.
+  /// Throws `DeviceError` if a group has another size than promised.
+  [[nodiscard]] std::optional<std::vector<int>> hardware_ids(const Probe& probe) const;
 
  private:
   [[nodiscard]] SmSet union_of(const std::function<bool(int group)>& chosen) const;

@@ -90,7 +90,7 @@ void GpuQueue::end_task() noexcept {
 
 void GpuQueue::launch(const KernelCall& call) {
   const ContextScope scope(context_);
-  if (!call.kernel().marked) {
+  if (call.kernel().kind == KernelKind::untransformed) {
     device_->gpu().launch(call, library_stream());
     timeline_.count_stream_work();
     return;

@@ -11,8 +11,8 @@ namespace smlease::detail {
 
 Timeline::Timeline(GpuLease* lease, const QueueOptions& options, MemoryPool& pinned,
                    std::function<CUstream()> first_stream)
-    : lease_(lease), while_waiting_(options.while_waiting), first_stream_(std::move(first_stream)), staging_(pinned) {
-  if (lease != nullptr) lane_ = std::make_unique<Lane>(*lease, LaneOptions{.urgent = options.urgent});
+    : while_waiting_(options.while_waiting), first_stream_(std::move(first_stream)), staging_(pinned) {
+  if (lease != nullptr) lane_ = std::make_unique<Lane>(*lease, LaneOptions{.urgent = options.urgent, .polled = true});
 }
 
 void Timeline::copy(const Copy& copy) {
@@ -71,7 +71,7 @@ Mark Timeline::reached() {
 
 void Timeline::close() noexcept {
   try {
-    while (!lane_finished() && !lease_->sms().empty()) std::this_thread::yield();
+    while (!lane_finished() && !lane_->is_parked()) std::this_thread::yield();
     if (finished_ < launched_) held_.clear();
     lane_.reset();
     finished_ = launched_;

@@ -70,7 +70,6 @@ class Timeline {
   void add_checkpoint(Mark mark);
   void keep_waiting();
 
-  GpuLease* lease_;
   std::unique_ptr<Lane> lane_;
   std::function<void()> while_waiting_;
   std::function<CUstream()> first_stream_;  // Not called ahead: each stream takes one of few hardware queues.

@@ -15,7 +15,8 @@ add_dependencies(smlease_partition smlease_utility_image)
 
 target_sources(smlease_partition PRIVATE
   driver_api.cpp driver_library.cpp sm_resources.cpp
-  host/control_pool.cpp host/gpu.cpp host/gpu_lease.cpp host/green_pool.cpp host/kernel_cache.cpp
-  host/lane.cpp host/lease_state.cpp host/utility_kernels.cpp host/watchdog.cpp)
+  host/control_pool.cpp host/direct_chain.cpp host/direct_launcher.cpp host/gpu.cpp host/gpu_lease.cpp
+  host/green_pool.cpp host/kernel_cache.cpp host/lane.cpp host/lease_state.cpp host/utility_kernels.cpp
+  host/watchdog.cpp host/worker_launcher.cpp)
 target_include_directories(smlease_partition SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(smlease_partition PRIVATE ${CMAKE_DL_LIBS})

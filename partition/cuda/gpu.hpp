@@ -24,7 +24,8 @@ struct GpuOptions {
   std::size_t green_budget_bytes = std::size_t{384} << 20;
   /// Reports marked kernels that break the rules of docs/marking-a-kernel.md, and stops the device.
   bool checking = false;
-  /// In checking mode, how long a running launch may go without starting a virtual block.
+  /// How long a running launch may go without starting a block: in checking mode, or if its blocks may be waiting for
+  /// those that have not started.
   std::chrono::milliseconds patience{5000};
 };
 
@@ -62,6 +63,7 @@ class Gpu {
   [[nodiscard]] const std::vector<SmSet>& groups() const;
 
   /// The `%smid` of a logical SM, and the reverse. Both throw `UsageError` for a number that names no SM.
+  /// Under MPS `%smid` names no fixed SM, and both return their argument.
   [[nodiscard]] int hardware_id(int sm) const;
   [[nodiscard]] int logical_sm(int hardware_id) const;
 
@@ -81,7 +83,7 @@ class Gpu {
   /// The value for `cublasSetSmCountTarget` on `make_stream(sms)`: zero where cuBLAS needs none or fails with one.
   [[nodiscard]] int cublas_sm_target(const SmSet& sms) const;
 
-  /// Launches an untransformed kernel. Marked ones go to a `Lane`.
+  /// Launches an untransformed or unmarked kernel as it is. Marked ones go to a `Lane`.
   void launch(const KernelCall& call, CUstream_st* stream) const;
 
  private:

@@ -30,37 +30,50 @@
 #error Marked kernels need compute capability 7.0 or later: set CMAKE_CUDA_ARCHITECTURES, or pass -arch to nvcc
 #endif
 
-#include <smlease/partition/cuda/device/worker.cuh>
+#include <smlease/partition/cuda/device/body.cuh>
 
 #define SMLEASE_VARIANT marked
-#define SMLEASE_KERNEL_ARGS const ::smlease::detail::Attempt smlease_attempt
+#define SMLEASE_KERNEL_ARGS [[maybe_unused]] const ::smlease::detail::Attempt smlease_attempt
+#define SMLEASE_MARK_KERNEL asm volatile("{ .reg .pred smlease_marked, smlease_line_%0; }" ::"n"(__LINE__))
 
-// The body becomes a lambda in which local names hide the built-ins. Registers named like the physical grid's make
-// ptxas reject any read of it that is inlined here, and `smlease_marked` is what the PTX scan looks for.
+// smlease-guard defines this for a file in which a body needs its parameters where they are, as for a tensor map.
+#ifdef SMLEASE_DIRECT_ONLY
+
+#define SMLEASE_BEGIN  \
+  SMLEASE_MARK_KERNEL; \
+  {
+#define SMLEASE_END }
+#define SMLEASE_YIELD static_cast<void>(::smlease::detail::yield_block<__LINE__>(nullptr))
+
+#else
+
+// The body becomes a lambda in which local names hide the built-ins.
 // clang-format off
-#define SMLEASE_BEGIN                                                                                            \
-  asm volatile(".reg .pred %ctaid; .reg .pred %nctaid; .reg .pred smlease_marked;");                             \
-  ::smlease::detail::work(smlease_attempt, [=](const uint3 blockIdx, const dim3 gridDim,                         \
-                                               ::smlease::detail::VirtualBlock& smlease_block) mutable {         \
-    const auto __syncthreads = [&] { smlease_block.barrier.sync(); };                                            \
-    const auto __syncthreads_count = [&](int vote) { return smlease_block.barrier.count(vote != 0); };           \
-    const auto __syncthreads_or = [&](int vote) -> int { return smlease_block.barrier.count(vote != 0) != 0; };  \
-    const auto __syncthreads_and = [&](int vote) -> int { return smlease_block.barrier.count(vote == 0) == 0; }; \
-    ::smlease::detail::may_be_unused(blockIdx, gridDim, __syncthreads, __syncthreads_count, __syncthreads_or,    \
-                                     __syncthreads_and);                                                         \
+#define SMLEASE_BEGIN                                                                                              \
+  SMLEASE_MARK_KERNEL;                                                                                             \
+  ::smlease::detail::run_body(smlease_attempt, [=](const uint3 blockIdx, const dim3 gridDim,                       \
+                                                   ::smlease::detail::VirtualBlock* const smlease_block)           \
+                                                   mutable __attribute__((always_inline)) {                        \
+    const auto smlease_count = [&](bool vote) { return ::smlease::detail::count_in_block(smlease_block, vote); };  \
+    const auto __syncthreads = [&] { ::smlease::detail::sync_block(smlease_block); };                              \
+    const auto __syncthreads_count = [&](int vote) { return smlease_count(vote != 0); };                           \
+    const auto __syncthreads_or = [&](int vote) -> int { return smlease_count(vote != 0) != 0; };                  \
+    const auto __syncthreads_and = [&](int vote) -> int { return smlease_count(vote == 0) == 0; };                 \
+    ::smlease::detail::may_be_unused(blockIdx, gridDim, __syncthreads, __syncthreads_count, __syncthreads_or,      \
+                                     __syncthreads_and);                                                           \
     {
 // clang-format on
 #define SMLEASE_END                                 \
   }                                                 \
   [[maybe_unused]] smlease_end_of_the_kernel_body:; \
-  });                                               \
-  SMLEASE_MARKER(left);
+  });
 
 /// A barrier at which a block that has had no effect on global memory yet may be dropped, to be run again from its
 /// start. It jumps rather than returns so that it does not compile inside a nested function.
-#define SMLEASE_YIELD                                               \
-  do {                                                              \
-    if (smlease_block.yield()) goto smlease_end_of_the_kernel_body; \
+#define SMLEASE_YIELD                                                                                 \
+  do {                                                                                                \
+    if (::smlease::detail::yield_block<__LINE__>(smlease_block)) goto smlease_end_of_the_kernel_body; \
   } while (false)
 
+#endif
 #endif

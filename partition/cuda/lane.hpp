@@ -5,6 +5,7 @@
 #include <smlease/partition/kernel_call.hpp>
 
 #include <memory>
+#include <optional>
 #include <utility>
 
 #pragma GCC visibility push(default)
@@ -16,23 +17,31 @@ using Sequence = Counter<struct SequenceKind>;
 
 struct LaneOptions {
   bool urgent = false;  ///< The lane's blocks get free places on an SM before those of other lanes and streams.
+  /// A thread keeps polling the lane. `launch` then never waits, and may leave its launch on the host.
+  bool polled = false;
+  /// For comparing the forms: the one to use whenever the kernel and the lease allow it.
+  std::optional<KernelForm> form{};
 };
 
-/// Marked launches on one lease, run in order. One thread uses a lane at a time, and it must not outlive its lease.
+/// Launches on one lease, run in order. One thread uses a lane at a time, and it must not outlive its lease.
 ///
 /// A lane has no thread: parked launches, replays and growth proceed only inside `launch`, `poll` and `wait`. Other
-/// work may use a launch's results once `poll` has reported it, and no sooner; synchronising the device is not enough.
-/// After a device fault every call throws `DeviceError`.
+/// work may use a launch's results once `poll` has reported it. docs/marking-a-kernel.md says when synchronising the
+/// device is enough too. After a device fault every call throws `DeviceError`.
 class Lane {
  public:
   explicit Lane(GpuLease& lease, const LaneOptions& options = {});
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
-  /// Finishes the launches for as long as the lease has SMs, and drops the rest. No virtual block runs afterwards.
+  /// Finishes the launches until the lane is parked, and drops the rest. No block runs afterwards.
   ~Lane();
 
-  /// Never waits, though CUDA may when it loads a kernel on first use. Throws `UsageError`, and changes nothing, if the
-  /// kernel is not marked or the device cannot run it in that shape.
+  /// Returns once the launch is on the device, which can mean waiting for earlier ones, as a full stream does. It does
+  /// not wait if the lane is `polled` or parked, or the lease has been resized under a launch; nor for longer than the
+  /// GPU's patience for any one launch. CUDA may wait when it loads a kernel on first use.
+  ///
+  /// Changes nothing and throws if the device cannot run the kernel in that shape (`UsageError`), or if the lease has
+  /// SMs but no room for it (`ResourceError`).
   Sequence launch(const KernelCall& call);
 
   template <class... Parameters, class... Arguments>
@@ -49,7 +58,10 @@ class Lane {
   /// Keeps the launches going, and returns the number of the last one that has finished. Never waits.
   Sequence poll();
 
-  /// Polls until launch `sequence` has finished. While the lease is empty that takes a resize from another thread.
+  /// Whether the oldest unfinished launch cannot go on until the lease is resized.
+  [[nodiscard]] bool is_parked();
+
+  /// Polls until launch `sequence` has finished. While the lane is parked that takes a resize from another thread.
   void wait(Sequence sequence);
   void wait() { wait(launched()); }
 

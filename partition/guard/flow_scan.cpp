@@ -18,15 +18,6 @@ constexpr std::string_view kSkipsWarpCall =
     "lets some lanes finish while others go on to a named barrier or a *_sync call whose mask names all lanes, which "
     "would wait for them. Take the mask from __ballot_sync before they part, or decide for the whole warp: put "
     "__any_sync(~0U, ...) around the condition of the branch or loop, and test it again inside";
-constexpr std::string_view kYieldsAfterWrite =
-    "can reach SMLEASE_YIELD after writing to global memory, which a dropped block would do twice: yield only before "
-    "the first write";
-constexpr std::string_view kActsOutside =
-    "returns, synchronises or uses memory outside SMLEASE_BEGIN and SMLEASE_END, which would happen once for each "
-    "physical block and out of turn: move that code between them";
-constexpr std::string_view kCopiesTensorMap =
-    "uses a tensor map that is a parameter. The body sees a copy, also of a __grid_constant__ one, which the hardware "
-    "cannot read: pass a pointer to a map in global memory";
 
 /// What an instruction, or anything in a function, can do.
 using Effects = unsigned;
@@ -40,15 +31,17 @@ struct Summary {
   Effects effects = 0;
   PtxValue result{};
   Objections objections{};
+  bool is_short = false;
 };
 
 class Scanner {
  public:
-  explicit Scanner(const PtxModule& module) : module_(module) {}
+  explicit Scanner(const CallGraph& graph) : graph_(graph), module_(graph.module()) {}
 
   const Summary& summary_of(std::string_view name, const std::vector<PtxValue>& arguments);
 
  private:
+  const CallGraph& graph_;
   const PtxModule& module_;
   std::map<std::pair<std::string_view, std::vector<PtxValue>>, Summary> summaries_;
 };
@@ -71,9 +64,11 @@ class FunctionScan {
       const Divergence divergence = values_.divergence_of_branch(branch);
       if (divergence != Divergence::none && skips_barrier(branch, kBlockBarrier)) object(kSkipsBarrier);
       if (divergence == Divergence::lanes && skips_barrier(branch, kWarpBarrier)) object(kSkipsWarpCall);
+      if (divergence != Divergence::none) check_yields_beside_writes(branch);
     }
-    if (yields_after_write()) object(kYieldsAfterWrite);
+    check_yields_after_writes();
     if (acts_outside()) object(kActsOutside);
+    summary_.is_short = is_short(function);
   }
 
   [[nodiscard]] const Summary& summary() const { return summary_; }
@@ -148,13 +143,36 @@ class FunctionScan {
     return ways.size() > 1 && passes(*reconvergence, code_.end(), barrier) != Passes::always;
   }
 
-  [[nodiscard]] bool yields_after_write() const {
+  void check_yields_after_writes() {
     std::vector<int> after_writes;
     for (const int instruction : scope_) {
       if ((effects_[instruction] & kGlobalWrite) == 0) continue;
       std::ranges::copy(code_.instructions[instruction].next, std::back_inserter(after_writes));
     }
-    return any_has(code_.reach(after_writes), kYield);
+    refuse_yield_among(code_.reach(after_writes));
+  }
+
+  /// Threads that write and return make it as wrong to drop the block as if the others had written.
+  void check_yields_beside_writes(int branch) {
+    if ((summary_.effects & kYield) == 0) return;
+    const std::optional<int> reconvergence = code_.post_dominator(branch);
+    const auto until_yield = [&](int start) {
+      std::vector<int> way = code_.reach({start}, [&](int i) { return i == reconvergence || effects_[i] == kYield; });
+      std::erase(way, reconvergence);
+      return way;
+    };
+    for (const int one : code_.instructions[branch].next) {
+      const std::vector<int> way = until_yield(one);
+      if (!any_has(way, kGlobalWrite) || any_has(way, kYield)) continue;
+      for (const int other : code_.instructions[branch].next) refuse_yield_among(until_yield(other));
+    }
+  }
+
+  void refuse_yield_among(const std::vector<int>& instructions) {
+    const auto yield = std::ranges::find_if(instructions, [&](int i) { return (effects_[i] & kYield) != 0; });
+    if (yield == instructions.end()) return;
+    const std::string_view next = code_.instructions[*yield + 1].opcode;
+    summary_.objections.emplace(kYieldsAfterWrite, next.starts_with("smlease_line_") ? next : name_);
   }
 
   [[nodiscard]] bool acts_outside() const {
@@ -162,7 +180,26 @@ class FunctionScan {
     const std::vector<int> before = code_.reach({0}, [&](int i) { return code_.instructions[i].is("smlease_marked"); });
     const std::vector<int> after = code_.reach(code_.find("smlease_left"));
     constexpr Effects kVisible = kMemory | kBlockBarrier;
-    return std::ranges::count(before, code_.end()) > 0 || any_has(before, kVisible) || any_has(after, kVisible);
+    return std::ranges::count(before, code_.end()) > 0 || any_has(before, kVisible) || any_has(after, kVisible) ||
+           has_hoisted_load();
+  }
+
+  /// Whether the compiler has moved a load of the body into the workers' own code, which has no read-only ones.
+  [[nodiscard]] bool has_hoisted_load() const {
+    const auto is_body = [&](int i) { return code_.instructions[i].is("smlease_body"); };
+    return std::ranges::any_of(code_.reach(code_.find("smlease_workers"), is_body), [&](int i) {
+      const PtxInstruction& instruction = code_.instructions[i];
+      return instruction.is_any({"tex", "tld4"}) || (instruction.has(".nc") && (effects_[i] & kMemory) != 0);
+    });
+  }
+
+  /// The direct form reads the grid's size only if the body uses it, as a loop over the grid does.
+  [[nodiscard]] bool is_short(const PtxFunction& function) const {
+    constexpr std::size_t kMostInstructions = 250;
+    if (scope_.size() > kMostInstructions) return false;
+    return std::ranges::count(function.tokens, "%nctaid.x", &PtxToken::text) > 0 ||
+           std::ranges::none_of(scope_,
+                                [this](int i) { return code_.instructions[i].is("bra") && code_.is_in_cycle(i); });
   }
 
   void object(std::string_view objection) { summary_.objections.emplace(objection, name_); }
@@ -180,8 +217,15 @@ class FunctionScan {
 const Summary& Scanner::summary_of(std::string_view name, const std::vector<PtxValue>& arguments) {
   const auto [place, is_new] = summaries_.try_emplace({name, arguments});
   const auto function = module_.functions.find(name);
-  if (!is_new || function == module_.functions.end()) return place->second;
-  if (function->second.is_defined) {
+  if (!is_new) return place->second;
+  if (function == module_.functions.end()) {  // A call through a pointer.
+    place->second.result = {Divergence::lanes};
+    for (const std::string_view target : graph_.address_taken()) {
+      const Summary& summary = summary_of(target, arguments);
+      place->second.effects |= summary.effects;
+      place->second.objections.insert(summary.objections.begin(), summary.objections.end());
+    }
+  } else if (function->second.is_defined) {
     place->second = FunctionScan(*this, name, function->second, arguments).summary();
   } else if (name == "malloc" || name == "free") {
     place->second.effects = kMemory | kGlobalWrite;
@@ -193,8 +237,10 @@ const Summary& Scanner::summary_of(std::string_view name, const std::vector<PtxV
 
 }  // namespace
 
-Objections scan_flow(const PtxModule& module, std::string_view kernel) {
-  return Scanner(module).summary_of(kernel, {}).objections;
+FlowFindings scan_flow(const CallGraph& graph, std::string_view kernel) {
+  Scanner scanner(graph);
+  const Summary& summary = scanner.summary_of(kernel, {});
+  return {summary.objections, summary.is_short};
 }
 
 }  // namespace smlease::detail

@@ -1,16 +1,31 @@
 #pragma once
 
-#include <smlease/partition/ptx/module.hpp>
+#include <smlease/partition/ptx/call_graph.hpp>
 
 #include <map>
 #include <string_view>
 
 namespace smlease::detail {
 
-/// Each objection to a kernel, with one function that it applies to.
+inline constexpr std::string_view kYieldsAfterWrite =
+    "can reach SMLEASE_YIELD after writing to global memory, which a dropped block would do twice: yield only before "
+    "the first write";
+inline constexpr std::string_view kActsOutside =
+    "returns, synchronises or uses memory outside SMLEASE_BEGIN and SMLEASE_END, which would happen once for each "
+    "worker and out of turn: move that code between them";
+inline constexpr std::string_view kCopiesTensorMap =
+    "uses a tensor map that is a parameter. Workers see a copy, also of a __grid_constant__ one, which the hardware "
+    "cannot read: pass a pointer to a map in global memory";
+
+/// Each objection to a kernel, with one place that it applies to: a function, or the marker of a source line.
 using Objections = std::map<std::string_view, std::string_view>;
 
-/// The objections to a marked kernel that lie in the order of its instructions, or in which threads reach them.
-[[nodiscard]] Objections scan_flow(const PtxModule& module, std::string_view kernel);
+struct FlowFindings {
+  Objections objections;  ///< Those that lie in the order of the instructions, or in which threads reach them.
+  bool is_short = false;  ///< The body is a few instructions, and runs them once or in a loop over the grid.
+};
+
+/// Of a marked kernel.
+[[nodiscard]] FlowFindings scan_flow(const CallGraph& graph, std::string_view kernel);
 
 }  // namespace smlease::detail

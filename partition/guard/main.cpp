@@ -1,7 +1,7 @@
-// smlease-guard NVCC ARGUMENTS... -o OBJECT
-// Runs the compiler, and fails the compilation if the PTX that it made on the way has a marked kernel that would
-// compute something else than its original.
-#include <smlease/common/process.hpp>
+// smlease-guard [--explain] NVCC ARGUMENTS... -o OBJECT
+// Runs the compiler, and adds the direct form of each kernel to the PTX that it makes on the way. Fails if a marked
+// kernel would compute something else than its original. With --explain, says why a kernel has no workers.
+#include <smlease/partition/guard/nvcc_steps.hpp>
 #include <smlease/partition/guard/ptx_scan.hpp>
 
 #include <algorithm>
@@ -15,45 +15,78 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Several architectures have a file each, and mostly the same faults.
-std::set<std::string> check_folder(const fs::path& folder, bool expects_ptx) {
-  std::set<std::string> messages;
-  for (const fs::path& file : fs::directory_iterator(folder)) {
-    if (file.extension() != ".ptx") continue;
+class Compilation {
+ public:
+  explicit Compilation(std::vector<std::string> command) : command_(std::move(command)) {
+    const auto option = std::ranges::find(command_, "-o");
+    if (command_.end() - option < 2) {
+      throw std::invalid_argument("usage: smlease-guard [--explain] NVCC ARGUMENTS... -o OBJECT");
+    }
+    object_ = option[1];
+    folder_ = object_ + ".smlease-guard";
+  }
+  Compilation(const Compilation&) = delete;
+  Compilation& operator=(const Compilation&) = delete;
+  ~Compilation() {
+    std::error_code ignored;
+    fs::remove_all(folder_, ignored);
+  }
+
+  [[nodiscard]] bool run(bool explains) {
+    bool compiled = compile_with("-DSMLEASE_GUARDED");
+    if (needs_direct_only_ && errors_.empty()) compiled = compile_with("-DSMLEASE_DIRECT_ONLY");
+    if (explains) print("note", notes_);
+    print("error", errors_);
+    if (!compiled && fs::is_regular_file(object_)) fs::remove(object_);
+    return compiled;
+  }
+
+ private:
+  bool compile_with(const char* definition) {
+    command_.emplace_back(definition);
+    fs::remove_all(folder_);
+    fs::create_directories(folder_);
+    smlease::detail::NvccSteps steps(command_, object_, folder_);
+    if (!steps.make_ptx()) return false;
+    const std::vector<fs::path> files = steps.ptx_files();
+    if (files.empty()) {
+      errors_.insert(
+          "the compiler left no PTX to check; if the target has no marked kernel, set its property "
+          "SMLEASE_KERNEL_GUARD to OFF");
+    }
+    needs_direct_only_ = false;
+    for (const fs::path& file : files) rewrite(file);
+    return errors_.empty() && !needs_direct_only_ && steps.finish();
+  }
+
+  void rewrite(const fs::path& file) {
     std::stringstream ptx;
     ptx << std::ifstream(file).rdbuf();
-    std::ranges::move(smlease::check_marked_kernels(ptx.view()), std::inserter(messages, messages.end()));
-    expects_ptx = false;
+    const smlease::ElasticPtx elastic = smlease::make_elastic(ptx.view());
+    errors_.insert(elastic.errors.begin(), elastic.errors.end());
+    notes_.insert(elastic.notes.begin(), elastic.notes.end());
+    needs_direct_only_ |= elastic.needs_direct_only;
+    if (!(std::ofstream(file) << elastic.text << std::flush)) errors_.insert("cannot write " + file.string());
   }
-  if (expects_ptx) {
-    messages.insert(
-        "the compiler left no PTX to check; if the target has no marked kernel, set its "
-        "property SMLEASE_KERNEL_GUARD to OFF");
+
+  void print(const char* kind, const std::set<std::string>& messages) const {
+    for (const std::string& message : messages) std::cerr << object_ << ": " << kind << ": " << message << '\n';
   }
-  return messages;
-}
+
+  std::vector<std::string> command_;
+  std::string object_;
+  fs::path folder_;
+  // Several architectures have a file each, and mostly the same messages.
+  std::set<std::string> errors_;
+  std::set<std::string> notes_;
+  bool needs_direct_only_ = false;
+};
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::vector<std::string> command(argv + 1, argv + argc);
-  const auto option = std::ranges::find(command, "-o");
-  if (command.end() - option < 2) throw std::invalid_argument("usage: smlease-guard NVCC ARGUMENTS... -o OBJECT");
-  const fs::path object = option[1];
-  const fs::path kept = option[1] + ".smlease-guard";
-  fs::remove_all(kept);
-  fs::create_directories(kept);
-  command.insert(command.end(), {"-DSMLEASE_GUARDED", "--keep", "--keep-dir", kept});
-
-  // A cached object comes without its PTX. The scan also explains what ptxas rejects.
-  const bool compiled =
-      smlease::run_process({.arguments = command, .environment = {{"CCACHE_DISABLE", "1"}}}).code == 0;
-  const std::set<std::string> messages = check_folder(kept, compiled);
-  fs::remove_all(kept);
-  for (const std::string& message : messages) std::cerr << object.string() << ": error: " << message << '\n';
-  if (compiled && messages.empty()) return 0;
-  if (fs::is_regular_file(object)) fs::remove(object);
-  return 1;
+  const bool explains = argc > 1 && std::string_view(argv[1]) == "--explain";
+  return Compilation({argv + (explains ? 2 : 1), argv + argc}).run(explains) ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << "smlease-guard: " << error.what() << '\n';
   return 2;

@@ -6,6 +6,7 @@
 
 #include <cxxabi.h>
 #include <fmt/format.h>
+#include <nvJitLink.h>
 #include <nvrtc.h>
 
 #include <cstdlib>
@@ -37,32 +38,23 @@ int architecture_of(int gpu) {
   return 10 * major + minor;
 }
 
-/// A source that has compiled and passed the scan.
+/// A source that has compiled, with the direct forms of its kernels.
 class Program {
  public:
-  Program(const Source& source, const std::string& target)
+  Program(const Source& source, int architecture)
       : kernel_(source.kernel), signature_(fmt::format("smlease_signature<decltype(&{})>", source.kernel)) {
-    nvrtcProgram made = nullptr;
-    check(nvrtcCreateProgram(&made, fmt::format(kFrame, source.text).c_str(), "kernel.cu", 0, nullptr, nullptr));
-    program_ = {made, [](nvrtcProgram program) { nvrtcDestroyProgram(&program); }};
-    for (const std::string& name : {kernel_, signature_}) check(nvrtcAddNameExpression(made, name.c_str()));
-
-    const std::string architecture = "--gpu-architecture=" + target;
-    std::vector<const char*> options{"--std=c++20", "-DSMLEASE_GUARDED", architecture.c_str()};
+    const std::string target = fmt::format("--gpu-architecture=compute_{}", architecture);
+    std::vector<const char*> options{"--std=c++20", "-DSMLEASE_GUARDED", target.c_str()};
     for (const std::string& option : source.options) options.push_back(option.c_str());
     options.insert(options.end(), {"-I" SMLEASE_CUDA_INCLUDE, "-I" SMLEASE_CUDA_INCLUDE "/cccl"});
-    if (nvrtcCompileProgram(made, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS) {
-      throw UsageError(fmt::format("kernel '{}' does not compile:\n{}", kernel_,
-                                   read(nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str()));
-    }
-    const std::string ptx = read(nvrtcGetPTXSize, nvrtcGetPTX);
-    if (const auto faults = check_marked_kernels(ptx.c_str()); !faults.empty()) {
-      throw UsageError(fmt::format("{}", fmt::join(faults, "\n")));
-    }
+    compile(source, options);
+    if (!ptx_.needs_direct_only) return;
+    options.push_back("-DSMLEASE_DIRECT_ONLY");
+    compile(source, options);
   }
 
   [[nodiscard]] const char* entry() const { return lowered(kernel_); }
-  [[nodiscard]] std::string machine_code() const { return read(nvrtcGetCUBINSize, nvrtcGetCUBIN); }
+  [[nodiscard]] const std::string& ptx() const { return ptx_.text; }
 
   /// Such as "void smlease_signature<void (*)(int, float*)>()".
   [[nodiscard]] std::string signature() const {
@@ -73,6 +65,19 @@ class Program {
   }
 
  private:
+  void compile(const Source& source, const std::vector<const char*>& options) {
+    nvrtcProgram made = nullptr;
+    check(nvrtcCreateProgram(&made, fmt::format(kFrame, source.text).c_str(), "kernel.cu", 0, nullptr, nullptr));
+    program_ = {made, [](nvrtcProgram program) { nvrtcDestroyProgram(&program); }};
+    for (const std::string& name : {kernel_, signature_}) check(nvrtcAddNameExpression(made, name.c_str()));
+    if (nvrtcCompileProgram(made, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS) {
+      throw UsageError(fmt::format("kernel '{}' does not compile:\n{}", kernel_,
+                                   read(nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str()));
+    }
+    ptx_ = make_elastic(read(nvrtcGetPTXSize, nvrtcGetPTX).c_str());
+    if (!ptx_.errors.empty()) throw UsageError(fmt::format("{}", fmt::join(ptx_.errors, "\n")));
+  }
+
   [[nodiscard]] const char* lowered(const std::string& expression) const {
     const char* name = nullptr;
     check(nvrtcGetLoweredName(program_.get(), expression.c_str(), &name));
@@ -91,7 +96,34 @@ class Program {
   std::string kernel_;
   std::string signature_;
   std::shared_ptr<std::remove_pointer_t<nvrtcProgram>> program_;
+  ElasticPtx ptx_;
 };
+
+/// The driver could do this too, but not for PTX that is newer than itself.
+std::string assemble(const std::string& ptx, const Source& source, int architecture) {
+  const bool is_specific = ptx.find(fmt::format(".target sm_{}a", architecture)) != std::string::npos;
+  const std::string target = fmt::format("-arch=sm_{}{}", architecture, is_specific ? "a" : "");
+  std::vector<const char*> options{target.c_str()};
+  for (const std::string& option : source.options) {
+    if (const std::size_t at = option.find("-maxrregcount="); at <= 1) options.push_back(option.c_str() + at);
+  }
+  nvJitLinkHandle made = nullptr;
+  nvJitLinkResult result = nvJitLinkCreate(&made, options.size(), options.data());
+  const std::shared_ptr<nvJitLink> linker(made, [](nvJitLinkHandle handle) { nvJitLinkDestroy(&handle); });
+  const auto read = [&](auto get_size, auto get) {
+    std::size_t size = 0;
+    get_size(made, &size);
+    std::string bytes(size, '\0');
+    if (size > 0) get(made, bytes.data());
+    return bytes;
+  };
+  if (result == NVJITLINK_SUCCESS)
+    result = nvJitLinkAddData(made, NVJITLINK_INPUT_PTX, ptx.c_str(), ptx.size() + 1, "kernel.cu");
+  if (result == NVJITLINK_SUCCESS) result = nvJitLinkComplete(made);
+  if (result == NVJITLINK_SUCCESS) return read(nvJitLinkGetLinkedCubinSize, nvJitLinkGetLinkedCubin);
+  throw UsageError(fmt::format("kernel '{}' does not assemble:\n{}", source.kernel,
+                               read(nvJitLinkGetErrorLogSize, nvJitLinkGetErrorLog).c_str()));
+}
 
 std::vector<std::string> parameters_in(std::string_view signature) {
   constexpr std::string_view kStart = "(*)(";
@@ -106,24 +138,26 @@ std::vector<std::string> parameters_in(std::string_view signature) {
       types.back() += letter;
     }
   }
+  if (types.back().empty()) types.pop_back();
   return types;
 }
 
 }  // namespace
 
-// Stopping at PTX lets the scan explain what the assembler would only reject.
 std::vector<std::string> inspect(const Source& source) {
-  const int architecture = Gpu::count() > 0 ? architecture_of(0) : kArchitectureWithoutGpu;
-  return parameters_in(Program(source, fmt::format("compute_{}", architecture)).signature());
+  return parameters_in(Program(source, Gpu::count() > 0 ? architecture_of(0) : kArchitectureWithoutGpu).signature());
 }
 
 Kernel load(const Source& source, int gpu) {
-  const Program program(source, fmt::format("sm_{}", architecture_of(gpu)));
+  const int architecture = architecture_of(gpu);
+  const Program program(source, architecture);
+  const std::string code = assemble(program.ptx(), source, architecture);
   CUlibrary library = nullptr;
   CUkernel kernel = nullptr;
-  SMLEASE_CU(cuLibraryLoadData, &library, program.machine_code().data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  SMLEASE_CU(cuLibraryLoadData, &library, code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
   SMLEASE_CU(cuLibraryGetKernel, &kernel, library, program.entry());
-  return {.entry = kernel};
+  return {.entry = kernel,
+          .kind = is_marked(parameters_in(program.signature())) ? KernelKind::marked : KernelKind::unmarked};
 }
 
 }  // namespace smlease::nvrtc

@@ -18,6 +18,11 @@ struct Source {
 /// parameters as C++ spells them, or throws `UsageError`.
 [[nodiscard]] std::vector<std::string> inspect(const Source& source);
 
+/// Whether the first of those is `SMLEASE_KERNEL_ARGS`.
+[[nodiscard]] inline bool is_marked(const std::vector<std::string>& types) {
+  return !types.empty() && types.front() == "smlease::detail::Attempt";
+}
+
 /// Compiles it for one GPU. It stays loaded, since unloading would wait for all running kernels.
 [[nodiscard]] Kernel load(const Source& source, int gpu);
 

@@ -12,8 +12,6 @@
 namespace smlease::detail {
 namespace {
 
-using Tokens = std::span<const PtxToken>;
-
 bool is_name(std::string_view text) {
   return std::isalpha(static_cast<unsigned char>(text[0])) != 0 || text.find_first_of("_$%") == 0;
 }
@@ -22,9 +20,9 @@ class Parser {
  public:
   explicit Parser(PtxCode& code) : code_(code) {}
 
-  void parse(Tokens tokens) {
+  void parse(PtxTokens tokens) {
     const auto body = std::ranges::find(tokens, "{", &PtxToken::text);
-    for (Tokens rest(body, tokens.end()); !rest.empty();) rest = rest.subspan(read_statement(rest));
+    for (PtxTokens rest(body, tokens.end()); !rest.empty();) rest = rest.subspan(read_statement(rest));
     // Only now are all names known, as a label may come after its use.
     for (const auto& [scope, statement] : statements_) code_.instructions.push_back(decode(statement, scope));
     code_.instructions.emplace_back();
@@ -38,7 +36,7 @@ class Parser {
   };
 
   /// Returns how many tokens it took.
-  std::size_t read_statement(Tokens tokens) {
+  std::size_t read_statement(PtxTokens tokens) {
     const std::string_view first = tokens[0].text;
     if (first == "{" || first == "}") {
       if (first == "{") scopes_.push_back({scope_});
@@ -49,13 +47,14 @@ class Parser {
       labels_[last_label_ = declare(first, scope_)] = static_cast<int>(statements_.size());
       return 2;
     }
-    const Tokens statement(tokens.begin(), std::ranges::find(tokens, ";", &PtxToken::text));
+    const PtxTokens statement(tokens.begin(), std::ranges::find(tokens, ";", &PtxToken::text));
     if (first == ".branchtargets") {
       tables_[last_label_] = {scope_, statement.subspan(1)};
     } else if (first.starts_with('.')) {
       for (const PtxToken& token : statement) {
         if (is_name(token.text)) declare(token.text, scope_);
-        if (first == ".reg" && token.text.starts_with("smlease_")) statements_.emplace_back(scope_, Tokens(&token, 1));
+        if (first == ".reg" && token.text.starts_with("smlease_"))
+          statements_.emplace_back(scope_, PtxTokens(&token, 1));
       }
     } else if (!statement.empty()) {
       statements_.emplace_back(scope_, statement);
@@ -74,7 +73,7 @@ class Parser {
     return declare(name, scope);
   }
 
-  PtxInstruction decode(Tokens tokens, int scope) {
+  PtxInstruction decode(PtxTokens tokens, int scope) {
     PtxInstruction instruction;
     if (const std::size_t at = tokens.size() > 3 && tokens[1].text == "!" ? 2 : 1;
         tokens[0].text == "@" && tokens.size() > at + 1) {
@@ -87,7 +86,7 @@ class Parser {
     return instruction;
   }
 
-  std::vector<PtxOperand> decode_operands(Tokens tokens, int scope) {
+  std::vector<PtxOperand> decode_operands(PtxTokens tokens, int scope) {
     std::vector<PtxOperand> operands(tokens.empty() ? 0 : 1);
     int depth = 0;
     for (std::string_view before; const PtxToken& token : tokens) {
@@ -135,9 +134,9 @@ class Parser {
   std::vector<Scope> scopes_{1};
   int scope_ = 0;
   int last_label_ = 0;
-  std::vector<std::pair<int, Tokens>> statements_;  // Each with its scope.
+  std::vector<std::pair<int, PtxTokens>> statements_;  // Each with its scope.
   std::map<int, int> labels_;
-  std::map<int, std::pair<int, Tokens>> tables_;
+  std::map<int, std::pair<int, PtxTokens>> tables_;
 };
 
 /// The instructions that can reach the end, each after all that a search backwards from the end found through it.
@@ -196,6 +195,10 @@ std::vector<int> PtxCode::reach(std::vector<int> starts, const Test& stops, Edge
     }
   }
   return starts;
+}
+
+bool PtxCode::is_in_cycle(int instruction, const Test& stops) const {
+  return std::ranges::count(reach(instructions[instruction].next, stops), instruction) > 0;
 }
 
 void PtxCode::tell_writes_apart() {

@@ -58,6 +58,9 @@ class PtxCode {
   [[nodiscard]] std::vector<int> reach(std::vector<int> starts, const Test& stops = {},
                                        Edges edges = &PtxInstruction::next) const;
 
+  /// Whether `instruction` can run again, on a way that has none at which it `stops`.
+  [[nodiscard]] bool is_in_cycle(int instruction, const Test& stops = {}) const;
+
   /// The first instruction that all ways from `instruction` to the end pass. Empty if there is no way, as at a trap.
   [[nodiscard]] std::optional<int> post_dominator(int instruction) const { return post_dominators_[instruction]; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 
 namespace smlease::detail {
 namespace {
@@ -53,15 +54,36 @@ std::vector<PtxToken> tokenize(std::string_view text) {
 
 }  // namespace
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+bool PtxFunction::has_any(std::initializer_list<std::string_view> prefixes) const {
+  return std::ranges::any_of(tokens,
+                             [&](const PtxToken& t) { return !t.is_ours && starts_with_any(t.text, prefixes); });
+}
+
+PtxTokens PtxFunction::tokens_after(std::string_view token) const {
+  return {std::ranges::upper_bound(tokens, token.data(), {}, [](const PtxToken& t) { return t.text.data(); }),
+          tokens.end()};
+}
+
+std::string_view PtxFunction::body_start() const { return std::ranges::find(tokens, "{", &PtxToken::text)->text; }
+
 PtxModule::PtxModule(std::string_view ptx) {
   const std::vector<PtxToken> tokens = tokenize(ptx);
   for (auto token = tokens.begin(); token != tokens.end();) {
     if (token->text != ".entry" && token->text != ".func") {
+      const std::string_view text = token->text;
+      if (architecture == 0 && text.starts_with("sm_"))
+        std::from_chars(text.data() + 3, text.data() + text.size(), architecture);
       outside_functions.push_back(*token++);
       continue;
     }
     PtxFunction function;
     function.is_kernel = token->text == ".entry";
+    const bool has_linkage = token != tokens.begin() && (token[-1].text == ".visible" || token[-1].text == ".weak");
+    const char* const start = token[has_linkage ? -1 : 0].text.data();
     // Attributes and a result in parentheses may come before the name.
     int depth = 0;
     token = std::find_if(token, tokens.end(), [&](const PtxToken& t) {
@@ -75,8 +97,11 @@ PtxModule::PtxModule(std::string_view ptx) {
       depth += static_cast<int>(t.text == "{") - static_cast<int>(t.text == "}");
       return depth == 0 && (t.text == "}" || t.text == ";");
     });
-    function.is_defined = end != tokens.end() && end->text == "}";
+    function.name = name;
     function.tokens.assign(token, end);
+    function.is_defined =
+        end != tokens.end() && end->text == "}" && std::ranges::count(function.tokens, "{", &PtxToken::text) > 0;
+    if (function.is_defined) function.text = {start, end->text.data() + 1};
     token = end;
     if (!functions[name].is_defined) functions[name] = std::move(function);
   }

@@ -153,7 +153,7 @@ bool PtxValues::drops_lane_bits(const PtxInstruction& instruction) const {
 
 Divergence PtxValues::divergence_of_result(const PtxInstruction& instruction, Divergence inputs) const {
   if (instruction.is_any({"bar", "barrier"})) return Divergence::none;
-  if (instruction.is_any({"atom", "elect"})) return Divergence::lanes;
+  if (instruction.is_any({"atom", "elect", "ld.local", "ld.volatile.local"})) return Divergence::lanes;
   if (instruction.is_any({"shfl", "redux"}) && inputs >= Divergence::lanes) return Divergence::summed;
   if (instruction.is_any({"shfl", "redux", "vote"})) return std::min(inputs, Divergence::warps);
 

@@ -1,5 +1,4 @@
-// What can be shown of the values in a function's registers. Whatever cannot, such as of one that has been through
-// memory, counts as harmless: the guard refuses a kernel only for what it can trace.
+// What can be shown of the values in a function's registers: between which threads they differ, and where they point.
 #pragma once
 
 #include <smlease/partition/ptx/code.hpp>

@@ -1,4 +1,4 @@
-// Compiled code as tasks: the built-in kernels, and marked ones from source.
+// Compiled code as tasks: the built-in kernels, and CUDA ones from source.
 #include "bindings.hpp"
 
 #include <smlease/kernels/operations.hpp>
@@ -170,15 +170,12 @@ Task submit_gemm(const Context& context, float alpha, const BuiltIn::Floats& arr
   return kernels::gemm(context, {.m = c[1], .n = c[0], .k = a[0]}, alpha, arrays[1], arrays[0], arrays[2], options);
 }
 
-/// A marked kernel from source. Thread-safe.
+/// A kernel from source. Thread-safe.
 class Compiled {
  public:
   explicit Compiled(nvrtc::Source source) : source_(std::move(source)) {
     const std::vector<std::string> types = nvrtc::inspect(source_);
-    if (types[0] != "smlease::detail::Attempt") {
-      throw UsageError(fmt::format("the first parameter of kernel '{}' must be SMLEASE_KERNEL_ARGS", name()));
-    }
-    for (const std::string& type : std::span(types).subspan(1)) {
+    for (const std::string& type : std::span(types).subspan(nvrtc::is_marked(types) ? 1 : 0)) {
       const Parameter& parameter = parameters_.emplace_back(type);
       if (parameter.pointer || (parameter.scalar != nullptr && parameter.scalar->pack != nullptr)) continue;
       throw UsageError(
@@ -266,7 +263,7 @@ void bind_kernels(nb::module_& module) {
   module.attr("gemm") = BuiltIn("gemm", 2, 2, submit_gemm);
 
   const nb::class_<Launch, Operation> launch(module, "Launch", "A kernel with its grid and block, for Context.submit.");
-  nb::class_<PyKernel>(module, "Kernel", "A marked CUDA kernel, compiled from source with NVRTC.")
+  nb::class_<PyKernel>(module, "Kernel", "A CUDA kernel, marked or not, compiled from source with NVRTC.")
       .def(
           "__init__",
           [](PyKernel* self, const std::string& source, const std::string& name, std::vector<std::string> options) {

@@ -20,6 +20,14 @@ inline void check(cudaError_t error) {
   if (error != cudaSuccess) throw DeviceError(cudaGetErrorString(error));
 }
 
+inline int attribute_of_gpu(cudaDeviceAttr attribute) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, attribute, 0));
+  return value;
+}
+inline bool is_under_mps() { return attribute_of_gpu(cudaDevAttrMpsEnabled) != 0; }
+inline bool is_hopper_or_later() { return attribute_of_gpu(cudaDevAttrComputeCapabilityMajor) >= 9; }
+
 /// Device memory, whose copies do not wait for running kernels.
 class Values {
  public:
@@ -68,7 +76,7 @@ class Flags {
 
 /// Calls `done` until it says so, and returns whether it did in time.
 template <class Done>
-bool eventually(Done done, std::chrono::milliseconds limit = std::chrono::seconds{10}) {
+bool eventually(Done done, std::chrono::microseconds limit = std::chrono::seconds{10}) {
   for (const auto end = std::chrono::steady_clock::now() + limit; std::chrono::steady_clock::now() < end;) {
     if (done()) return true;
   }
@@ -83,6 +91,9 @@ class Recording {
   [[nodiscard]] KernelCall call(unsigned cycles = 4000) const {
     return probes::record(blocks_, cycles, runs_.data(), sm_ids_.data());
   }
+  [[nodiscard]] KernelCall unmarked_call() const {
+    return probes::record_unmarked(blocks_, runs_.data(), sm_ids_.data());
+  }
   void run_natively(CUstream_st* stream) const {
     probes::record_natively(blocks_, stream, runs_.data(), sm_ids_.data());
     check(cudaGetLastError());
@@ -95,13 +106,18 @@ class Recording {
   [[nodiscard]] bool each_ran(unsigned times) const { return blocks_that_ran(times) == blocks_; }
 
   [[nodiscard]] std::string sms(const Gpu& gpu) const {
-    const std::vector<unsigned> ids = sm_ids_.read();
     SmSet sms;
-    for (const int id : SmSet(std::vector<int>(ids.begin(), ids.end()))) sms.insert(gpu.logical_sm(id));
+    for (const int id : ids()) sms.insert(gpu.logical_sm(id));
     return sms.to_string();
   }
+  [[nodiscard]] int sm_count() const { return ids().size(); }
 
  private:
+  [[nodiscard]] SmSet ids() const {
+    const std::vector<unsigned> ids = sm_ids_.read();
+    return SmSet(std::vector<int>(ids.begin(), ids.end()));
+  }
+
   int blocks_;
   Values runs_;
   Values sm_ids_;
@@ -117,19 +133,28 @@ class GpuTest : public ::testing::Test {
   void SetUp() override {
     if (Gpu::count() == 0) GTEST_SKIP() << "no GPU";
     gpu_ = std::make_unique<Gpu>();
+    ASSERT_TRUE(std::getenv("SMLEASE_TEST_EXPECTS_MPS") == nullptr || is_under_mps());  // NOLINT(concurrency-mt-unsafe)
   }
 
   [[nodiscard]] Gpu& gpu() const { return *gpu_; }
 
   /// How many blocks of the probes fill `sms`.
   [[nodiscard]] static int blocks_to_fill(const SmSet& sms) {
-    int threads = 0;
-    check(cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor, 0));
-    return sms.size() * (threads / probes::kThreads);
+    return sms.size() * (attribute_of_gpu(cudaDevAttrMaxThreadsPerMultiProcessor) / probes::kThreads);
   }
 
  private:
   std::unique_ptr<Gpu> gpu_;
 };
+
+/// Each test runs once for each form, which its lanes use wherever the kernel and the lease allow it.
+class InEachForm : public GpuTest, public ::testing::WithParamInterface<KernelForm> {
+ protected:
+  [[nodiscard]] static LaneOptions options() { return {.form = GetParam()}; }
+};
+
+#define SMLEASE_TEST_IN_EACH_FORM(suite)                                                        \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values(KernelForm::direct, KernelForm::workers), \
+                           [](const auto& test) { return test.param == KernelForm::direct ? "Direct" : "Workers"; })
 
 }  // namespace smlease::testing

@@ -92,7 +92,7 @@ TEST(SmGroups, FindTheirSmsAmongIdsWithGaps) {
   const SmGroups::Probe probe = scattered_ids();
   for (const GpuModel& model : kGpuModels) {
     const SmGroups groups = model.groups();
-    const std::vector<int> ids = groups.hardware_ids(probe);
+    const std::vector<int> ids = groups.hardware_ids(probe).value();
     for (const SmSet& group : groups.list()) {
       const std::vector<int> found(ids.begin() + group.front(), ids.begin() + group.back() + 1);
       EXPECT_EQ(SmSet(found), SmSet(probe(group))) << model.name;
@@ -107,8 +107,12 @@ TEST(SmGroups, RefuseAGpuOnWhichLeasesWouldNotHold) {
   };
   expect_refusal("ran on 66 SMs where the driver promises 132", [](const SmSet& sms) { return sms.lowest(66); });
   expect_refusal("ran on 70 SMs where", [](const SmSet& sms) { return sms | SmSet::of({0, 1}); });
-  expect_refusal("do not keep to fixed SMs", [](const SmSet& sms) { return SmSet::range(0, sms.size()); });
   expect_refusal("ids beyond 255", [](const SmSet& sms) { return (sms - sms.lowest(1)) | SmSet::of({256}); });
+}
+
+TEST(SmGroups, FindNoIdsWhereThoseCountFromZeroInEachContext) {
+  const auto probe = [](const SmSet& sms) { return SmSet::range(0, sms.size()).members(); };
+  EXPECT_EQ(SmGroups(132, 15, 8).hardware_ids(probe), std::nullopt);
 }
 
 TEST(GpuSupport, NamesWhatIsAgainstAGpu) {

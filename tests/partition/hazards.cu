@@ -1,4 +1,4 @@
-// Marked kernels for the guard to judge. A kernel's namespace says what it is to be refused for.
+// Marked kernels for the guard to judge. A kernel's namespace says what is against its workers, or against it.
 #include <smlease/partition/cuda/kernel.cuh>
 
 #include <cooperative_groups.h>
@@ -29,6 +29,12 @@ __device__ __noinline__ int called_sum(int value) { return block_sum(value); }
 __device__ __noinline__ int sum_if(bool takes_part, int value) { return takes_part ? block_sum(value) : 0; }
 __device__ __noinline__ int thread_number() { return threadIdx.x; }
 __device__ __noinline__ void store(int* place) { *place += 1; }
+
+__device__ int (*sums[])(int) = {called_sum, nullptr};
+
+__device__ __forceinline__ void set_up(void* mbarrier) {
+  asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(unsigned(__cvta_generic_to_shared(mbarrier))) : "memory");
+}
 
 __device__ __forceinline__ int warp_sum(int value) {
   for (int step = 16; step > 0; step /= 2) value += __shfl_xor_sync(~0U, value, step);
@@ -66,6 +72,11 @@ KERNEL(own_mask, const unsigned mask = __ballot_sync(~0U, i < n); if (i >= n) re
 KERNEL(yields_then_writes, __shared__ int s[256]; for (int j = 0; j < n; ++j) { s[t] += x[j]; SMLEASE_YIELD; } x[i] = s[t ^ 1])
 KERNEL(yields_after_local_write, int own = n; store(&own); SMLEASE_YIELD; x[i] = own)
 KERNEL(map_in_global_memory, prefetch_tile(x))
+KERNEL(draws_from_a_counter, for (int j = 0; (j = atomicAdd(x, 1)) < n;) m.target[j] = 0)
+KERNEL(exchanges_until_it_succeeds, int seen = *x; for (int old = seen + 1; old != seen;) { old = seen; seen = atomicCAS(x, old, old * 3); })
+KERNEL(takes_a_lock, if (t != 0) return; while (atomicCAS(x, 0, 1) != 0) {} *m.target += 1; atomicExch(x, 0))
+KERNEL(follows_links, volatile int* links = x; int j = i; while (links[j] != j) j = links[j]; m.target[i] = j)
+KERNEL(can_be_called_off, for (int j = 0; j < n && *static_cast<volatile int*>(x) == 0; ++j) m.target[i] *= 3)
 
 __global__ void declares_outside(SMLEASE_KERNEL_ARGS, int n, int* x) {
   __shared__ int staged[256];
@@ -81,7 +92,21 @@ template <class Kernel> __global__ void names_a_marked_kernel(int* x) { *x = siz
 template __global__ void names_a_marked_kernel<decltype(&declares_outside)>(int*);
 }  // namespace accepted
 
+namespace waits {
+KERNEL(for_a_flag, while (*static_cast<volatile int*>(x) == 0) __nanosleep(100))
+KERNEL(for_a_count, atomicAdd(x, 1); while (atomicAdd(x, 0) < n) {})
+KERNEL(in_each_round, for (int round = 1; round < n; ++round) { atomicAdd(x, 1); while (atomicCAS(x, round, round) != round) {} })
+KERNEL(for_each_block_before, volatile int* done = x; for (int j = blockIdx.x - 1; j >= 0; --j) { int s; while ((s = done[j]) == 0) {} if (s == 2) break; })
+KERNEL(with_back_off, for (unsigned k = 0; *static_cast<volatile int*>(x) == 0; ++k) { if (k > 9) __nanosleep(k); if (k > n) __trap(); })
+}  // namespace waits
+
+namespace mbarriers {
+KERNEL(in_a_loop, __shared__ long long places[64]; _Pragma("unroll 1") for (int j = 0; j < n; ++j) set_up(places + j))
+}  // namespace mbarriers
+
 namespace barrier {
+KERNEL(returns_by_local_array, volatile int own[2] = {t, 0}; if (own[n] >= 64) return; x[i] = block_sum(x[i]))
+KERNEL(returns_before_a_pointer, if (i >= n) return; x[i] = sums[n](x[i]))
 KERNEL(returns, if (i >= n) return; x[i] = block_sum(x[i]))
 KERNEL(warp_returns, if (t >= 64) return; x[i] = called_sum(x[i]))
 KERNEL(returns_by_data, if (x[i] == 0) return; cooperative_groups::this_thread_block().sync(); x[i] = 0)
@@ -101,6 +126,7 @@ KERNEL(named_barrier, if (i >= n) return; asm volatile("bar.sync 2, 64;"); x[i] 
 }  // namespace mask
 
 namespace yield {
+KERNEL(beside_a_thread_that_wrote, if (t == 0) { *x += 1; return; } SMLEASE_YIELD; m.target[i] = 0)
 KERNEL(after_store, x[i] += 1; SMLEASE_YIELD; x[i] += n)
 KERNEL(after_atomic, if (t == 0) atomicAdd(m.target, 1); SMLEASE_YIELD)
 KERNEL(after_call, store(x + i); SMLEASE_YIELD)

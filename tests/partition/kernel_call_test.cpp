@@ -81,6 +81,7 @@ TEST(PtxScan, EndsOnDamagedText) {
   for (int trial = 0; trial < 500; ++trial) {
     const std::string damaged = testing::mutated(std::string(kPtx), random);
     ASSERT_THAT(check_marked_kernels(damaged), ::testing::Each(::testing::StartsWith("marked kernel "))) << damaged;
+    ASSERT_GE(make_elastic(".target sm_90" + damaged).text.size(), damaged.size()) << damaged;
   }
 }
 

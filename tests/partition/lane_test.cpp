@@ -15,13 +15,15 @@ using namespace std::chrono_literals;
 /// A chain of dependent launches, with the result that running them in order gives.
 class Chain {
  public:
-  Chain(Gpu& gpu, const SmSet& sms, int blocks)
-      : blocks_(blocks), values_(static_cast<std::size_t>(blocks) * probes::kThreads), lease(gpu, sms), lane(lease) {}
+  Chain(Gpu& gpu, const SmSet& sms, int blocks, const LaneOptions& options)
+      : blocks_(blocks),
+        values_(static_cast<std::size_t>(blocks) * probes::kThreads),
+        lease(gpu, sms),
+        lane(lease, options) {}
 
-  void add(unsigned cycles, bool yields = false) {
+  void add(unsigned cycles, bool yields = false, KernelCall (*kernel)(const probes::Step&) = probes::update) {
     const auto number = static_cast<unsigned>(lane.launched().value() + 1);
-    lane.launch(
-        probes::update({values_.data(), blocks_, number, cycles, yields, forbidden_.data(), trespasses_.data()}));
+    lane.launch(kernel({values_.data(), blocks_, number, cycles, yields, forbidden_.data(), trespasses_.data()}));
     expected_ = probes::updated(expected_, number);
   }
 
@@ -33,7 +35,7 @@ class Chain {
     for (const int sm : sms - before) forbidden_.data()[gpu.hardware_id(sm)] = 0;
     const Epoch epoch = lease.resize(sms);
     ASSERT_TRUE(eventually([&] { return while_waiting(), lease.vacated(epoch); }));
-    for (const int sm : before - sms) forbidden_.data()[gpu.hardware_id(sm)] = 1;
+    for (const int sm : before - sms) forbidden_.data()[gpu.hardware_id(sm)] = names_sms_;
   }
   void resize(const SmSet& sms) {
     resize(sms, [&] { lane.poll(); });
@@ -57,28 +59,30 @@ class Chain {
   Values trespasses_{1};
   Flags forbidden_{1024};
   unsigned expected_ = 0;
+  bool names_sms_ = !is_under_mps();  ///< Whether `%smid` does.
 
  public:
   GpuLease lease;
   Lane lane;
 };
 
-using Lanes = GpuTest;
+using Lanes = InEachForm;
+SMLEASE_TEST_IN_EACH_FORM(Lanes);
 
-TEST_F(Lanes, RunThousandsOfLaunchesInOrder) {
+TEST_P(Lanes, RunThousandsOfLaunchesInOrder) {
   for (const SmSet& sms : {gpu().sms(), SmSet::range(1, 4)}) {
-    Chain chain(gpu(), sms, 100);
+    Chain chain(gpu(), sms, 100, options());
     for (int i = 0; i < 3000; ++i) chain.add(0);
     chain.expect_serial_result();
   }
 }
 
 // An attempt may start while the launch before is still writing, with no kernel boundary to empty the cache.
-TEST_F(Lanes, ShowEachLaunchTheLastOnesResultsInTheReadOnlyCache) {
+TEST_P(Lanes, ShowEachLaunchTheLastOnesResultsInTheReadOnlyCache) {
   constexpr unsigned kRounds = 2000;
   for (const SmSet& sms : {gpu().sms(), gpu().groups().front()}) {
     GpuLease lease(gpu(), sms);
-    Lane lane(lease);
+    Lane lane(lease, options());
     const int blocks = 2 * sms.size();
     const Values even(static_cast<std::size_t>(blocks) * probes::kThreads);
     const Values odd(static_cast<std::size_t>(blocks) * probes::kThreads);
@@ -91,8 +95,8 @@ TEST_F(Lanes, ShowEachLaunchTheLastOnesResultsInTheReadOnlyCache) {
   }
 }
 
-TEST_F(Lanes, ParkWhileTheLeaseIsEmpty) {
-  Chain chain(gpu(), {}, 100);
+TEST_P(Lanes, ParkWhileTheLeaseIsEmpty) {
+  Chain chain(gpu(), {}, 100, options());
   for (int i = 0; i < 100; ++i) chain.add(0);
   chain.poll_for(2ms);
   EXPECT_EQ(chain.lane.poll(), 0U);
@@ -100,9 +104,10 @@ TEST_F(Lanes, ParkWhileTheLeaseIsEmpty) {
   chain.expect_serial_result();
 }
 
-TEST_F(Lanes, StopInTheMiddleOfAKernelAndGoOnElsewhere) {
-  Chain chain(gpu(), SmSet::of({0}), 20'000);
-  for (int i = 0; i < 5; ++i) chain.add(200'000);
+TEST_P(Lanes, StopInTheMiddleOfAKernelAndGoOnElsewhere) {
+  const SmSet group = gpu().groups().front();
+  Chain chain(gpu(), group, 20'000, options());
+  for (int i = 0; i < 5; ++i) chain.add(400'000);
   chain.poll_for(5ms);
   chain.resize({});
   const std::vector<unsigned> stopped = chain.values();
@@ -110,14 +115,18 @@ TEST_F(Lanes, StopInTheMiddleOfAKernelAndGoOnElsewhere) {
   EXPECT_GT(std::ranges::count(stopped, 0U), 0);
   chain.poll_for(2ms);
   EXPECT_TRUE(chain.values() == stopped);
-  chain.resize(gpu().sms() - SmSet::of({0}));
+  chain.resize(gpu().groups().back().lowest(3));  // Only workers can run there.
+  chain.poll_for(5ms);
+  EXPECT_EQ(chain.lane.is_parked(), is_under_mps());
+  EXPECT_EQ(chain.values() == stopped, is_under_mps());
+  chain.resize(gpu().sms() - group);
   chain.expect_serial_result();
 }
 
-TEST_F(Lanes, SpreadARunningKernelOverEachSmThatIsAdded) {
+TEST_P(Lanes, SpreadARunningKernelOverEachSmThatIsAdded) {
   const Recording recording(20'000);
   GpuLease lease(gpu(), SmSet::of({0}));
-  Lane lane(lease);
+  Lane lane(lease, options());
   lane.launch(recording.call(100'000));
   for (int size = 2; size <= 10; ++size) {
     eventually([&] { return lane.poll() == 1; }, 1ms);
@@ -129,9 +138,9 @@ TEST_F(Lanes, SpreadARunningKernelOverEachSmThatIsAdded) {
   EXPECT_GT(lease.counters().helpers, 0U);
 }
 
-TEST_F(Lanes, DropLongBlocksAtYieldPoints) {
+TEST_P(Lanes, DropLongBlocksAtYieldPoints) {
   const int blocks = gpu().sm_count();
-  Chain chain(gpu(), gpu().sms(), blocks);
+  Chain chain(gpu(), gpu().sms(), blocks, options());
   chain.add(200'000'000, true);
   chain.poll_for(5ms);
   chain.resize({});
@@ -142,8 +151,8 @@ TEST_F(Lanes, DropLongBlocksAtYieldPoints) {
   chain.expect_serial_result();
 }
 
-TEST_F(Lanes, FinishABlockThatEveryReclaimWouldDrop) {
-  Chain chain(gpu(), gpu().sms(), 4);
+TEST_P(Lanes, FinishABlockThatEveryReclaimWouldDrop) {
+  Chain chain(gpu(), gpu().sms(), 4, options());
   chain.add(40'000'000, true);
   for (int reclaim = 0; reclaim < 100 && chain.lane.poll() == 0; ++reclaim) {
     chain.poll_for(1ms);
@@ -154,8 +163,8 @@ TEST_F(Lanes, FinishABlockThatEveryReclaimWouldDrop) {
   chain.expect_serial_result();
 }
 
-TEST_F(Lanes, FollowAStreamAlsoWithHelpers) {
-  Chain chain(gpu(), SmSet::range(1, 4), 1000);
+TEST_P(Lanes, FollowAStreamAlsoWithHelpers) {
+  Chain chain(gpu(), gpu().groups().front(), 1000, options());
   const Values arrived(1);
   const Flags release;
   const GpuStream stream = gpu().make_stream(gpu().sms());
@@ -171,11 +180,11 @@ TEST_F(Lanes, FollowAStreamAlsoWithHelpers) {
   chain.expect_serial_result();
 }
 
-TEST_F(Lanes, ThatAreDestroyedOnAnEmptyLeaseRunNothingLater) {
+TEST_P(Lanes, ThatAreDestroyedOnAnEmptyLeaseRunNothingLater) {
   const Recording recording(50'000);
-  GpuLease lease(gpu(), SmSet::of({0}));
+  GpuLease lease(gpu(), gpu().groups().front());
   {
-    Lane lane(lease);
+    Lane lane(lease, options());
     for (int i = 0; i < 10; ++i) lane.launch(recording.call(100'000));
     lease.resize({});
   }
@@ -189,7 +198,7 @@ TEST_F(Lanes, ThatAreDestroyedOnAnEmptyLeaseRunNothingLater) {
   EXPECT_EQ(recording.blocks_that_ran(0), not_run);
 }
 
-TEST_F(Lanes, ComeAndGoAndResizeBesideAKernelThatDoesNotEnd) {
+TEST_P(Lanes, ComeAndGoAndResizeBesideAKernelThatDoesNotEnd) {
   const Recording recording(100);
   const Values arrived(1);
   const Flags release;
@@ -204,7 +213,7 @@ TEST_F(Lanes, ComeAndGoAndResizeBesideAKernelThatDoesNotEnd) {
     std::list<Lane> lanes;
     for (unsigned i = 0; i < kLanes; ++i) {
       lease.resize(gpu().groups()[i % (gpu().groups().size() - 1)]);
-      Lane& lane = lanes.emplace_back(lease);
+      Lane& lane = lanes.emplace_back(lease, options());
       lane.wait(lane.launch(recording.call()));
     }
     lanes.clear();
@@ -216,11 +225,70 @@ TEST_F(Lanes, ComeAndGoAndResizeBesideAKernelThatDoesNotEnd) {
   EXPECT_TRUE(recording.each_ran(kLanes));
 }
 
-/// Four chains, each driven by a thread of its own, while this one deals the SMs out again and again.
-TEST_F(Lanes, GiveSerialResultsUnderRandomResizes) {
+TEST_P(Lanes, ReportEachLaunchWhileTheNextIsWaiting) {
+  const Recording recording(100);
+  const Values arrived(1);
+  const Flags release;
+  GpuLease lease(gpu(), gpu().sms());
+  Lane lane(lease, options());
+  const GpuStream stream = gpu().make_stream(gpu().sms());
+  probes::squat(1, stream.get(), arrived.data(), release.data());
+  lane.launch(recording.call());
+  lane.launch(probes::record(0, 0, nullptr, nullptr));
+  lane.launch(recording.call());
+  lane.follow(stream.get());
+  lane.launch(recording.call());
+  EXPECT_TRUE(eventually([&] { return lane.poll() == 3; }));
+  EXPECT_TRUE(recording.each_ran(2));
+  release.set();
+  lane.wait();
+  EXPECT_TRUE(recording.each_ran(3));
+}
+
+using LanesByDefault = GpuTest;
+
+TEST_F(LanesByDefault, NeedNoPollBeforeTheDeviceIsSynchronised) {
+  constexpr unsigned kLaunches = 600;
+  for (const SmSet& sms : {gpu().sms(), gpu().groups().front()}) {
+    const Recording recording(2 * blocks_to_fill(sms));
+    const Values even(std::size_t{40} * blocks_to_fill(sms) * probes::kThreads);
+    const Values odd(std::size_t{40} * blocks_to_fill(sms) * probes::kThreads);
+    GpuLease lease(gpu(), sms);
+    Lane lane(lease);
+    // Runs of each form, which are longer than the workers' queue.
+    for (unsigned i = 0; i < kLaunches; ++i) {
+      lane.launch(i % 200 < 100 ? recording.unmarked_call() : recording.call(20'000));
+      if (i % 200 != 100) continue;
+      lane.launch(probes::relay(40 * blocks_to_fill(sms), even.data(), odd.data()));
+      lane.launch(probes::relay(40 * blocks_to_fill(sms), odd.data(), even.data()));
+    }
+    check(cudaDeviceSynchronize());
+    EXPECT_TRUE(recording.each_ran(kLaunches)) << sms.to_string();
+    EXPECT_EQ(even.read().back(), 6U);
+  }
+}
+
+TEST_F(LanesByDefault, ReturnFromALaunchBehindAKernelThatWaitsForTheCaller) {
+  Gpu impatient(0, {.patience = 50ms});
+  const Recording recording(10);
+  const Values arrived(1);
+  const Flags release;
+  GpuLease lease(impatient, SmSet::of({1}));
+  Lane lane(lease);
+  lane.launch(probes::hold(1, arrived.data(), release.data()));
+  for (int i = 0; i < 100; ++i) lane.launch(recording.call());
+  EXPECT_TRUE(recording.each_ran(0));
+  release.set();
+  lane.wait();
+  EXPECT_TRUE(recording.each_ran(100));
+}
+
+/// Four chains, each driven by a thread of its own, while this one deals the SMs out again and again. The form
+/// changes whenever a lease has no whole group, and in one chain for each unmarked kernel.
+TEST_P(Lanes, GiveSerialResultsUnderRandomResizes) {
   constexpr int kResizes = 100'000;
   std::list<Chain> chains;
-  for (const int blocks : {3, 200, 1500, 9000}) chains.emplace_back(gpu(), SmSet{}, blocks);
+  for (const int blocks : {3, 200, 1500, 9000}) chains.emplace_back(gpu(), SmSet{}, blocks, options());
 
   std::vector<std::jthread> drivers;
   for (Chain& chain : chains) {
@@ -229,7 +297,12 @@ TEST_F(Lanes, GiveSerialResultsUnderRandomResizes) {
       while (!stop.stop_requested()) {
         if (chain.lane.launched() - chain.lane.poll() >= 40) continue;
         const bool yields = random() % 4 == 0;
-        chain.add(random() % (yields ? 60'000 : 8000), yields);
+        try {
+          const bool is_marked = seed != 1 || random() % 8 != 0;
+          chain.add(random() % (yields ? 60'000 : 8000), yields, is_marked ? probes::update : probes::update_unmarked);
+        } catch (const ResourceError&) {
+          // The lease has no whole group just now.
+        }
       }
     });
   }
@@ -267,13 +340,13 @@ TEST_F(Lanes, GiveSerialResultsUnderRandomResizes) {
 class LaneFaults : public GpuTest {
  protected:
   template <class MakeCall>
-  static void expect_error(const GpuOptions& options, MakeCall make_call, const char* message) {
+  static void expect_error(const GpuOptions& options, MakeCall make_call, const char* message, int groups = 0) {
     GTEST_FLAG_SET(death_test_style, "threadsafe");
     const auto run = [&] {
       const Values scratch(probes::kThreads);
       try {
         Gpu gpu(0, options);
-        GpuLease lease(gpu, gpu.sms());
+        GpuLease lease(gpu, groups == 0 ? gpu.sms() : SmSet::range(0, gpu.groups()[groups].front()));
         Lane lane(lease);
         lane.wait(lane.launch(make_call(scratch.data())));
       } catch (const DeviceError& error) {
@@ -289,10 +362,11 @@ TEST_F(LaneFaults, ATrapReachesTheWaiter) {
   expect_error({}, [](unsigned*) { return probes::trap(); }, "a kernel has failed on GPU 0 .*trapped");
 }
 
-TEST_F(LaneFaults, CheckingReportsBlocksThatWaitForEachOther) {
-  expect_error(
-      {.checking = true, .patience = 100ms},
-      [](unsigned* arrived) { return probes::wait_for_all_blocks(100'000, arrived); }, "not wait for each other");
+TEST_F(LaneFaults, BlocksThatWaitForMoreThanTheLeaseHoldsAreReported) {
+  const auto call = [](unsigned* arrived) { return probes::wait_for_all_blocks(100'000, arrived); };
+  expect_error({.patience = 100ms}, call, "not wait for each other", 2);
+  expect_error({.patience = 100ms}, call, "not wait for each other");
+  expect_error({.checking = true, .patience = 100ms}, call, "not wait for each other");
 }
 
 TEST_F(LaneFaults, CheckingReportsAReturnBeforeAnotherFunctionsBarrier) {

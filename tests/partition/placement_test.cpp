@@ -1,12 +1,10 @@
-// Where kernels run on a real GPU, and that marked ones compute what their untransformed forms do.
+// Where kernels run on a real GPU.
 #include "gpu_fixture.hpp"
-#include "shapes.hpp"
 
 #include <smlease/partition/cuda/driver_api.hpp>
 
 #include <gmock/gmock.h>
 
-#include <random>
 #include <thread>
 
 namespace smlease::testing {
@@ -138,59 +136,6 @@ TEST_F(Placement, AThreadWithoutAContextIsLeftWithout) {
     SMLEASE_CU(cuCtxGetCurrent, &current);
     EXPECT_EQ(current, nullptr);
   }).join();
-  EXPECT_TRUE(recording.each_ran(1));
-}
-
-class Shapes : public GpuTest {
- protected:
-  static void expect_native_results(Gpu& gpu, const SmSet& sms) {
-    std::vector<unsigned> initial(shapes::kValues);
-    std::ranges::generate(initial, std::mt19937{1});  // NOLINT(cert-msc51-cpp)
-    const Values in(initial);
-    const Values out(initial);
-    GpuLease lease(gpu, sms);
-    Lane lane(lease);
-    const GpuStream stream = gpu.make_stream(gpu.sms());
-    const auto marked = shapes::marked::cases(in.data(), out.data());
-    const auto native = shapes::untransformed::cases(in.data(), out.data());
-    for (std::size_t i = 0; i < marked.size(); ++i) {
-      out.write(initial);
-      gpu.launch(native[i].call, stream.get());
-      check(cudaStreamSynchronize(stream.get()));
-      const std::vector<unsigned> expected = out.read();
-      EXPECT_TRUE(expected != initial) << native[i].name;
-      out.write(initial);
-      lane.wait(lane.launch(marked[i].call));
-      EXPECT_TRUE(out.read() == expected) << marked[i].name << " on SMs " << sms.to_string();
-    }
-  }
-};
-
-TEST_F(Shapes, GiveNativeResultsOnOneSm) { expect_native_results(gpu(), SmSet::of({1})); }
-TEST_F(Shapes, GiveNativeResultsAcrossGroups) { expect_native_results(gpu(), SmSet::range(1, gpu().sm_count() / 8)); }
-TEST_F(Shapes, GiveNativeResultsOnTheWholeDevice) { expect_native_results(gpu(), gpu().sms()); }
-
-TEST_F(Shapes, PassInCheckingMode) {
-  Gpu checking(0, {.checking = true});
-  expect_native_results(checking, checking.sms());
-}
-
-TEST_F(Shapes, ThatCannotRunAreRefusedAndTheLaneGoesOn) {
-  GpuLease lease(gpu(), gpu().sms());
-  Lane lane(lease);
-  const auto marked = shapes::marked::cases(nullptr, nullptr);
-  const Kernel bounded = std::ranges::find(marked, "returns before barriers", &shapes::Case::name)->call.kernel();
-  const auto refusal = [](const char* text) { return ThrowsMessage<UsageError>(HasSubstr(text)); };
-  EXPECT_THAT([&] { lane.launch({bounded, {.block = 256}}); }, refusal("__launch_bounds__"));
-  EXPECT_THAT([&] { lane.launch({bounded, {.shared_bytes = 1 << 30}}); }, refusal("shared memory"));
-  EXPECT_THAT([&] { lane.launch(shapes::untransformed::cases(nullptr, nullptr)[0].call); }, refusal("untransformed"));
-  EXPECT_THAT([&] { lane.launch(probes::without_begin()); }, refusal("no SMLEASE_BEGIN"));
-  EXPECT_THAT([&] { gpu().launch(marked[0].call, nullptr); }, refusal("lane"));
-  EXPECT_THAT([&] { lane.wait(1); }, refusal("has had 0"));
-
-  lane.wait(lane.launch(probes::record(0, 0, nullptr, nullptr)));
-  const Recording recording(10);
-  lane.wait(lane.launch(recording.call()));
   EXPECT_TRUE(recording.each_ran(1));
 }
 

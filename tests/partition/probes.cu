@@ -3,6 +3,8 @@
 
 #include <smlease/partition/cuda/kernel.cuh>
 
+#include <cooperative_groups.h>
+
 namespace probes {
 namespace {
 
@@ -47,12 +49,17 @@ __global__ void hold_kernel(SMLEASE_KERNEL_ARGS, unsigned* arrived, const volati
 
 __global__ void squat_kernel(unsigned* arrived, const volatile unsigned* release) { stay(arrived, release); }
 
+/// Host memory answers too slowly for every block to ask.
+__device__ bool asks(const Step& step, unsigned block) { return threadIdx.x == 0 && (block + step.number) % 16 == 0; }
+
+__device__ unsigned& place_of(const Step& step, unsigned block) {
+  return step.values[(block + 31 * step.number) % step.blocks * kThreads + threadIdx.x];
+}
+
 __global__ void update_kernel(SMLEASE_KERNEL_ARGS, Step step) {
   SMLEASE_BEGIN
-  // Host memory answers too slowly for every block to ask.
-  const bool asks = threadIdx.x == 0 && (blockIdx.x + step.number) % 16 == 0;
-  if (asks && step.forbidden[sm_id()] != 0) count_start(step.trespasses);
-  unsigned& value = step.values[(blockIdx.x + 31 * step.number) % gridDim.x * blockDim.x + threadIdx.x];
+  if (asks(step, blockIdx.x) && step.forbidden[sm_id()] != 0) count_start(step.trespasses);
+  unsigned& value = place_of(step, blockIdx.x);
   const unsigned before = value;
   constexpr unsigned kBetweenYields = 2000;
   for (unsigned spent = 0; spent < step.cycles; spent += kBetweenYields) {
@@ -69,8 +76,27 @@ __global__ void relay_kernel(SMLEASE_KERNEL_ARGS, const unsigned* from, unsigned
   SMLEASE_END
 }
 
-// The guard knows a kernel's parameters only from its mangled name.
-extern "C" __global__ void without_begin_kernel(SMLEASE_KERNEL_ARGS) {}
+__global__ void unmarked_update_kernel(Step step) {
+  if (asks(step, blockIdx.x) && step.forbidden[sm_id()] != 0) atomicAdd(step.trespasses, 1);
+  unsigned& value = place_of(step, blockIdx.x);
+  const unsigned before = value;
+  spin(step.cycles);
+  value = 3 * before + step.number;
+}
+
+__global__ void empty_kernel() {}
+
+__global__ void rotate_kernel(SMLEASE_KERNEL_ARGS, unsigned rounds, unsigned* values) {
+  SMLEASE_BEGIN
+  const auto grid = cooperative_groups::this_grid();
+  for (unsigned round = 0; round < rounds; ++round) {
+    const unsigned next = values[(blockIdx.x + 1) % gridDim.x];
+    grid.sync();
+    values[blockIdx.x] = next;
+    grid.sync();
+  }
+  SMLEASE_END
+}
 
 __global__ void trap_kernel(SMLEASE_KERNEL_ARGS) {
   SMLEASE_BEGIN
@@ -90,8 +116,7 @@ __device__ void foreign_barrier() { __syncthreads(); }
 
 __global__ void foreign_barrier_kernel(SMLEASE_KERNEL_ARGS, unsigned* out) {
   SMLEASE_BEGIN
-  const volatile unsigned hidden_from_the_guard[] = {threadIdx.x, 0};
-  if (hidden_from_the_guard[out[0] / 2] >= 64) return;
+  if (__shfl_sync(~0U, out[threadIdx.x] + threadIdx.x, 0) == 0) return;
   foreign_barrier();
   out[threadIdx.x] = 1;
   SMLEASE_END
@@ -123,7 +148,19 @@ smlease::KernelCall relay(int blocks, const unsigned* from, unsigned* to) {
   return bind(relay_kernel, {.grid = blocks, .block = kThreads}, from, to);
 }
 
-smlease::KernelCall without_begin() { return bind(without_begin_kernel, {}); }
+smlease::KernelCall update_unmarked(const Step& step) {
+  return bind(unmarked_update_kernel, {.grid = step.blocks, .block = kThreads}, step);
+}
+
+smlease::KernelCall record_unmarked(int blocks, unsigned* runs, unsigned* sm_ids) {
+  return bind(native_record_kernel, {.grid = blocks, .block = kThreads}, runs, sm_ids);
+}
+
+smlease::KernelCall without_parameters() { return bind(empty_kernel, {}); }
+
+smlease::KernelCall rotate_in_step(int blocks, unsigned rounds, unsigned* values) {
+  return bind(rotate_kernel, {.grid = blocks, .block = kThreads}, rounds, values);
+}
 
 smlease::KernelCall trap() { return bind(trap_kernel, {.grid = 1, .block = kThreads}); }
 

@@ -2,6 +2,8 @@
 
 #include <smlease/partition/kernel_call.hpp>
 
+struct CUtensorMap_st;
+
 /// Kernels that show where and when their blocks ran. Each block has `kThreads` threads.
 namespace probes {
 
@@ -19,6 +21,16 @@ void squat(int blocks, CUstream_st* stream, unsigned* arrived, const volatile un
 /// The native form of `record`.
 void record_natively(int blocks, CUstream_st* stream, unsigned* runs, unsigned* sm_ids);
 
+/// The same on a lane, which gives it its direct form.
+smlease::KernelCall record_unmarked(int blocks, unsigned* runs, unsigned* sm_ids);
+smlease::KernelCall without_parameters();
+
+/// Synchronises its grid. Each of `rounds` moves every one of the `blocks` values down by one place.
+smlease::KernelCall rotate_in_step(int blocks, unsigned rounds, unsigned* values);
+
+/// Sets each of the `blocks * kThreads` values of `map` to its index.
+smlease::KernelCall store_indices(int blocks, const CUtensorMap_st& map);
+
 /// An update in place: a block that is lost, doubled or out of order changes the result.
 struct Step {
   unsigned* values = nullptr;  ///< `kThreads` for each block. Which block updates which changes with `number`.
@@ -30,15 +42,16 @@ struct Step {
   unsigned* trespasses = nullptr;                ///< Counts blocks that started on a forbidden SM.
 };
 smlease::KernelCall update(const Step& step);
+smlease::KernelCall update_unmarked(const Step& step);
 constexpr unsigned updated(unsigned value, unsigned number) { return 3 * value + number; }
 
 /// Sets each value of `to` to one more than another block's in `from`, which it reads through the read-only cache.
 smlease::KernelCall relay(int blocks, const unsigned* from, unsigned* to);
 
 // These break the rules.
-smlease::KernelCall without_begin();
 smlease::KernelCall trap();
 smlease::KernelCall wait_for_all_blocks(int blocks, unsigned* arrived);
+/// The guard cannot see that its first warp leaves the others at a barrier.
 smlease::KernelCall return_before_foreign_barrier(unsigned* out);
 
 }  // namespace probes

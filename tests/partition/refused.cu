@@ -1,4 +1,4 @@
-// Each macro selects one thing that must not build.
+// Each macro selects one thing that must not build, or that builds without workers.
 #include <smlease/partition/cuda/kernel.cuh>
 #include <smlease/partition/kernel_call.hpp>
 
@@ -24,8 +24,6 @@ __cluster_dims__(2, 1, 1)
   __syncthreads();
 #if defined(INLINED_BLOCK_INDEX)
   out[1] = inlined_helper();
-#elif defined(CALLED_GRID_SIZE)
-  out[1] = called_helper();
 #elif defined(FUNCTION_POINTER)
   out[1] = helpers[out[2]]();
 #elif defined(SEPARATE_FUNCTION)
@@ -38,6 +36,8 @@ __cluster_dims__(2, 1, 1)
   if (out[1] == 0) asm volatile("exit;");
 #elif defined(NAMED_BARRIER)
   asm volatile("bar.sync 1, 64;");
+#elif defined(YIELD_AFTER_WRITE)
+  SMLEASE_YIELD;
 #elif defined(NESTED_YIELD)
   [&] { SMLEASE_YIELD; }();
 #endif
@@ -49,7 +49,7 @@ smlease::KernelCall call(unsigned* out, const unsigned* in) {
   return smlease::bind(kernel, {}, out, in);
 #elif defined(CONST_ARGUMENT)
   return smlease::bind(kernel, {}, in);
-#elif defined(UNMARKED)
+#elif defined(UNMARKED_COUNT)
   return smlease::bind(native, {});
 #else
   return smlease::bind(kernel, {.grid = *in}, out);

@@ -1,5 +1,8 @@
 #include "shapes.hpp"
 
+#include "direct_shapes.cuh"
+#include "styles.cuh"
+
 #include <smlease/partition/cuda/kernel.cuh>
 
 #include <cub/block/block_reduce.cuh>
@@ -213,7 +216,7 @@ __global__ void lopsided(SMLEASE_KERNEL_ARGS, const unsigned* in, unsigned* out)
 
 }  // namespace
 
-std::vector<Case> cases(const unsigned* in, unsigned* out) {
+std::vector<Case> cases(const unsigned* in, unsigned* out, unsigned* zeros) {
   using smlease::bind;
   Weights weights{};
   for (unsigned i = 0; unsigned& weight : weights.of) weight = 7 * i++;
@@ -242,6 +245,28 @@ std::vector<Case> cases(const unsigned* in, unsigned* out) {
       {"split warps", bind(split_warps, {.grid = 60, .block = 96}, 2000, in, out)},
       {"barriers alone", bind(mirror_in_place, {.grid = 2000, .block = 128}, in, out)},
       {"lopsided", bind(lopsided, {.grid = 20'000, .block = 64}, in, out)},
+
+      {"no bias", bind(optional_bias, {.grid = 1000, .block = 256}, nullptr, nullptr, out)},
+      {"bias", bind(optional_bias, {.grid = 1000, .block = 256}, reinterpret_cast<const __nv_bfloat16*>(in),
+                    reinterpret_cast<const __half*>(in), out)},
+      {"softmax", bind(softmax, {.grid = 600, .block = 128}, 100, in, out)},
+      {"marching stencil", bind(marching_stencil, {.grid = {4, 16, 8}, .block = {16, 4}}, in, out)},
+      {"wavefront", bind(wavefront, {.grid = 1000, .block = 32}, in, out)},
+      {"graph level", bind(graph_level, {.grid = 1000, .block = 256}, 255'000, in, out)},
+      {"bitonic sort", bind(bitonic_sort, {.grid = 1000, .block = 256}, in, out)},
+      {"tensor cores", bind(tensor_cores, {.grid = 1000, .block = 32}, in, out)},
+      {"unfinished prefetch", bind(unfinished_prefetch, {.grid = 2000, .block = 128}, in, out)},
+      {"bulk copies", bind(bulk_copies, {.grid = 2000, .block = 128}, in, out)},
+      {"early trigger", bind(early_trigger, {.grid = 100, .block = 128}, out)},
+
+      {"helpers read the grid", bind(helpers_read_the_grid, {.grid = 4000, .block = 64}, in, out), true},
+      {"grid ranks", bind(grid_ranks, {.grid = {30, 20}, .block = 96}, in, out), true},
+      {"returns before CUB", bind(returns_before_cub, {.grid = 2000, .block = 128}, 128 * 1900, in, out), true},
+      {"clusters", bind(cluster_exchange, {.grid = 4000, .block = 64}, in, out), true},
+      {"specialised warps", bind(specialised_warps, {.grid = 8000, .block = 64}, in, out), true},
+      {"outside the macros", bind(works_outside_the_macros, {.grid = 4000, .block = 64}, out), true},
+      {"no SMLEASE_BEGIN", bind(without_begin, {.grid = 4000, .block = 64}, out), true},
+      {"looks back", bind(looks_back, {.grid = 300, .block = 32}, in, out, zeros)},
   };
 }
 

@@ -14,13 +14,14 @@ constexpr int kValues = 1 << 18;
 struct Case {
   std::string name;
   smlease::KernelCall call;
+  bool needs_whole_groups = false;
 };
 
 namespace marked {
-std::vector<Case> cases(const unsigned* in, unsigned* out);
+std::vector<Case> cases(const unsigned* in, unsigned* out, unsigned* zeros);
 }
 namespace untransformed {
-std::vector<Case> cases(const unsigned* in, unsigned* out);
+std::vector<Case> cases(const unsigned* in, unsigned* out, unsigned* zeros);
 }
 
 }  // namespace shapes

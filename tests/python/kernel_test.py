@@ -24,16 +24,26 @@ def kernel():
     ("source", "message"),
     [
         (marked("int* x", "*x = nope;"), r"kernel.cu\(2\).*nope"),
-        (marked("int* x", "*x = where();", "__device__ int where() { return blockIdx.x; }"), "blockIdx"),
-        (marked("int* x", "*x = size();", "__device__ __noinline__ int size() { return gridDim.x; }"), "gridDim"),
+        (marked("int* x", "*x += 1; SMLEASE_YIELD;"), "line 2.*after writing to global memory"),
         (marked("float2 pair"), "float2"),
-        ('extern "C" __global__ void k(int* x) {}', "SMLEASE_KERNEL_ARGS"),
         ("__global__ void other() {}", '"k" is undefined'),
     ],
 )
 def test_a_kernel_that_could_not_run_as_written_is_refused(source, message):
     with pytest.raises(sl.UsageError, match=message):
         sl.Kernel(source, "k")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        marked("int* x", "*x = where();", "__device__ int where() { return blockIdx.x; }"),
+        'extern "C" __global__ void k(int* x) {}',
+    ],
+)
+def test_a_kernel_that_only_the_direct_form_can_run_takes_its_own_arguments(source, runtime):
+    with pytest.raises(TypeError, match="takes 1 arguments"):
+        runtime.context(cpus=1).submit(sl.Kernel(source, "k")(grid=1, block=1))
 
 
 def test_arguments_are_checked_against_the_parameters(kernel, runtime):

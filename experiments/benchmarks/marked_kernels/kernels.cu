@@ -2,6 +2,8 @@
 
 #include <smlease/partition/cuda/kernel.cuh>
 
+#include <mma.h>
+
 namespace timed::SMLEASE_VARIANT {
 namespace {
 
@@ -85,6 +87,91 @@ __global__ void mandelbrot(SMLEASE_KERNEL_ARGS, int n, float* out) {
   SMLEASE_END
 }
 
+/// A warp for each row of 1024 values.
+__global__ void softmax(SMLEASE_KERNEL_ARGS, const float* in, float* out) {
+  SMLEASE_BEGIN
+  const int first = (blockIdx.x * blockDim.x + threadIdx.x) / 32 * 1024 + threadIdx.x % 32;
+  float values[32];
+  float most = -INFINITY;
+  for (int i = 0; i < 32; ++i) most = fmaxf(most, values[i] = in[first + 32 * i]);
+  for (int step = 16; step > 0; step /= 2) most = fmaxf(most, __shfl_xor_sync(~0U, most, step));
+  float sum = 0;
+  for (float& value : values) sum += value = expf(value - most);
+  for (int step = 16; step > 0; step /= 2) sum += __shfl_xor_sync(~0U, sum, step);
+  for (int i = 0; i < 32; ++i) out[first + 32 * i] = values[i] / sum;
+  SMLEASE_END
+}
+
+/// Of radius 4, through 64 planes of 512 x 512 for each block, with a column in registers.
+__global__ void marching_stencil(SMLEASE_KERNEL_ARGS, const float* __restrict__ in, float* out) {
+  SMLEASE_BEGIN
+  const auto at = [](int x, int y, int z) { return ((z & 255) * 512 + (y & 511)) * 512 + (x & 511); };
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  const int y = blockIdx.y * blockDim.y + threadIdx.y;
+  const int first = blockIdx.z * 64;
+  float column[9];
+  for (int k = 1; k < 9; ++k) column[k] = in[at(x, y, first + k - 5)];
+  for (int z = first; z < first + 64; ++z) {
+    for (int k = 0; k < 8; ++k) column[k] = column[k + 1];
+    column[8] = in[at(x, y, z + 4)];
+    float sum = column[4];
+    for (int r = 1; r <= 4; ++r) {
+      const float plane = in[at(x - r, y, z)] + in[at(x + r, y, z)] + in[at(x, y - r, z)] + in[at(x, y + r, z)];
+      sum = fmaf(column[4 - r] + column[4 + r] + plane, 1.0F / r, sum);
+    }
+    out[at(x, y, z)] = sum;
+  }
+  SMLEASE_END
+}
+
+/// Each node sums its neighbours, which are scattered and number from 0 to 31.
+__global__ void graph_sums(SMLEASE_KERNEL_ARGS, const float* in, float* out) {
+  SMLEASE_BEGIN
+  const unsigned node = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned neighbour = node * 2654435761U;
+  float sum = 0;
+  for (unsigned edges = neighbour >> 27; edges > 0; --edges) sum += in[(neighbour = neighbour * 69069 + 1) >> 10];
+  out[node] = sum;
+  SMLEASE_END
+}
+
+/// Aligns two sequences of 32, one anti-diagonal at a time.
+__global__ void wavefront(SMLEASE_KERNEL_ARGS, const float* in, float* out) {
+  SMLEASE_BEGIN
+  __shared__ float score[33][34];
+  const float* pair = in + blockIdx.x * 64;
+  const int row = threadIdx.x + 1;
+  score[row][0] = score[0][row] = -row;
+  if (threadIdx.x == 0) score[0][0] = 0;
+  for (int column = 2 - row; column <= 64 - row; ++column) {
+    __syncthreads();
+    if (column < 1 || column > 32) continue;
+    const float gap = fmaxf(score[row - 1][column], score[row][column - 1]) - 1;
+    score[row][column] = fmaxf(score[row - 1][column - 1] - fabsf(pair[row - 1] - pair[31 + column]), gap);
+  }
+  out[blockIdx.x * 32 + threadIdx.x] = score[row][32];
+  SMLEASE_END
+}
+
+/// A tile of 16 x 16 for each warp, on the tensor cores. The values' bits stand in for pairs of halves.
+__global__ void tensor_gemm(SMLEASE_KERNEL_ARGS, int n, const __half* a, const __half* b, float* c) {
+  SMLEASE_BEGIN
+  using namespace nvcuda::wmma;
+  const int row = (blockIdx.x * 4 + threadIdx.y % 4) * 16;
+  const int column = (blockIdx.y * 2 + threadIdx.y / 4) * 16;
+  fragment<matrix_a, 16, 16, 16, __half, row_major> a_tile;
+  fragment<matrix_b, 16, 16, 16, __half, col_major> b_tile;
+  fragment<accumulator, 16, 16, 16, float> sums;
+  fill_fragment(sums, 0);
+  for (int depth = 0; depth < n; depth += 16) {
+    load_matrix_sync(a_tile, a + row * n + depth, n);
+    load_matrix_sync(b_tile, b + column * n + depth, n);
+    mma_sync(sums, a_tile, b_tile, sums);
+  }
+  store_matrix_sync(c + row * n + column, sums, n, mem_row_major);
+  SMLEASE_END
+}
+
 /// Registers only. A round takes about 2 microseconds on a full SM.
 template <bool Yields>
 __global__ void __launch_bounds__(256, 4) arithmetic(SMLEASE_KERNEL_ARGS, int rounds, float* out) {
@@ -153,6 +240,7 @@ Cases cases(const float* in, float* out) {
   };
   const auto saxpy4_call = bind(saxpy4, {.grid = kValues / 1024, .block = 256}, 0.5F,
                                 reinterpret_cast<const float4*>(in), reinterpret_cast<float4*>(out));
+  const auto* halves = reinterpret_cast<const __half*>(in);
   return {
       .large =
           {
@@ -165,6 +253,12 @@ Cases cases(const float* in, float* out) {
               {"stencil 8192", bind(stencil, {.grid = {256, 1024}, .block = {32, 8}}, 8192, in, out)},
               {"block sums 2^26", bind(block_sums, {.grid = kValues / 1024, .block = 256}, in, out)},
               {"mandelbrot 4096", bind(mandelbrot, {.grid = {256, 256}, .block = {16, 16}}, 4096, out)},
+              {"softmax, 2^16 rows", bind(softmax, {.grid = kValues / 4096, .block = 128}, in, out)},
+              {"marching stencil 2^26", bind(marching_stencil, {.grid = {16, 64, 4}, .block = {32, 8}}, in, out)},
+              {"graph sums 2^21", bind(graph_sums, {.grid = 8192, .block = 256}, in, out)},
+              {"wavefronts, 2^16 pairs", bind(wavefront, {.grid = 1 << 16, .block = 32}, in, out)},
+              {"tensor-core gemm 2048",
+               bind(tensor_gemm, {.grid = {32, 64}, .block = {32, 8}}, 2048, halves, halves + 2048 * 2048, out)},
               {"arithmetic, 10 us blocks", arithmetic_of(arithmetic<false>, 10'000, 5)},
               {"the same, 100 us, yielding", arithmetic_of(arithmetic<true>, 2000, 50)},
               {"gemm 2048", gemm_of(gemm<false, false>, 2048)},

@@ -1,4 +1,5 @@
-// Times marked kernels beside their untransformed forms on a green context of the same SMs, and times resizes.
+// Times marked kernels in each form beside their untransformed forms on a green context of the same SMs, and times
+// resizes.
 #include "kernels.hpp"
 
 #include <smlease/common/error.hpp>
@@ -9,9 +10,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
+#include <cstring>
 #include <memory>
+#include <optional>
 #include <random>
 
 namespace {
@@ -58,12 +62,24 @@ void copy(const std::shared_ptr<float>& to, const std::shared_ptr<float>& from) 
   check(cudaDeviceSynchronize());
 }
 
-/// One lease, with a lane for marked kernels and a green stream for native ones.
+using Form = std::optional<sl::KernelForm>;  // Empty for the lane's own choice.
+constexpr std::array kForms{sl::KernelForm::direct, sl::KernelForm::workers};
+
+const char* name_of(sl::KernelForm form) { return form == sl::KernelForm::direct ? "direct" : "workers"; }
+
+/// One lease, with a lane for each form of marked kernels and a green stream for native ones.
 struct Partition {
-  Partition(sl::Gpu& gpu, const sl::SmSet& sms) : lease(gpu, sms), lane(lease), stream(gpu.make_stream(sms)) {}
+  Partition(sl::Gpu& gpu, const sl::SmSet& sms)
+      : lease(gpu, sms),
+        direct(lease, {.form = sl::KernelForm::direct}),
+        workers(lease, {.form = sl::KernelForm::workers}),
+        stream(gpu.make_stream(sms)) {}
+
+  sl::Lane& lane_for(Form form) { return !form ? chosen : form == sl::KernelForm::direct ? direct : workers; }
 
   /// The time of each of `launches` launches in a row, until the host knows that all have finished.
-  double marked_us(const timed::Case& kernel, int launches) {
+  double marked_us(Form form, const timed::Case& kernel, int launches) {
+    sl::Lane& lane = lane_for(form);
     return time_us([&] {
              for (int i = 0; i < launches; ++i) lane.launch(kernel.call);
              lane.wait();
@@ -79,7 +95,9 @@ struct Partition {
   }
 
   sl::GpuLease lease;
-  sl::Lane lane;
+  sl::Lane direct;
+  sl::Lane workers;
+  sl::Lane chosen{lease};
   sl::GpuStream stream;
 };
 
@@ -96,37 +114,46 @@ class Benchmark {
   }
 
   void large_kernels() {
-    print_heading("native us, marked / native");
-    Samples logs(partitions_.size());
+    print_heading("us; chosen, direct, workers", 30);
+    constexpr std::array<Form, 3> kColumns{std::nullopt, kForms[0], kForms[1]};
+    Samples logs(partitions_.size() * kColumns.size());
     for (std::size_t i = 0; i < marked_.large.size(); ++i) {
       verify(marked_.large[i], native_.large[i]);
       fmt::print("{:28}", marked_.large[i].name);
-      for (std::size_t p = 0; p < partitions_.size(); ++p) {
-        const auto [native, marked] = compare(*partitions_[p], native_.large[i], marked_.large[i], 5, 4);
-        logs[p] += std::log(marked / native) / static_cast<double>(marked_.large.size());
-        fmt::print("{:9.0f} {:6.3f}", native, marked / native);
+      for (auto log = logs.begin(); const auto& partition : partitions_) {
+        const int launches = partition == partitions_.front() ? 1 : 4;  // One on a single group takes milliseconds.
+        for (const Form form : kColumns) {
+          const auto [native, marked] = compare(*partition, form, native_.large[i], marked_.large[i], 5, launches);
+          *log++ += std::log(marked / native) / static_cast<double>(marked_.large.size());
+          if (!form) fmt::print("{:9.0f}", native);
+          fmt::print("{:7.3f}", marked / native);
+        }
       }
       fmt::print("\n");
     }
     fmt::print("{:28}", "geometric mean");
-    for (const double log : logs) fmt::print("{:16.3f}", std::exp(log));
+    for (std::size_t i = 0; i < logs.size(); ++i)
+      fmt::print("{:{}.3f}", std::exp(logs[i]), i % kColumns.size() == 0 ? 16 : 7);
     fmt::print("\n");
   }
 
   void tiny_kernels(const char* title, int rounds, int launches) {
-    print_heading(title);
+    print_heading(title, 23);
     for (std::size_t i = 0; i < marked_.tiny.size(); ++i) {
       verify(marked_.tiny[i], native_.tiny[i]);
       fmt::print("{:28}", marked_.tiny[i].name);
       for (const auto& partition : partitions_) {
-        const auto [native, marked] = compare(*partition, native_.tiny[i], marked_.tiny[i], rounds, launches);
-        fmt::print("{:9.2f} {:+6.2f}", native, marked - native);
+        const auto [native, direct] =
+            compare(*partition, kForms[0], native_.tiny[i], marked_.tiny[i], rounds, launches);
+        const auto [again, workers] =
+            compare(*partition, kForms[1], native_.tiny[i], marked_.tiny[i], rounds, launches);
+        fmt::print("{:9.2f} {:+6.2f} {:+6.2f}", native, direct - native, workers - again);
       }
       fmt::print("\n");
     }
   }
 
-  void host_costs() {
+  void host_costs(sl::KernelForm form) {
     constexpr int kLaunches = 24;
     Partition& whole = *partitions_.back();
     const auto each_us = [](auto launch, auto wait) {
@@ -138,19 +165,20 @@ class Benchmark {
         return time / kLaunches;
       };
     };
-    const auto [bare, marked] =
-        medians(200,
-                each_us([&] { timed::untransformed::launch_bare(whole.stream.get(), out_.get()); },
-                        [&] { check(cudaStreamSynchronize(whole.stream.get())); }),
-                each_us([&] { whole.lane.launch(marked_.tiny[0].call); }, [&] { whole.lane.wait(); }));
-    fmt::print("\nhost time of a launch: bare {:.2f} us, marked {:.2f} us\n", bare, marked);
+    const auto [bare, marked] = medians(
+        200,
+        each_us([&] { timed::untransformed::launch_bare(whole.stream.get(), out_.get()); },
+                [&] { check(cudaStreamSynchronize(whole.stream.get())); }),
+        each_us([&] { whole.lane_for(form).launch(marked_.tiny[0].call); }, [&] { whole.lane_for(form).wait(); }));
+    fmt::print("\nhost time of a launch: bare {:.2f} us, {} {:.2f} us\n", bare, name_of(form), marked);
   }
 
   /// Takes the whole GPU from a running chain of kernels and gives it back, as a lender does.
-  void resizes() {
-    fmt::print("\n{:28}{:>16}{:>16}{:>16}\n", "p50 and p99 us", "resize call", "all SMs free", "relaunched");
+  void resizes(sl::KernelForm form) {
+    fmt::print("\n{:28}{:>16}{:>16}{:>16}\n", fmt::format("{}: p50 and p99 us", name_of(form)), "resize call",
+               "all SMs free", "relaunched");
     sl::GpuLease& lease = partitions_.back()->lease;
-    sl::Lane& lane = partitions_.back()->lane;
+    sl::Lane& lane = partitions_.back()->lane_for(form);
     const sl::SmSet all = gpu_.sms();
     std::minstd_rand random;  // NOLINT(cert-msc51-cpp)
     for (const timed::Case& kernel : marked_.resized) {
@@ -193,7 +221,8 @@ class Benchmark {
       for (const auto& partition : std::span{partitions_}.last(2)) {
         const sl::SmSet sms = partition->lease.sms();
         partition->lease.resize(sms.lowest(sms.size() - 1));
-        const auto [native, marked] = compare(*partition, native_.large[i], marked_.large[i], 5, 4);
+        const auto [native, marked] =
+            compare(*partition, sl::KernelForm::workers, native_.large[i], marked_.large[i], 5, 4);
         partition->lease.resize(sms);
         fmt::print("{:9.0f} {:6.3f}", marked, marked / native * (sms.size() - 1) / sms.size());
       }
@@ -202,17 +231,17 @@ class Benchmark {
   }
 
  private:
-  void print_heading(const char* title) const {
+  void print_heading(const char* title, int width) const {
     fmt::print("\n{:28}", title);
-    for (const auto& partition : partitions_) fmt::print("{:12} SMs", partition->lease.sms().size());
+    for (const auto& partition : partitions_) fmt::print("{:{}} SMs", partition->lease.sms().size(), width - 4);
     fmt::print("\n");
   }
 
-  static std::pair<double, double> compare(Partition& partition, const timed::Case& native, const timed::Case& marked,
-                                           int rounds, int launches) {
+  static std::pair<double, double> compare(Partition& partition, Form form, const timed::Case& native,
+                                           const timed::Case& marked, int rounds, int launches) {
     return medians(
         rounds, [&] { return partition.native_us(native, launches); },
-        [&] { return partition.marked_us(marked, launches); });
+        [&] { return partition.marked_us(form, marked, launches); });
   }
 
   void verify(const timed::Case& marked, const timed::Case& native) {
@@ -220,11 +249,12 @@ class Benchmark {
     copy(out_, in_);
     static_cast<void>(whole.native_us(native, 1));
     copy(expected_, out_);
-    copy(out_, in_);
-    whole.marked_us(marked, 1);
-    copy(actual_, out_);
-    if (!std::equal(actual_.get(), actual_.get() + timed::kValues, expected_.get())) {
-      throw sl::Error(marked.name + " gave another result than its untransformed form");
+    for (const sl::KernelForm form : kForms) {
+      copy(out_, in_);
+      whole.marked_us(form, marked, 1);
+      copy(actual_, out_);
+      if (std::memcmp(static_cast<void*>(actual_.get()), static_cast<void*>(expected_.get()), kBytes) == 0) continue;
+      throw sl::Error(fmt::format("{} gave other bits in the {} form than untransformed", marked.name, name_of(form)));
     }
   }
 
@@ -255,6 +285,7 @@ void time_start_up() {
 
 int main() try {
   if (sl::Gpu::count() == 0) throw sl::ResourceError("this benchmark needs a GPU");
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   time_start_up();
   sl::Gpu gpu;
   Benchmark benchmark(gpu);
@@ -262,8 +293,8 @@ int main() try {
   benchmark.odd_leases();
   benchmark.tiny_kernels("200 in a row: us, added", 7, 200);
   benchmark.tiny_kernels("launch and wait: us, added", 200, 1);
-  benchmark.host_costs();
-  benchmark.resizes();
+  for (const sl::KernelForm form : kForms) benchmark.host_costs(form);
+  for (const sl::KernelForm form : kForms) benchmark.resizes(form);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

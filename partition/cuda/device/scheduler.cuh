@@ -71,17 +71,19 @@ class Scheduler {
     if (state_.working && chunk.count() == 0) chunk = draw(size);
     if (state_.working) chunk = share_if_long(chunk);
     state_.rest = chunk;
-    if (!state_.working || chunk.count() == 0) return {state_.working, 0, 0, 0};
+    if (!(state_.working || attempt_.blocks_wait) || chunk.count() == 0) return {state_.working, 0, 0, 0};
 
-    const U32 run = min(chunk.count(), static_cast<U32>(fmaxf(state_.pace, 1.0F)));
+    U32 run = min(chunk.count(), static_cast<U32>(fmaxf(state_.pace, 1.0F)));
+    const bool has_run = attempt_.pending != nullptr && !cut_to_pending(chunk.begin(), run);
     state_.run = run;
     state_.run_started = cycles();
+    if (has_run) return {1, 0, 0, 0};  // The next call counts these blocks as finished.
     return locate(chunk.begin(), run);
   }
 
   /// After a resize: whether to drop the running block, which has `remaining` blocks of its run to do, counting itself.
   [[nodiscard]] SMLEASE_DEVICE bool wants_drop(U32 remaining) {
-    if (is_leased(load_word())) return false;
+    if (attempt_.blocks_wait || is_leased(load_word())) return false;
     state_.working = false;
     return remaining != state_.run || state_.rest.drops() < kMostDrops;
   }
@@ -192,6 +194,16 @@ class Scheduler {
     queue_.hand_back(chunk.without_first(kept));
     state_.returned = max(state_.returned, 0) + 1;
     return {chunk.begin(), kept, chunk.drops()};
+  }
+
+  /// Shortens a run until all its blocks are pending or none is, and returns which.
+  [[nodiscard]] SMLEASE_DEVICE bool cut_to_pending(U64 begin, U32& run) const {
+    const auto bits = static_cast<U32>(load_relaxed(reinterpret_cast<const int*>(attempt_.pending) + begin / 32));
+    const U32 first = static_cast<U32>(begin) % 32;
+    const bool is_pending = (bits >> first & 1) != 0;
+    const U32 others = (is_pending ? ~bits : bits) >> first;
+    run = min(run, others == 0 ? 32 - first : __ffs(others) - 1);
+    return is_pending;
   }
 
   [[nodiscard]] SMLEASE_DEVICE uint4 locate(U64 begin, U32 run) {

@@ -8,6 +8,11 @@
 /// Shows smlease-guard a place in the PTX, and makes no instruction.
 #define SMLEASE_MARKER(name) asm volatile("{ .reg .pred smlease_" #name "; }")
 
+/// Sets `variable` to `value`, unless smlease-guard puts another in its place. It is unknown to the compiler, and a
+/// constant to the assembler, which drops the code that it rules out.
+#define SMLEASE_SETTING(name, variable, value) \
+  asm volatile("{ .reg .pred smlease_" #name "; mov.u32 %0, " #value "; }" : "=r"(variable))
+
 namespace smlease::detail {
 
 /// Consecutive virtual blocks, packed as they wait in the ring of returned chunks.

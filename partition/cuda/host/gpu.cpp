@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 
 namespace smlease {
 namespace {
@@ -83,8 +84,14 @@ detail::GpuState::GpuState(CUdevice cuda_device, CUcontext primary_context, cons
   overlaps_launches = device_attribute(cuda_device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9;
 
   const SharedControl scratch = controls.acquire(0);
-  hardware_ids =
-      green.hardware_ids([&](CUstream stream, int sms) { return utilities.probe(stream, sms, scratch->control); });
+  const SmGroups::Probe probe = [&](const SmSet& sms) {
+    return green.on_new_context(sms,
+                                [&](CUstream stream) { return utilities.probe(stream, sms.size(), scratch->control); });
+  };
+  const std::optional<std::vector<int>> ids = green.groups().hardware_ids(probe);
+  has_fixed_ids = ids.has_value();
+  if (!ids && !facts_of(cuda_device).under_mps) throw DeviceError("its green contexts do not keep to fixed SMs");
+  hardware_ids = ids.value_or(SmSet::range(0, green.sm_count()).members());
 }
 
 int Gpu::count() { return Driver::get().gpus; }
@@ -111,6 +118,11 @@ Gpu::Gpu(int ordinal, const GpuOptions& options) : ordinal_(ordinal) {
 }
 
 Gpu::~Gpu() {
+  if (state_->is_stuck) {  // Freeing anything would wait for the kernel, which only the end of the process ends.
+    std::ignore = state_.release();
+    std::ignore = new std::shared_ptr(primary_);
+    return;
+  }
   const ContextScope scope(context());
   state_.reset();
 }
@@ -139,10 +151,12 @@ std::vector<int> Gpu::library_sizes() const {
   return sizes.members();
 }
 
-SmSet Gpu::library_sms(const SmSet& sms) const { return state_->green.sms_of(state_->green.largest_within(sms)); }
+SmSet Gpu::library_sms(const SmSet& sms) const {
+  return state_->green.sms_of(state_->green.largest_within(sms).number);
+}
 
 GpuStream Gpu::make_stream(const SmSet& sms, bool urgent) const {
-  const int partition = state_->green.largest_within(sms);
+  const int partition = state_->green.largest_within(sms).number;
   if (partition < 0) {
     throw UsageError(fmt::format(
         "kernels that are not marked cannot be confined to SMs {}: they need a lease that holds a whole group, such as "
@@ -161,12 +175,13 @@ int Gpu::cublas_sm_target(const SmSet& sms) const {
 }
 
 void Gpu::launch(const KernelCall& call, CUstream stream) const {
-  if (call.kernel().marked) throw UsageError("a marked kernel must be launched on a lane, not on a stream");
-  const detail::LoadedKernel kernel = state_->kernels.find(call);
+  if (call.kernel().kind == KernelKind::marked)
+    throw UsageError("a marked kernel must be launched on a lane, not on a stream");
+  const detail::LoadedKernel& kernel = state_->kernels.find(call);
   if (call.shape().grid.volume() == 0) return;
   const ContextScope scope(context());
   detail::Untransformed tag;
-  detail::launch_kernel(kernel.handle, call, &tag, {.grid = call.shape().grid, .stream = stream});
+  detail::launch_kernel(kernel.native.handle, call, {.first = &tag}, {.grid = call.shape().grid, .stream = stream});
 }
 
 }  // namespace smlease

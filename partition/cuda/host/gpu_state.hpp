@@ -5,6 +5,7 @@
 #include <smlease/partition/cuda/host/kernel_cache.hpp>
 #include <smlease/partition/cuda/host/utility_kernels.hpp>
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -16,10 +17,10 @@ struct GpuState {
 
   /// Copies from a control block, after what has been written to it. Does not wait for kernels.
   template <class Value>
-  [[nodiscard]] Value read(CUdeviceptr address) const {
+  [[nodiscard]] Value read(const Value* address) const {
     const ContextScope scope(context);
     Value value{};
-    SMLEASE_CU(cuMemcpyDtoHAsync, &value, address, sizeof value, control_stream.get());
+    SMLEASE_CU(cuMemcpyDtoHAsync, &value, reinterpret_cast<CUdeviceptr>(address), sizeof value, control_stream.get());
     SMLEASE_CU(cuStreamSynchronize, control_stream.get());
     return value;
   }
@@ -35,7 +36,9 @@ struct GpuState {
   ControlPool controls;
   KernelCache kernels;
   UtilityKernels utilities;
-  std::vector<int> hardware_ids;  ///< By logical SM.
+  std::vector<int> hardware_ids;       ///< By logical SM.
+  bool has_fixed_ids = true;           ///< Under MPS an SM gets its `%smid` when the process starts to use it.
+  std::atomic<bool> is_stuck = false;  ///< A kernel hangs and cannot be stopped, so nothing may wait for the device.
 };
 
 }  // namespace smlease::detail

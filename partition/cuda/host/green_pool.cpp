@@ -19,11 +19,10 @@ GreenPool::GreenPool(CUdevice device, std::size_t budget_bytes)
   entries_.push_back(make_entry(SmSet::range(0, sm_count())));
 }
 
-std::vector<int> GreenPool::hardware_ids(const std::function<std::vector<int>(CUstream, int)>& probe) const {
-  return groups().hardware_ids([&](const SmSet& sms) {
-    const Entry entry = make_entry(sms);
-    return probe(stream_on(entry.context.get(), true).get(), sms.size());
-  });
+std::vector<int> GreenPool::on_new_context(const SmSet& sms,
+                                           const std::function<std::vector<int>(CUstream)>& probe) const {
+  const Entry entry = make_entry(sms);
+  return probe(stream_on(entry.context.get(), true).get());
 }
 
 void GreenPool::prepare(const SmSet& lease) {
@@ -59,14 +58,15 @@ GreenPool::Partition GreenPool::smallest_around(const SmSet& sms) const {
   return best;
 }
 
-int GreenPool::largest_within(const SmSet& sms) const {
-  const std::lock_guard lock(mutex_);
+GreenPool::Partition GreenPool::largest_within(const SmSet& sms) const {
   Partition best{-1, 0};
+  if (sms.empty()) return best;  // As at each reclaim.
+  const std::lock_guard lock(mutex_);
   for (int number = 0; number < std::ssize(entries_); ++number) {
     const Entry& entry = entries_[number];
     if (entry.sms.size() > best.sms && sms.contains(entry.sms)) best = {number, entry.sms.size()};
   }
-  return best.number;
+  return best;
 }
 
 SmSet GreenPool::sms_of(int partition) const {

@@ -26,16 +26,17 @@ class GreenPool {
   [[nodiscard]] const SmGroups& groups() const { return resources_.groups(); }
   [[nodiscard]] int sm_count() const { return groups().sm_count(); }
 
-  /// The `%smid` of each logical SM, from a function that lists those that a stream of so many SMs runs on.
-  [[nodiscard]] std::vector<int> hardware_ids(const std::function<std::vector<int>(CUstream, int)>& probe) const;
+  /// Calls `probe` with a stream on the whole groups `sms`, in a context that lasts no longer than the call.
+  [[nodiscard]] std::vector<int> on_new_context(const SmSet& sms,
+                                                const std::function<std::vector<int>(CUstream)>& probe) const;
 
   /// Makes the contexts that suit `lease` and then, the first time, those that resizes are likely to need.
   /// Waits for running kernels if any is missing, without holding up the other members.
   void prepare(const SmSet& lease);
 
   [[nodiscard]] Partition smallest_around(const SmSet& sms) const;
-  /// -1 if there is none.
-  [[nodiscard]] int largest_within(const SmSet& sms) const;
+  /// Number -1 if there is none.
+  [[nodiscard]] Partition largest_within(const SmSet& sms) const;
   [[nodiscard]] SmSet sms_of(int partition) const;
   [[nodiscard]] CUgreenCtx context_of(const SmSet& partition_sms) const;
   [[nodiscard]] GpuStream make_stream(int partition, bool urgent) const;

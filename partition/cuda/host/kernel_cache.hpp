@@ -2,18 +2,32 @@
 
 #include <smlease/partition/cuda/driver_api.hpp>
 #include <smlease/partition/kernel_call.hpp>
+#include <smlease/partition/protocol.hpp>
 
 #include <map>
 #include <mutex>
+#include <string>
 #include <tuple>
 
 namespace smlease::detail {
 
 /// A kernel that is ready for one block size and amount of shared memory.
 struct LoadedKernel {
-  CUkernel handle = nullptr;
-  int blocks_per_sm = 0;
+  /// Null and zero if the kernel lacks the form, or cannot run that shape in it.
+  struct Form {
+    CUkernel handle = nullptr;
+    int blocks_per_sm = 0;
+  };
+
+  std::string name;
+  Form native{};
+  Form workers{};
+  Form direct{};
   bool in_step = true;  ///< See `Attempt::in_step`.
+  bool has_short_blocks = false;
+  bool blocks_wait = false;
+  bool has_grid_group = false;
+  Extent cluster{};
 };
 
 /// Loads each kernel on first use. May be used from any thread.
@@ -21,8 +35,8 @@ class KernelCache {
  public:
   KernelCache(CUdevice device, CUcontext context) : device_(device), context_(context) {}
 
-  /// Throws `UsageError` if the device cannot run the kernel in that shape.
-  [[nodiscard]] LoadedKernel find(const KernelCall& call);
+  /// Throws `UsageError` if the device cannot run the kernel in that shape. The result lives as long as the cache.
+  [[nodiscard]] const LoadedKernel& find(const KernelCall& call);
 
  private:
   [[nodiscard]] LoadedKernel load(const KernelCall& call);
@@ -39,9 +53,15 @@ struct Placement {
   Extent grid;
   CUstream stream = nullptr;
   bool overlaps = false;  ///< It may start before the kernel ahead of it has ended, once that kernel allows it.
+  bool cooperative = false;
 };
 
-/// Launches `call` with `first` as its `SMLEASE_KERNEL_ARGS`.
-void launch_kernel(CUkernel kernel, const KernelCall& call, void* first, const Placement& placement);
+/// The parameters that smlease adds to a call's own.
+struct AddedArguments {
+  void* first = nullptr;  ///< `SMLEASE_KERNEL_ARGS`, for kernels that have it.
+  DirectAttempt* last = nullptr;
+};
+
+void launch_kernel(CUkernel kernel, const KernelCall& call, const AddedArguments& added, const Placement& placement);
 
 }  // namespace smlease::detail

@@ -1,9 +1,12 @@
 #include <smlease/common/error.hpp>
-#include <smlease/partition/cuda/host/lease_state.hpp>
+#include <smlease/partition/cuda/host/direct_launcher.hpp>
 #include <smlease/partition/cuda/host/watchdog.hpp>
+#include <smlease/partition/cuda/host/worker_launcher.hpp>
 #include <smlease/partition/cuda/lane.hpp>
+#include <smlease/partition/form_choice.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <deque>
@@ -13,65 +16,54 @@ namespace smlease {
 
 using namespace detail;
 
-namespace {
-
-/// How long a worker goes between looks at the lease, which bounds the wait for a revoked SM.
-constexpr double kRunSeconds = 6e-6;
-
-/// What it takes to issue a launch again.
-struct Launch {
-  Launch(const KernelCall& bound, LoadedKernel loaded) : call(bound), kernel(loaded) {}
-
-  [[nodiscard]] std::int64_t blocks() const { return std::max<std::int64_t>(call.shape().grid.volume(), 1); }
-
-  KernelCall call;
-  LoadedKernel kernel;
-  std::int64_t previous_blocks = 0;
-  std::vector<GpuEvent> follows;
-};
-
-template <class Control>
-Control* on_device(const SharedControl& memory, std::size_t offset = 0) {
-  return reinterpret_cast<Control*>(memory->control + offset);  // NOLINT(performance-no-int-to-ptr)
-}
-
-}  // namespace
-
-/// Carries out the dispatcher's orders on CUDA.
-class Lane::State final : LaneDevice {
+/// Keeps the unfinished launches, and gives the oldest to the launcher of their form. The two forms know nothing of
+/// each other on the device, so the form changes only when the launcher has none left.
+class Lane::State {
  public:
-  State(LeaseState& lease, const LaneOptions& options)
-      : lease_(lease),
-        gpu_(lease.gpu()),
+  State(GpuLease& lease, LeaseState& state, const LaneOptions& options)
+      : owner_(lease),
+        lease_(state),
+        gpu_(state.gpu()),
         options_(options),
         memory_(gpu_.controls.acquire(sizeof(LaneControl))),
-        snapshot_(lease.snapshot()),
-        dispatcher_(*this),
-        watchdog_(gpu_, memory_->control) {}
+        workers_(state, memory_, options),
+        direct_(state, memory_, options),
+        watchdog_(gpu_) {}
 
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
-  ~State() override {
+  ~State() {
     const ContextScope scope(gpu_.context);
-    if (drain_leaves_attempts()) {
-      for (const GpuStream& stream : streams_) SMLEASE_CU_ENTRY(cuStreamSynchronize)(stream.get());
+    try {
+      while (poll() < launched() && !is_parked()) std::this_thread::yield();
+    } catch (const std::exception&) {
+      // Whoever waited for these launches has been told, or nobody did.
     }
+    gpu_.controls.retire(workers_.close(!gpu_.is_stuck), {memory_, lease_.memory()});
+    gpu_.controls.retire(direct_.close(!gpu_.is_stuck), {memory_, lease_.memory()});
     if (!launches_.empty()) lease_.count_active_lane(-1);
-    gpu_.controls.retire(std::move(streams_), {memory_, lease_.memory()});
   }
 
-  [[nodiscard]] Sequence launched() const { return dispatcher_.launched().value(); }
+  [[nodiscard]] Sequence launched() const { return finished_ + launches_.size(); }
 
   Sequence launch(const KernelCall& call) {
     if (failure_) std::rethrow_exception(failure_);
-    if (!call.kernel().marked) throw UsageError("a lane runs only marked kernels, and this one is untransformed");
+    if (call.kernel().kind == KernelKind::untransformed) {
+      throw UsageError("a lane cannot run an untransformed kernel: launch that on a stream");
+    }
     Launch& launch = launches_.emplace_back(call, gpu_.kernels.find(call));
-    launch.previous_blocks = std::exchange(last_blocks_, launch.blocks());
+    try {
+      check_can_run(launch);
+    } catch (const Error&) {
+      launches_.pop_back();
+      throw;
+    }
     launch.follows.swap(follows_);
     if (launches_.size() == 1) lease_.count_active_lane(1);
-    const Sequence sequence = dispatcher_.add().value();
-    poll();
+    const Sequence sequence = launched();
+    advance(0);
+    if (!options_.polled) await_issue();
     return sequence;
   }
 
@@ -83,156 +75,157 @@ class Lane::State final : LaneDevice {
     spare_events_.pop_back();
   }
 
-  Sequence poll() {
+  /// The caller is waiting for `awaited`, or else for the oldest launch.
+  Sequence poll(Sequence awaited = 0) {
     if (failure_) std::rethrow_exception(failure_);
-    if (launches_.empty()) return forgotten_;
+    if (!launches_.empty()) advance(std::max(awaited, finished_ + 1));
+    return finished_;
+  }
+
+  [[nodiscard]] bool is_parked() {
+    if (launches_.empty()) return false;
+    lease_.refresh(snapshot_);
+    return given_ == 0 ? !form_for(launches_.front()) : form_ == KernelForm::workers && snapshot_.view.sms == 0;
+  }
+
+ private:
+  void advance(Sequence awaited) {
     try {
-      dispatcher_.poll();
-      if (gpu_.options.checking && dispatcher_.has_started() && snapshot_.view.sms > 0) {
-        watchdog_.watch(dispatcher_, snapshot_.view.epoch);
-      }
+      if (given_ > 0 && form_ == KernelForm::direct) collect_direct();
+      give_launches();
+      if (given_ > 0 && form_ == KernelForm::workers) forget(workers_.collect());
+      if (given_ == 0) give_launches();  // The form may change now.
+      if (given_ > 0 && form_ == KernelForm::direct && awaited >= finished_ + given_) direct_.report_end();
+      if (given_ > 0) watch(launches_.front());
     } catch (const Error&) {
       failure_ = std::current_exception();
       throw;
     }
-    forget_finished();
-    return forgotten_;
   }
 
- private:
-  [[nodiscard]] LaneStatus& status() const { return *static_cast<LaneStatus*>(memory_->status); }
-  [[nodiscard]] const Launch& launch_at(Turn turn) const { return launches_[turn.value() - forgotten_.value() - 1]; }
+  /// Polls until the last launch is on the device, so that it needs the host no more and waiting for the device is
+  /// enough. Gives up if that would take a resize, or if the launches ahead seem to be waiting for the caller.
+  void await_issue() {
+    Sequence seen = finished_;
+    for (Clock::time_point since{}; !is_all_issued() && finished_ + 1 != stalled_;) {
+      lease_.refresh(snapshot_);
+      if (snapshot_.resized_under_launches || is_parked()) return;
+      const Clock::time_point now = Clock::now();
+      if (std::exchange(seen, finished_) != finished_ || since == Clock::time_point{}) since = now;
+      if (now - since > gpu_.options.patience) stalled_ = finished_ + 1;
+      std::this_thread::yield();
+      advance(finished_ + (form_ == KernelForm::direct ? given_ : 0));
+    }
+  }
 
-  void forget_finished() {
-    for (; forgotten_ < dispatcher_.finished().value(); ++forgotten_) {
+  [[nodiscard]] bool is_all_issued() const {
+    return given_ == launches_.size() && (form_ == KernelForm::direct || workers_.is_all_issued());
+  }
+
+  void collect_direct() {
+    const DirectLauncher::Progress progress = direct_.collect();
+    forget(progress.finished);
+    if (!progress.interrupted) return;
+    ++launches_.front().interruptions;
+    given_ = 0;
+  }
+
+  void give_launches() {
+    for (; given_ < launches_.size(); ++given_) {
+      lease_.refresh(snapshot_);
+      Launch& launch = launches_[given_];
+      const std::optional<KernelForm> form = form_for(launch);
+      if (!form || (given_ > 0 && form != form_)) return;
+      form_ = *form;
+      if (!(form_ == KernelForm::direct ? direct_.add(launch, snapshot_) : workers_.add(launch))) return;
+      if (form_ == KernelForm::workers && launch.interruptions > 0) direct_.forget_bitmap();
+    }
+  }
+
+  void forget(std::size_t finished) {
+    if (finished == 0) return;
+    for (; finished > 0; --finished, --given_, ++finished_) {
       std::ranges::move(launches_.front().follows, std::back_inserter(spare_events_));
       launches_.pop_front();
     }
     if (launches_.empty()) lease_.count_active_lane(-1);
   }
 
-  /// Finishes what it can, and returns whether attempts on the device could still run a virtual block.
-  [[nodiscard]] bool drain_leaves_attempts() noexcept {
-    try {
-      while (poll() < launched() && lease().sms > 0) std::this_thread::yield();
-    } catch (const std::exception&) {
-      if (gpu_.options.checking) return false;  // The kernel may never end.
+  void watch(const Launch& head) {
+    const bool checking = gpu_.options.checking;
+    if (!head.kernel.blocks_wait && !(checking && form_ == KernelForm::workers)) return;
+    watchdog_.watch(finished_ + 1, lease_.epoch(), [&] {
+      return form_ == KernelForm::direct ? direct_.blocks_started() : workers_.blocks_started(checking);
+    });
+  }
+
+  [[nodiscard]] std::optional<KernelForm> form_for(const Launch& launch) const {
+    const LoadedKernel& kernel = launch.kernel;
+    return choose_form({
+        .blocks = launch.blocks(),
+        .worker_places = std::int64_t{kernel.workers.blocks_per_sm} * snapshot_.view.sms,
+        .direct_places = std::int64_t{kernel.direct.blocks_per_sm} * snapshot_.whole_groups.sms,
+        .has_short_blocks = kernel.has_short_blocks,
+        .blocks_wait = kernel.blocks_wait,
+        .synchronises_grid = kernel.blocks_wait && kernel.has_grid_group,
+        .workers_have_more_sms = snapshot_.view.sms > snapshot_.whole_groups.sms,
+        .resized_under_launches = snapshot_.resized_under_launches,
+        .checking = gpu_.options.checking,
+        .polled = options_.polled,
+        .preferred = options_.form,
+        .running = given_ > 0 ? std::optional(form_) : std::nullopt,
+    });
+  }
+
+  void check_can_run(const Launch& launch) {
+    const LoadedKernel& kernel = launch.kernel;
+    if (kernel.direct.handle == nullptr && (kernel.workers.handle == nullptr || !gpu_.has_fixed_ids)) {
+      throw UsageError(fmt::format(
+          "kernel {} has no direct form, which it needs {}: build its file with smlease-guard, for compute capability "
+          "7.0 or later, and launch no child kernels from it",
+          kernel.name, gpu_.has_fixed_ids ? "as it is not marked" : "under MPS"));
     }
-    return dispatcher_.has_started();
+    lease_.refresh(snapshot_);
+    if (snapshot_.is_empty || form_for(launch)) return;
+    if (const int sms = snapshot_.whole_groups.sms; sms > 0) {
+      throw ResourceError(fmt::format(
+          "kernel {} synchronises its grid, so all {} blocks must run at once, but the {} SMs in the lease's whole "
+          "groups hold {}",
+          kernel.name, launch.blocks(), sms, sms * kernel.direct.blocks_per_sm));
+    }
+    const char* const reason = !gpu_.has_fixed_ids ? "runs under MPS"
+                               : launch.call.kernel().kind == KernelKind::unmarked
+                                   ? "is not marked"
+                                   : "has no workers (smlease-guard --explain says why)";
+    throw ResourceError(fmt::format(
+        "kernel {} {}, so it needs a whole group of SMs with a green context, and SMs {} hold none. Whole groups give "
+        "leases of {} SMs",
+        kernel.name, reason, owner_.sms().to_string(), fmt::join(owner_.gpu().library_sizes(), ", ")));
   }
 
-  Clock::time_point now() override { return Clock::now(); }
-
-  const LeaseView& lease() override {
-    if (lease_.epoch() != snapshot_.view.epoch) snapshot_ = lease_.snapshot();
-    return snapshot_.view;
-  }
-
-  bool has_finished(Turn turn, int slot) override {
-    return std::atomic_ref(status().finished[slot]).load(std::memory_order_acquire) == turn;
-  }
-
-  void open_stream(int stream, int cover) override {
-    const ContextScope scope(gpu_.context);
-    GpuStream made = gpu_.green.make_stream(cover, options_.urgent);
-    if (stream == std::ssize(streams_)) streams_.emplace_back();
-    streams_[stream] = std::move(made);
-  }
-
-  bool is_idle(int stream) override {
-    const ContextScope scope(gpu_.context);
-    return smlease::is_idle(streams_[stream].get());
-  }
-
-  std::optional<bool> is_underfilled(Turn turn, Clock::time_point asked) override {
-    const std::optional<int> workers = lease_.workers_since(asked);
-    if (!workers) return std::nullopt;
-    const Launch& launch = launch_at(turn);
-    const std::int64_t wanted = std::min<std::int64_t>(launch.blocks(), places_for(launch));
-    return *workers < wanted - wanted / 32;
-  }
-
-  void issue(const AttemptOrder& order) override {
-    const Launch& launch = launch_at(order.turn);
-    const std::int64_t blocks = physical_blocks(launch, order.kind);
-    Attempt attempt = describe(launch, order);
-    attempt.one_each = snapshot_.view.exact && blocks == launch.blocks();
-
-    const ContextScope scope(gpu_.context);
-    CUstream stream = streams_[order.stream].get();
-    for (const GpuEvent& event : launch.follows) SMLEASE_CU(cuStreamWaitEvent, stream, event.get(), 0);
-    // On a wider cover, blocks that came before the last attempt had left would find room only outside the lease.
-    const bool overlaps = gpu_.overlaps_launches && snapshot_.view.exact && launch.follows.empty();
-    launch_kernel(launch.kernel.handle, launch.call, &attempt, {blocks, stream, overlaps});
-    lease_.count(order.kind);
-  }
-
-  [[nodiscard]] int places_for(const Launch& launch) const { return snapshot_.view.sms * launch.kernel.blocks_per_sm; }
-
-  [[nodiscard]] std::int64_t physical_blocks(const Launch& launch, AttemptOrder::Kind kind) const {
-    const LeaseView& view = snapshot_.view;
-    std::int64_t per_sm = launch.kernel.blocks_per_sm;
-    // A first attempt counts on the hardware to spread a small grid evenly.
-    if (kind == AttemptOrder::Kind::first) per_sm = std::min(per_sm, (launch.blocks() + view.sms - 1) / view.sms);
-    const std::int64_t blocks =
-        view.exact ? std::min(launch.blocks(), per_sm * view.sms) : per_sm * snapshot_.cover_sms;
-    // The watchdog's kernel needs a place too.
-    return gpu_.options.checking && blocks == std::int64_t{launch.kernel.blocks_per_sm} * gpu_.green.sm_count()
-               ? std::max<std::int64_t>(blocks - 1, 1)
-               : blocks;
-  }
-
-  [[nodiscard]] Attempt describe(const Launch& launch, const AttemptOrder& order) const {
-    const LaunchShape& shape = launch.call.shape();
-    const Extent grid = shape.grid.volume() == 0 ? Extent(0, 0, 0) : shape.grid;
-    const auto slot = [&](int index) {
-      return on_device<Slot>(memory_, offsetof(LaneControl, slots) + index * sizeof(Slot));
-    };
-    Attempt attempt{
-        .lease = on_device<LeaseControl>(lease_.memory()),
-        .lease_status = static_cast<LeaseStatus*>(lease_.memory()->status),
-        .lane = on_device<LaneControl>(memory_),
-        .finished_flag = &status().finished[order.slot],
-        .slot = slot(order.slot),
-        .previous_slot = slot(order.previous_slot),
-        .next_slot = slot(order.next_slot),
-        .turn = order.turn.value(),
-        .blocks = static_cast<U64>(launch.blocks()),
-        .previous_blocks = static_cast<U64>(launch.previous_blocks),
-        .per_grid_x = 1 / std::max(static_cast<double>(grid.x), 1.0),
-        .grid = {static_cast<U32>(grid.x), static_cast<U32>(grid.y), static_cast<U32>(grid.z)},
-        .threads = static_cast<U32>(shape.block.volume()),
-        .per_worker = 1 / static_cast<float>(places_for(launch)),
-        .run_cycles = static_cast<float>(kRunSeconds * gpu_.cycles_per_second),
-        .epoch = static_cast<U32>(snapshot_.view.epoch),
-        .mask = {},
-        .one_each = 0,
-        .in_step = launch.kernel.in_step || gpu_.options.checking,
-    };
-    std::ranges::copy(snapshot_.mask, attempt.mask);
-    return attempt;
-  }
-
+  GpuLease& owner_;
   LeaseState& lease_;
   GpuState& gpu_;
   LaneOptions options_;
   SharedControl memory_;
   LeaseSnapshot snapshot_;
-  Dispatcher dispatcher_;
+  WorkerLauncher workers_;
+  DirectLauncher direct_;
   Watchdog watchdog_;
   std::exception_ptr failure_;
 
-  std::deque<Launch> launches_;  ///< Those after `forgotten_`.
-  Sequence forgotten_ = 0;
-  std::int64_t last_blocks_ = 0;
-  std::vector<GpuStream> streams_;
+  std::deque<Launch> launches_;  ///< Those after `finished_`.
+  Sequence finished_;
+  Sequence stalled_;       ///< A launch for which `await_issue` has given up.
+  std::size_t given_ = 0;  ///< How many of them the launcher of `form_` has.
+  KernelForm form_ = KernelForm::direct;
   std::vector<GpuEvent> follows_;  ///< For the next launch.
   std::vector<GpuEvent> spare_events_;
 };
 
 Lane::Lane(GpuLease& lease, const LaneOptions& options) {
   const ContextScope scope(lease.gpu().context());
-  state_ = std::make_unique<State>(*lease.state_, options);
+  state_ = std::make_unique<State>(lease, *lease.state_, options);
 }
 
 Lane::~Lane() = default;
@@ -241,13 +234,14 @@ Sequence Lane::launch(const KernelCall& call) { return state_->launch(call); }
 void Lane::follow(CUstream stream) { state_->follow(stream); }
 Sequence Lane::launched() const { return state_->launched(); }
 Sequence Lane::poll() { return state_->poll(); }
+bool Lane::is_parked() { return state_->is_parked(); }
 
 void Lane::wait(Sequence sequence) {
   if (sequence > launched()) {
     throw UsageError(
         fmt::format("cannot wait for launch {}: the lane has had {}", sequence.value(), launched().value()));
   }
-  while (poll() < sequence) std::this_thread::yield();
+  while (state_->poll(sequence) < sequence) std::this_thread::yield();
 }
 
 }  // namespace smlease

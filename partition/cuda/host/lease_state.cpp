@@ -11,8 +11,6 @@ constexpr std::chrono::microseconds kCountPause{20};
 
 bool has(const LeaseMask& mask, int id) { return (mask[id / kSmsPerWord] >> id % kSmsPerWord & 1) != 0; }
 
-U32 load(U32& shared_with_device) { return std::atomic_ref(shared_with_device).load(std::memory_order_acquire); }
-
 }  // namespace
 
 LeaseState::LeaseState(GpuState& gpu) : gpu_(gpu), memory_(gpu.controls.acquire(sizeof(LeaseControl))) {}
@@ -22,10 +20,17 @@ SmSet LeaseState::sms() const {
   return sms_;
 }
 
-LeaseSnapshot LeaseState::snapshot() const {
+void LeaseState::refresh(LeaseSnapshot& snapshot) const {
+  if (snapshot.view.epoch == epoch()) return;
   const std::lock_guard lock(mutex_);
   const GreenPool::Partition cover = gpu_.green.smallest_around(sms_);
-  return {{epoch_, grown_, sms_.size(), cover.number, cover.sms == sms_.size()}, cover.sms, mask_};
+  const bool exact = cover.sms == sms_.size();
+  snapshot.is_empty = sms_.empty();
+  snapshot.resized_under_launches = resized_under_launches_;
+  snapshot.whole_groups = exact ? cover : gpu_.green.largest_within(sms_);
+  snapshot.view = {epoch_, grown_, gpu_.has_fixed_ids ? sms_.size() : 0, cover.number, exact};
+  snapshot.cover_sms = cover.sms;
+  snapshot.mask = mask_;
 }
 
 Epoch LeaseState::resize(const SmSet& sms) {
@@ -37,7 +42,12 @@ Epoch LeaseState::resize(const SmSet& sms) {
   const std::lock_guard lock(mutex_);
   if (mask == mask_) return epoch_;
   const Epoch epoch = epoch_ + 1;
-  write_words(mask, epoch);
+  const int partition = open_chains_.empty() ? -1 : gpu_.green.largest_within(sms).number;
+  const auto stays = [&](const std::shared_ptr<DirectChain>& chain) { return chain->place().partition == partition; };
+  const bool closes_gate = !std::ranges::all_of(open_chains_, stays);
+  write_words(mask, epoch, closes_gate);
+  if (closes_gate) close_chains(epoch);
+  resized_under_launches_ |= active_lanes_ > 0;
   note_revocations(mask, epoch);
   if (!sms_.contains(sms)) grown_ = epoch;
   sms_ = sms;
@@ -46,14 +56,20 @@ Epoch LeaseState::resize(const SmSet& sms) {
   return epoch;
 }
 
-void LeaseState::write_words(const LeaseMask& mask, Epoch epoch) const {
-  std::array<CUstreamBatchMemOpParams, kLeaseWords> writes{};
+void LeaseState::write_words(const LeaseMask& mask, Epoch epoch, bool closes_gate) const {
+  std::array<CUstreamBatchMemOpParams, kLeaseWords + 1> writes{};
   unsigned count = 0;
+  if (closes_gate) {
+    auto& write = writes[count++].writeValue;
+    write.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
+    write.address = reinterpret_cast<CUdeviceptr>(&control().gate);
+    write.value = gate_ + 1;
+  }
   for (std::size_t word = 0; word < mask.size(); ++word) {
     if (mask[word] == mask_[word]) continue;
     auto& write = writes[count++].writeValue;
     write.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64;
-    write.address = memory_->control + offsetof(LeaseControl, words) + word * sizeof(LeaseControl::Word);
+    write.address = reinterpret_cast<CUdeviceptr>(&control().words[word]);
     write.value64 = epoch << kSmsPerWord | mask[word];
   }
   const ContextScope scope(gpu_.context);
@@ -70,8 +86,53 @@ void LeaseState::note_revocations(const LeaseMask& mask, Epoch epoch) {
   }
 }
 
+std::optional<U32> LeaseState::add_chain(std::shared_ptr<DirectChain> chain, Epoch epoch) {
+  const std::lock_guard lock(mutex_);
+  if (epoch != epoch_.load()) return std::nullopt;
+  forget_stopped_chains();
+  std::erase_if(open_chains_, [](const std::shared_ptr<DirectChain>& other) { return other->is_closed(); });
+  open_chains_.push_back(std::move(chain));
+  return gate_;
+}
+
+void LeaseState::close_chains(Epoch epoch) {
+  ++gate_;
+  for (const std::shared_ptr<DirectChain>& chain : open_chains_) {
+    chain->close();
+    closed_chains_.push_back({chain, gpu_.green.sms_of(chain->place().partition), epoch});
+  }
+  open_chains_.clear();
+}
+
+void LeaseState::forget_stopped_chains() {
+  std::erase_if(closed_chains_, [](const ClosedChain& closed) { return closed.chain->has_stopped(); });
+}
+
+bool LeaseState::is_in_the_way(const ClosedChain& closed, Epoch epoch) const {
+  return closed.closed_at <= epoch && !sms_.contains(closed.sms);
+}
+
 bool LeaseState::vacated(Epoch epoch) {
   const std::lock_guard lock(mutex_);
+  forget_stopped_chains();
+  const auto in_the_way = [&](const ClosedChain& closed) { return is_in_the_way(closed, epoch); };
+  const bool without_workers = workers_have_left(epoch);
+  if (without_workers && std::ranges::none_of(closed_chains_, in_the_way)) return true;
+
+  const Clock::time_point now = Clock::now();
+  if (now < ask_at_) return false;
+  ask_at_ = now + kCountPause;
+  // No worker reports an SM that had none, or that the last one left for another reason.
+  if (!without_workers) request_count(now);
+  // Nothing reports the end of a chain's last attempt while its lane is not polled.
+  for (const ClosedChain& closed : closed_chains_) {
+    const ContextScope scope(gpu_.context);
+    closed.chain->query();
+  }
+  return false;
+}
+
+bool LeaseState::workers_have_left(Epoch epoch) {
   // A lane that becomes active from now on sees the present lease.
   if (active_lanes_ == 0) revoked_at_.fill(0);
   receive_count();
@@ -80,18 +141,11 @@ bool LeaseState::vacated(Epoch epoch) {
     Epoch& revoked = revoked_at_[id];
     if (revoked == 0 || revoked > epoch) continue;
     // The device's epochs have 32 bits. One counts only if it lies between the revocation and now.
-    const U32 later = load(status().left_at[id]) - static_cast<U32>(revoked);
+    const U32 later = load_from_device(status().left_at[id]) - static_cast<U32>(revoked);
     if (later <= epoch_ - revoked) revoked = 0;
     vacated = vacated && revoked == 0;
   }
-  if (vacated) return true;
-
-  // No worker reports an SM that had none, or that the last one left for another reason.
-  const Clock::time_point now = Clock::now();
-  if (now < ask_at_) return false;
-  ask_at_ = now + kCountPause;
-  request_count(now);
-  return false;
+  return vacated;
 }
 
 std::optional<int> LeaseState::workers_since(Clock::time_point asked) {
@@ -110,14 +164,16 @@ void LeaseState::request_count(Clock::time_point now) {
   }
   auto& resident = status().resident;
   std::ranges::fill(resident, kNotArrived);
-  SMLEASE_CU(cuMemcpyDtoHAsync, resident, memory_->control + offsetof(LeaseControl, resident), sizeof resident,
+  SMLEASE_CU(cuMemcpyDtoHAsync, resident, reinterpret_cast<CUdeviceptr>(control().resident), sizeof resident,
              gpu_.control_stream.get());
   count_ = {.started = now, .epoch = epoch_, .arrived = false};
 }
 
 void LeaseState::receive_count() {
   auto& resident = status().resident;
-  if (count_.arrived || std::ranges::any_of(resident, [](U32& count) { return load(count) == kNotArrived; })) return;
+  if (count_.arrived ||
+      std::ranges::any_of(resident, [](U32& count) { return load_from_device(count) == kNotArrived; }))
+    return;
   count_.arrived = true;
   for (const int id : gpu_.hardware_ids) {
     if (has(mask_, id)) count_.workers += static_cast<int>(resident[id]);
@@ -131,7 +187,7 @@ void LeaseState::count(AttemptOrder::Kind kind) {
 }
 
 LeaseCounters LeaseState::counters() const {
-  const auto drops = gpu_.read<Drops>(memory_->control + offsetof(LeaseControl, drops));
+  const auto drops = gpu_.read(&control().drops);
   return {.dropped_blocks = drops.blocks,
           .dropped_seconds = static_cast<double>(drops.cycles) / gpu_.cycles_per_second,
           .replays = replays_,

@@ -3,28 +3,35 @@
 
 #include <fmt/core.h>
 
-#include <cstddef>
+#include <thread>
 
 namespace smlease::detail {
 
-void Watchdog::watch(const Dispatcher& dispatcher, Epoch epoch) {
+void Watchdog::watch(Sequence head, Epoch epoch, const std::function<std::optional<U64>()>& blocks_started) {
   const Clock::time_point now = Clock::now();
   if (now < look_at_) return;
   look_at_ = now + gpu_.options.patience;
 
-  const Turn head = dispatcher.finished() + 1;
-  const auto slot =
-      gpu_.read<Slot>(lane_control_ + offsetof(LaneControl, slots) + dispatcher.head_slot() * sizeof(Slot));
-  const auto lane_finished = gpu_.read<U64>(lane_control_ + offsetof(LaneControl, finished));
-  const auto before = std::exchange(seen_, {head, epoch, slot.tickets, slot.popped});
-  if (before != seen_ || slot.tickets == 0 || lane_finished + 1 != head) return;
+  const std::optional<U64> started = blocks_started();
+  const auto before = std::exchange(seen_, {head, epoch, started});
+  if (before != seen_ || !started) return;
 
-  const ContextScope scope(gpu_.context);
-  gpu_.utilities.stop_device(gpu_.control_stream.get());
+  stop_device();
   throw DeviceError(fmt::format(
-      "marked launch {} started no virtual block for {} ms, and the device was stopped. Blocks of a marked kernel must "
-      "not wait for each other, and no thread may return before a barrier or a warp-wide call in another function",
+      "launch {} started no block for {} ms, and the device was stopped. Blocks must not wait for each other unless "
+      "all "
+      "fit the lease at once, and no thread may return before a barrier or a warp-wide call in another function",
       head.value(), gpu_.options.patience.count()));
+}
+
+void Watchdog::stop_device() {
+  using namespace std::chrono_literals;
+  const ContextScope scope(gpu_.context);
+  CUstream stream = gpu_.control_stream.get();
+  gpu_.utilities.stop_device(stream);
+  const auto is_waiting = [&] { return SMLEASE_CU_ENTRY(cuStreamQuery)(stream) == CUDA_ERROR_NOT_READY; };
+  for (const auto end = Clock::now() + 1s; is_waiting() && Clock::now() < end;) std::this_thread::sleep_for(1ms);
+  if (is_waiting()) gpu_.is_stuck = true;
 }
 
 }  // namespace smlease::detail

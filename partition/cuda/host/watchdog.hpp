@@ -1,27 +1,31 @@
 #pragma once
 
 #include <smlease/partition/cuda/host/gpu_state.hpp>
+#include <smlease/partition/cuda/lane.hpp>
 #include <smlease/partition/dispatcher.hpp>
 #include <smlease/partition/protocol.hpp>
 
+#include <functional>
+#include <optional>
 #include <tuple>
 
 namespace smlease::detail {
 
-/// Checking mode: turns a launch that hangs into an error.
+/// Turns a launch that hangs into an error.
 class Watchdog {
  public:
-  Watchdog(GpuState& gpu, CUdeviceptr lane_control) : gpu_(gpu), lane_control_(lane_control) {}
+  explicit Watchdog(GpuState& gpu) : gpu_(gpu) {}
 
-  /// Call while the head has been issued and the lease has SMs. If the head has begun, and then starts no virtual
-  /// block for the GPU's patience, stops the device and throws `DeviceError`.
-  void watch(const Dispatcher& dispatcher, Epoch epoch);
+  /// Call while `head` is on the device. If `blocks_started` gives the same number for the GPU's patience, under one
+  /// lease, stops the device and throws `DeviceError`.
+  void watch(Sequence head, Epoch epoch, const std::function<std::optional<U64>()>& blocks_started);
 
  private:
+  void stop_device();
+
   GpuState& gpu_;
-  CUdeviceptr lane_control_;
   Clock::time_point look_at_{};
-  std::tuple<Turn, Epoch, U64, U32> seen_{};
+  std::tuple<Sequence, Epoch, std::optional<U64>> seen_{};
 };
 
 }  // namespace smlease::detail
