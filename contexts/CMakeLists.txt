@@ -3,7 +3,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 
 target_sources(smlease PRIVATE
   any_codelet.cpp backlog.cpp change.cpp context.cpp each.cpp function_codelet.cpp held_stream.cpp lease.cpp
-  running_task.cpp runtime.cpp task.cpp
+  runtime.cpp task.cpp
   cores/core_worker.cpp cores/occupancy.cpp cores/team.cpp cores/thread_state.cpp cores/worker_thread.cpp
   flow/core_role.cpp flow/submitter.cpp flow/task_flow.cpp flow/worker_binding.cpp
   hypervisors/built_in.cpp hypervisors/latency.cpp hypervisors/lay_out.cpp hypervisors/splits.cpp
@@ -13,7 +13,7 @@ target_sources(smlease PRIVATE
   monitoring/busy_log.cpp monitoring/meter.cpp monitoring/monitor.cpp
   policies/built_in.cpp policies/guarded.cpp policies/heft.cpp policies/policy.cpp policies/ready_queue.cpp
   scheduling/scheduler.cpp scheduling/shortcuts.cpp scheduling/stealing.cpp
-  stalls/blocked_bodies.cpp stalls/stall_inspector.cpp stalls/wait_graph.cpp stalls/wait_graph_listing.cpp
+  stalls/backlog_listing.cpp stalls/blocked_bodies.cpp stalls/stall_inspector.cpp stalls/wait_graph.cpp
   tasks/task_arena.cpp tasks/task_record.cpp
   trace/formats.cpp trace/recorder.cpp
   workers/admission.cpp workers/device_worker.cpp workers/feeder.cpp workers/launcher.cpp

@@ -9,6 +9,18 @@
 #include <cstdio>
 
 namespace smlease {
+namespace {
+
+[[noreturn, gnu::noinline]] void refuse(const Context& context, const detail::CodeletState& codelet) {
+  std::vector<std::string_view> kinds;
+  for (const DeviceKind kind : {DeviceKind::cpu, DeviceKind::cuda, DeviceKind::opencl}) {
+    if ((codelet.kinds & bit(kind)) != 0) kinds.push_back(to_string(kind));
+  }
+  throw UsageError(fmt::format("codelet '{}' runs only on {}, but context '{}' leases {}", codelet.name,
+                               fmt::join(kinds, " or "), context.name(), context.lease().to_string()));
+}
+
+}  // namespace
 
 // The caller gets the callable's own exception, which is therefore no failure of the context's.
 template <class TaskKind>
@@ -92,14 +104,8 @@ detail::Engine& Context::engine() const {
 Task Context::enter(const detail::Submission& submission) const {
   const detail::ContextState& context = *shared_state();
   const detail::CodeletState& codelet = *submission.codelet;
-  if ((codelet.kinds & context.accepts.load(std::memory_order_relaxed)) != 0) return context.flow->submit(submission);
-
-  std::vector<std::string_view> kinds;
-  for (const DeviceKind kind : {DeviceKind::cpu, DeviceKind::cuda, DeviceKind::opencl}) {
-    if ((codelet.kinds & bit(kind)) != 0) kinds.push_back(to_string(kind));
-  }
-  throw UsageError(fmt::format("codelet '{}' runs only on {}, but context '{}' leases {}", codelet.name,
-                               fmt::join(kinds, " or "), name(), lease().to_string()));
+  if ((codelet.kinds & context.accepts.load(std::memory_order_relaxed)) == 0) refuse(*this, codelet);
+  return context.flow->submit(submission);
 }
 
 Task Context::submit_any(const AnyCodelet& codelet, std::span<const Access> accesses, std::span<const std::byte> values,

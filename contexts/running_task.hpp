@@ -27,7 +27,7 @@ class RunningTask {
 
   /// The task's handles in the worker's memory, in the order in which they were passed.
   [[nodiscard]] std::size_t operand_count() const { return accesses_.size(); }
-  [[nodiscard]] Operand operand(std::size_t i) const;
+  [[nodiscard]] Operand operand(std::size_t i) const { return detail::operand_of(*accesses_[i].data, worker_.memory); }
 
   /// The other arguments: a typed codelet's tuple, or the bytes given to an untyped one.
   [[nodiscard]] const void* values() const { return values_; }

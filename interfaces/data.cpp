@@ -19,7 +19,7 @@ Data::Data(HandleSplit& split, PartLayout part, std::span<const Range> ranges, s
     : Contents(split.whole, std::move(part), ranges, std::move(name)), store_(split.whole.store_), split_(&split) {}
 
 Data::~Data() {
-  sharing_.reset();
+  delete sharing_.load();
   delete reduction_.load();
 }
 
@@ -39,9 +39,10 @@ void set_reduction(const Handle& handle, Reduction reduction) {
   require(handle.data().get()).set_reduction(std::move(reduction));
 }
 
-Sharing& Data::sharing() {
-  std::call_once(shared_, [this] { sharing_ = std::make_unique<Sharing>(*this); });
-  return *sharing_;
+Sharing& Data::make_sharing() {
+  auto made = std::make_unique<Sharing>(*this);
+  Sharing* earlier = nullptr;
+  return sharing_.compare_exchange_strong(earlier, made.get()) ? *made.release() : *earlier;
 }
 
 std::unique_ptr<Data> Data::make_private_copy(Mode mode) {

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -47,7 +46,10 @@ class Data : public Contents {
   void set_reduction(Reduction reduction);
 
   /// Made on first use.
-  [[nodiscard]] Sharing& sharing();
+  [[nodiscard]] Sharing& sharing() {
+    Sharing* const made = sharing_.load(std::memory_order_acquire);
+    return made != nullptr ? *made : make_sharing();
+  }
 
   /// Data of the same shape for one task at a time, with the mode `scratch` or `reduce`.
   [[nodiscard]] std::unique_ptr<Data> make_private_copy(Mode mode);
@@ -56,11 +58,12 @@ class Data : public Contents {
   [[nodiscard]] Data* original() const { return original_; }
 
  private:
+  [[nodiscard]] Sharing& make_sharing();
+
   Store& store_;
   HandleSplit* split_ = nullptr;
   Data* original_ = nullptr;
-  std::once_flag shared_;
-  std::unique_ptr<Sharing> sharing_;
+  std::atomic<Sharing*> sharing_ = nullptr;
   std::atomic<const Reduction*> reduction_ = nullptr;
   PlannerState planner_state_;
   AccessOrder order_;  // On a line of its own, which only submitting threads touch.

@@ -147,6 +147,8 @@ const std::string& Handle::name() const { return detail::require(data_.get()).na
 std::size_t Handle::bytes() const { return detail::require(data_.get()).bytes(); }
 const Layout& Handle::description() const { return detail::require(data_.get()).layout(); }
 
+const Operand& detail::operand_of(const Data& data, MemoryId memory) { return data.operand(memory); }
+
 Data& detail::require(Data* data) {
   if (data == nullptr) throw UsageError("the handle is empty: it was default-constructed or moved from");
   return *data;

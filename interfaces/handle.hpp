@@ -73,6 +73,9 @@ namespace detail {
 /// Throws `UsageError` for an empty handle.
 [[nodiscard]] Data& require(Data* data);
 
+/// For a task that has the handle in that memory.
+[[nodiscard, gnu::pure]] const Operand& operand_of(const Data& data, MemoryId memory);
+
 }  // namespace detail
 }  // namespace smlease
 

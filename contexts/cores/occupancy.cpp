@@ -10,7 +10,7 @@ bool Occupancy::is_clear(std::list<Request>::const_iterator request) const {
          });
 }
 
-Occupancy::Hold::Hold(Occupancy& occupancy, const CpuSet& cpus, bool exclusive) : occupancy_(occupancy) {
+Occupancy::Lock::Lock(Occupancy& occupancy, const CpuSet& cpus, bool exclusive) : occupancy_(occupancy) {
   std::unique_lock lock(occupancy.mutex_);
   request_ = occupancy.line_.emplace(occupancy.line_.end(), cpus, exclusive);
   occupancy.exclusive_requests_ += exclusive ? 1 : 0;
@@ -23,7 +23,7 @@ Occupancy::Hold::Hold(Occupancy& occupancy, const CpuSet& cpus, bool exclusive) 
   request_->turn.wait(lock, [this] { return request_->granted; });
 }
 
-Occupancy::Hold::~Hold() {
+Occupancy::Lock::~Lock() {
   const std::scoped_lock lock(occupancy_.mutex_);
   const bool anyone_waits = occupancy_.exclusive_requests_ > 0;
   occupancy_.exclusive_requests_ -= request_->exclusive ? 1 : 0;

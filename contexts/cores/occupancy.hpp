@@ -13,8 +13,8 @@ namespace smlease::detail {
 
 /// Who is running on which cores, so that a task can have several to itself. Thread-safe.
 ///
-/// All wait in one line and only for those ahead of them, so holds neither deadlock nor starve. A core's thread keeps
-/// its hold from task to task, until it is interrupted.
+/// All wait in one line and only for those ahead of them, so locks neither deadlock nor starve. A core's thread keeps
+/// its lock from task to task, until it is interrupted.
 class Occupancy {
   struct Request {
     Request(CpuSet cores, bool alone) : cpus(std::move(cores)), exclusive(alone) {}
@@ -26,20 +26,20 @@ class Occupancy {
   };
 
  public:
-  /// Waits until no earlier hold is in the way. Holds that are not exclusive may overlap each other.
-  class Hold {
+  /// Waits until no earlier lock is in the way. Locks that are not exclusive may overlap each other.
+  class Lock {
    public:
-    Hold(Occupancy& occupancy, const CpuSet& cpus, bool exclusive);
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
-    ~Hold();
+    Lock(Occupancy& occupancy, const CpuSet& cpus, bool exclusive);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
 
    private:
     Occupancy& occupancy_;
     std::list<Request>::iterator request_;
   };
 
-  /// Before any hold. `interrupt` must make the core's thread renew its hold after the running task.
+  /// Before any lock. `interrupt` must make the core's thread renew its lock after the running task.
   void enrol(int cpu, std::function<void()> interrupt) { interrupts_[cpu] = std::move(interrupt); }
 
  private:

@@ -32,7 +32,7 @@ void Team::run(const std::function<void(const CpuSet&)>& body) {
   if (const auto error = await_cores()) std::rethrow_exception(error);
   start_thread("for a task on the whole lease", [&] {
     const Scope scope(*this);
-    setup_.activity.enter_thread(true);
+    setup_.activity.enter_thread(task()->extras->submitter);
     state_.emplace(setup_.site.pin, setup_.defaults);
     assemble();
     try {
@@ -42,21 +42,21 @@ void Team::run(const std::function<void(const CpuSet&)>& body) {
     }
     state_.reset();
   }).join();
-  setup_.activity.enter_thread(false);
-  hold_.reset();
+  setup_.activity.enter_thread();
+  core_lock_.reset();
   if (failure_) std::rethrow_exception(failure_);
 }
 
 void Team::let_go() {
   setup_.hand_over();  // First, as it may throw.
-  hold_.reset();
+  core_lock_.reset();
 }
 
 // The lease may change during the wait for the cores.
 bool Team::take_cores() {
-  for (CpuSet wanted = own_cores(setup_.flow); !wanted.empty(); hold_.reset()) {
+  for (CpuSet wanted = own_cores(setup_.flow); !wanted.empty(); core_lock_.reset()) {
     if (!wanted.contains(setup_.worker.index)) setup_.hand_over();
-    if (setup_.exclusive) hold_.emplace(setup_.site.occupancy, wanted, true);
+    if (setup_.exclusive) core_lock_.emplace(setup_.site.occupancy, wanted, true);
     if (const CpuSet held = std::exchange(wanted, own_cores(setup_.flow)); held != wanted) continue;
     if (std::exchange(cpus_, wanted) != wanted && state_) assemble();
     return true;

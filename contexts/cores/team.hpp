@@ -17,7 +17,7 @@ class Team final : public CoreRole {
  public:
   struct Setup {
     TaskFlow& flow;
-    const Worker& worker;  ///< The core that has taken the task. Its thread must have no hold.
+    const Worker& worker;  ///< The core that has taken the task. Its thread must have unlocked it.
     const CoreWorker::Site& site;
     const ThreadDefaults& defaults;
     Activity& activity;
@@ -39,7 +39,7 @@ class Team final : public CoreRole {
 
   const Setup setup_;
   CpuSet cpus_;
-  std::optional<Occupancy::Hold> hold_;
+  std::optional<Occupancy::Lock> core_lock_;
   std::optional<ThreadState> state_;  // Of the first thread, while that runs.
   std::mutex mutex_;
   std::exception_ptr failure_;

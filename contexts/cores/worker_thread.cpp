@@ -34,7 +34,7 @@ constexpr std::chrono::microseconds kBetweenLooksInRelief{100};
 CoreWorker::WorkerThread::WorkerThread(CoreWorker& worker, ThreadState& state)
     : CoreRole(worker.id_, activity_), worker_(worker), state_(state) {
   const std::scoped_lock lock(worker_.mutex_);
-  activity_.enter_thread(false);
+  activity_.enter_thread();
   worker_.activities_.push_back(&activity_);
 }
 
@@ -116,12 +116,12 @@ bool CoreWorker::WorkerThread::read_assignment() {
   do {
     if (lock) lock.unlock();
     // A task that wants the whole lease waits for this. One that asks later changes the version again.
-    hold_.reset();
+    core_lock_.reset();
     lock.lock();
     worker_.resumed_ended_.wait(lock, [this] { return !worker_.runs_unbound_task(); });
     version_ = worker_.version_;
     lock.unlock();
-    hold_.emplace(worker_.site_.occupancy, CpuSet::of({worker_.cpu_}), false);
+    core_lock_.emplace(worker_.site_.occupancy, CpuSet::of({worker_.cpu_}), false);
     lock.lock();
   } while (worker_.runs_unbound_task());
   assignment_ = worker_.assignment_;
@@ -233,7 +233,7 @@ inline bool CoreWorker::WorkerThread::run(const CoreBinding& binding, TaskRecord
     const auto at_hand = [](const Access& access) { return access.data->ready_on_host(access.mode); };
     if (!std::ranges::all_of(task.accesses(), at_hand) && !prepare_on_host(task)) return false;
     if (task.extras || binding.flow->monitor().active()) {
-      run_closely(binding, task);
+      run_slow(binding, task);
     } else {
       call_body(binding, task, binding.cpus);
     }
@@ -244,7 +244,7 @@ inline bool CoreWorker::WorkerThread::run(const CoreBinding& binding, TaskRecord
   return true;
 }
 
-void CoreWorker::WorkerThread::run_closely(const CoreBinding& binding, TaskRecord& task) {
+void CoreWorker::WorkerThread::run_slow(const CoreBinding& binding, TaskRecord& task) {
   TaskFlow& flow = *binding.flow;
   if (!task.needs_team()) {
     const Monitor::Scope scope(flow.monitor(), task, binding.worker, 1, !flow.scheduler().is_plain(task));
@@ -252,8 +252,8 @@ void CoreWorker::WorkerThread::run_closely(const CoreBinding& binding, TaskRecor
     return call_body(binding, task, binding.cpus);
   }
   state_.pause();
-  hold_.reset();
-  if (!relieved_) version_ = 0;  // So that it renews its hold afterwards.
+  core_lock_.reset();
+  if (!relieved_) version_ = 0;  // So that it locks its core again afterwards.
   Team({flow, binding.worker, worker_.site_, worker_.defaults_, activity_, [this] { hand_over(); }, !relieved_})
       .run([&](const CpuSet& cpus) {
         const Monitor::Scope scope(flow.monitor(), task, binding.worker, cpus.size(), false);
@@ -263,7 +263,7 @@ void CoreWorker::WorkerThread::run_closely(const CoreBinding& binding, TaskRecor
 
 void CoreWorker::WorkerThread::let_go() {
   hand_over();  // First, as it may throw.
-  hold_.reset();
+  core_lock_.reset();
   leave_resumed_core();
 }
 
@@ -289,7 +289,7 @@ bool CoreWorker::WorkerThread::resume_on(CoreWorker& host) {
   resumed_on_ = &host;
   resumed_flow_ = running;
   state_.confine(CpuSet::of({host.cpu_}));
-  if (!relieved_) hold_.emplace(worker_.site_.occupancy, CpuSet::of({host.cpu_}), false);
+  if (!relieved_) core_lock_.emplace(worker_.site_.occupancy, CpuSet::of({host.cpu_}), false);
   return true;
 }
 

@@ -40,7 +40,7 @@ class CoreWorker::WorkerThread final : public CoreRole {
   void sleep();
   void run_chain(Job job);
   [[nodiscard]] bool run(const CoreBinding& binding, TaskRecord& task, Outcome& outcome);
-  void run_closely(const CoreBinding& binding, TaskRecord& task);
+  void run_slow(const CoreBinding& binding, TaskRecord& task);
 
   // Leaving the core in the middle of one, and coming back.
   void let_go() override;
@@ -53,7 +53,7 @@ class CoreWorker::WorkerThread final : public CoreRole {
   CoreWorker& worker_;
   ThreadState& state_;
   Activity activity_;
-  std::optional<Occupancy::Hold> hold_;
+  std::optional<Occupancy::Lock> core_lock_;
   CoreWorker* resumed_on_ = nullptr;
   const TaskFlow* resumed_flow_ = nullptr;
   CoreAssignment assignment_;
@@ -63,7 +63,7 @@ class CoreWorker::WorkerThread final : public CoreRole {
   TaskBatch spent_;
   const std::intptr_t stack_base_ = reinterpret_cast<std::intptr_t>(__builtin_frame_address(0));
   const CoreBinding* binding_ = nullptr;  // Of the running task.
-  std::optional<NodeRef> relieved_;       // The blocked task, in `relieve`. The thread then takes no holds.
+  std::optional<NodeRef> relieved_;       // The blocked task, in `relieve`. The thread then locks no cores.
 };
 
 }  // namespace smlease::detail

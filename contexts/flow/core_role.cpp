@@ -26,10 +26,10 @@ void Activity::note(const std::optional<TaskStatus>& hindrance) {
   hindrance_ = hindrance;
 }
 
-void Activity::enter_thread(bool of_team) {
+void Activity::enter_thread(std::optional<std::thread::id> team_submitter) {
   const std::scoped_lock lock(lock_);
   thread_ = gettid();
-  of_team_ = of_team;
+  team_submitter_ = team_submitter;
 }
 
 void Activity::begin_inner(TaskRecord& inner) {
@@ -52,7 +52,7 @@ void Activity::locate(const Worker& core, std::vector<TaskStatus>& tasks) const 
   status.task = record->ref();
   status.worker = core;
   status.thread = thread_;
-  status.has_team = of_team_;
+  status.team_submitter = team_submitter_;
   tasks.push_back(status);
   for (TaskRecord* const outer : outer_ | std::views::reverse) {
     tasks.push_back({outer->ref(), TaskState::waiting, kWaitsInBody, core, {tasks.back().task}});

@@ -24,8 +24,8 @@ class Activity {
   void begin_inner(TaskRecord& inner);
   void end_inner();
 
-  /// From now on the calling thread runs the bodies.
-  void enter_thread(bool of_team);
+  /// From now on the calling thread runs the bodies. See `TaskStatus` for the argument.
+  void enter_thread(std::optional<std::thread::id> team_submitter = {});
 
   /// Until the next call, the task is not running but in that state. Empty says that it runs again.
   void note(const std::optional<TaskStatus>& hindrance);
@@ -37,7 +37,7 @@ class Activity {
   std::atomic<TaskRecord*> task_ = nullptr;
   mutable SpinLock lock_;
   int thread_ = 0;
-  bool of_team_ = false;
+  std::optional<std::thread::id> team_submitter_;
   std::optional<TaskStatus> hindrance_;
   std::vector<TaskRecord*> outer_;  // Each waits for the next, and the last for `task_`.
 };

@@ -121,8 +121,9 @@ inline bool Submitter::should_defer_edges(const TaskRecord& task, std::span<cons
 }
 
 inline void Submitter::validate(const Submission& submission) const {
-  const auto is_simple = [this](const Access& access) {
-    return access.data != nullptr && &access.data->memories() == &flow_.store() && is_plain(access.mode) &&
+  const Memories& own = flow_.store();
+  const auto is_simple = [&own](const Access& access) {
+    return access.data != nullptr && &access.data->memories() == &own && is_plain(access.mode) &&
            access.data->is_simple();
   };
   if (submission.options != nullptr || !std::ranges::all_of(submission.accesses, is_simple)) validate_slow(submission);
@@ -174,7 +175,19 @@ void Submitter::throttle() const {
   }
 }
 
-inline TaskRecord& Submitter::make_record(Shard& shard, const Submission& submission) {
+[[gnu::noinline]] void Submitter::apply(const TaskOptions& options, TaskRecord& task) {
+  task.priority = options.priority;
+  if (options.worker) task.need_extras().worker = options.worker;
+  if (options.whole_lease) {
+    task.need_extras().whole_lease = true;
+    task.extras->submitter = acting_thread();
+  }
+  if (options.on_done) task.need_extras().on_done = options.on_done;
+  for (const Task& earlier : options.after) task.need_extras().after.push_back(earlier.ref_);
+  if (!options.after.empty()) task.extras->followed = options.after;
+}
+
+[[gnu::always_inline]] inline TaskRecord& Submitter::make_record(Shard& shard, const Submission& submission) {
   if (closed_.load(std::memory_order_relaxed)) throw UsageError(fmt::format("context '{}' is closed", flow_.name()));
   shard.reserve_ref(flow_.arena());
   TaskRecord& task = flow_.arena().records().take(shard.records, [&shard](const TaskRecord& later) {
@@ -187,14 +200,7 @@ inline TaskRecord& Submitter::make_record(Shard& shard, const Submission& submis
   task.priority = 0;
   try {
     shard.retain(submission.codelet, task);
-    if (const TaskOptions* options = submission.options) {
-      task.priority = options->priority;
-      if (options->worker) task.need_extras().worker = options->worker;
-      if (options->whole_lease) task.need_extras().whole_lease = true;
-      if (options->on_done) task.need_extras().on_done = options->on_done;
-      for (const Task& earlier : options->after) task.need_extras().after.push_back(earlier.ref_);
-      if (!options->after.empty()) task.extras->followed = options->after;
-    }
+    if (submission.options != nullptr) apply(*submission.options, task);
     task.store(submission);
   } catch (...) {
     task.extras.reset();

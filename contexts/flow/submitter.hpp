@@ -57,6 +57,7 @@ class Submitter {
   [[nodiscard]] TaskRecord& make_record(Shard& shard, const Submission& submission);
   [[nodiscard]] bool should_defer_edges(const TaskRecord& task, std::span<const NodeRef> predecessors,
                                         std::size_t index);
+  static void apply(const TaskOptions& options, TaskRecord& task);
   void validate(const Submission& submission) const;
   void validate_slow(const Submission& submission) const;
   void throttle() const;

@@ -78,7 +78,7 @@ Outcome TaskFlow::fail(const TaskRecord& task) {
   return outcome;
 }
 
-void TaskFlow::report(TaskRecord& task, Outcome outcome) {
+void TaskFlow::report(TaskRecord& task, Outcome&& outcome) {
   if (task.extras) monitor_.finished(task);
   if (task.extras && task.extras->on_done) {
     try {
@@ -98,17 +98,20 @@ void TaskFlow::note(Outcome failure) {
 }
 
 template <class Released>
-void TaskFlow::complete(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released) {
-  task.release();
+void TaskFlow::complete(TaskRecord& task, Outcome&& outcome, TaskBatch& spent, Released released) {
+  Node* const commuting = task.release_to_next();
   if (outcome || task.extras) report(task, std::move(outcome));
   task.clear();
-  const bool watched = task.finish([&](Node& next) {
+  const auto pass_on = [&](Node& next) {
     if (&next.sink() == this) {
       released(static_cast<TaskRecord&>(next));
     } else {
       next.sink().ready(next);
     }
-  });
+  };
+  if (commuting != nullptr) [[unlikely]]
+    pass_on(*commuting);
+  const bool watched = task.finish(pass_on);
   if (watched) arena_->finishes().notify();
   arena_->records().give(spent, task);
 }
@@ -118,7 +121,7 @@ void TaskFlow::finish(TaskRecord& task, Outcome outcome, TaskBatch& spent) {
   ++finished_.back().value;
 }
 
-TaskRecord* TaskFlow::finish_on(WorkerId core, TaskRecord& task, Outcome outcome, TaskBatch& spent, bool keep_one) {
+TaskRecord* TaskFlow::finish_on(WorkerId core, TaskRecord& task, Outcome&& outcome, TaskBatch& spent, bool keep_one) {
   TaskRecord* kept = nullptr;
   complete(task, std::move(outcome), spent, [&](TaskRecord& next) {
     if (keep_one && kept == nullptr && scheduler_.is_plain(next) && !scheduler_.has_urgent()) {

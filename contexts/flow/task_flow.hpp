@@ -116,7 +116,7 @@ class TaskFlow final : public TaskOwner, public std::enable_shared_from_this<Tas
   void finish(TaskRecord& task, Outcome outcome, TaskBatch& spent);
 
   /// The same on a core. With `keep_one` it may return a successor, which that core must run next.
-  [[nodiscard]] TaskRecord* finish_on(WorkerId core, TaskRecord& task, Outcome outcome, TaskBatch& spent,
+  [[nodiscard]] TaskRecord* finish_on(WorkerId core, TaskRecord& task, Outcome&& outcome, TaskBatch& spent,
                                       bool keep_one);
 
   /// Wakes those who wait for the context if it has drained. Workers call it when they run out of its tasks.
@@ -148,8 +148,8 @@ class TaskFlow final : public TaskOwner, public std::enable_shared_from_this<Tas
     if (scheduler_.edits() != edits) reschedule({});
   }
   template <class Released>
-  void complete(TaskRecord& task, Outcome outcome, TaskBatch& spent, Released released);
-  void report(TaskRecord& task, Outcome outcome);
+  void complete(TaskRecord& task, Outcome&& outcome, TaskBatch& spent, Released released);
+  void report(TaskRecord& task, Outcome&& outcome);
   void note(Outcome failure);
   void discard(TaskRecord& task);
   void check_slow(const TaskRecord& task) const;

@@ -31,8 +31,8 @@ void WorkerBinding::pass_on(TaskRecord& task) const {
 
 bool prepare_on_host(TaskRecord& task) {
   Progress progress = Progress::copying;
-  const auto settled = [&] { return (progress = prepare(task, MemoryId::host)) != Progress::copying; };
-  if (!settled()) poll_until(kNever, settled);
+  const auto copies_ended = [&] { return (progress = prepare(task, MemoryId::host)) != Progress::copying; };
+  if (!copies_ended()) poll_until(kNever, copies_ended);
   if (progress == Progress::set_aside) return false;
   begin_writing(task, MemoryId::host);
   return true;

@@ -2,6 +2,7 @@
 
 #include <smlease/common/error.hpp>
 #include <smlease/contexts/runtime.hpp>
+#include <smlease/contexts/stalls/backlog_listing.hpp>
 #include <smlease/contexts/stalls/stall_inspector.hpp>
 
 #include <fmt/core.h>
@@ -339,7 +340,8 @@ WaitGraph Engine::wait_graph(Clock::duration patience) {
 
 Backlog Engine::backlog(const ContextState* context, std::size_t most) {
   const WaitGraph all = wait_graph(std::chrono::milliseconds(100));
-  return all.list(context != nullptr ? all.and_before(all.find({.sink = context->flow.get()})) : all.all(), most);
+  return list_backlog(all, context != nullptr ? all.and_before(all.find({.sink = context->flow.get()})) : all.all(),
+                      most);
 }
 
 }  // namespace smlease::detail

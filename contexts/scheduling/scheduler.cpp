@@ -107,13 +107,22 @@ TaskRecord* Scheduler::take_parked(const NodeRef& ref) {
   return task;
 }
 
+// The counts change only under the lock, and are hints to others. But a device's worker sleeps on finding that none
+// waits for it, so the step from zero is sequentially consistent.
 void Scheduler::count(const TaskRecord& task, int change) {
+  const auto add = [change](std::atomic<int>& tasks) {
+    tasks.store(tasks.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+  };
   for (std::size_t kind = 0; kind < kDeviceKinds; ++kind) {
     if ((task.kinds & bit(static_cast<DeviceKind>(kind))) == 0) continue;
-    waiting_[kind] += change;
-    if (task.priority > 0) urgent_[kind] += change;
+    if (waiting_[kind].load(std::memory_order_relaxed) == 0) {
+      waiting_[kind] = change;
+    } else {
+      add(waiting_[kind]);
+    }
+    if (task.priority > 0) add(urgent_[kind]);
   }
-  if (task.priority < 0 && (task.kinds & bit(DeviceKind::cpu)) != 0) deferred_ += change;
+  if (task.priority < 0 && (task.kinds & bit(DeviceKind::cpu)) != 0) add(deferred_);
   note_change();
 }
 
@@ -160,8 +169,10 @@ void Scheduler::ring_a_core() {
 // Where any core will do, one is woken, which passes the search on when it finds a task.
 void Scheduler::ring_all(bool every_core) {
   every_core = every_core || !policy_->treats_cores_alike();
-  for (const WorkerEntry& entry : entries_) {
-    if ((every_core || entry.worker.kind != DeviceKind::cpu) && wants(entry.worker.kind)) entry.bell->ring();
+  if (every_core || kinds_.load() != bit(DeviceKind::cpu)) {
+    for (const WorkerEntry& entry : entries_) {
+      if ((every_core || entry.worker.kind != DeviceKind::cpu) && wants(entry.worker.kind)) entry.bell->ring();
+    }
   }
   if (!every_core && wants(DeviceKind::cpu) && needs_waking()) ring_a_core();
 }
@@ -214,6 +225,7 @@ bool Scheduler::follows(TaskRecord& task, const Worker& worker) {
 }
 
 bool Scheduler::can_run(const TaskRecord& task) const {
+  if (!task.restricts_workers()) return (task.kinds & kinds_.load()) != 0;
   return std::ranges::any_of(entries_,
                              [&](const WorkerEntry& entry) { return task.runs_on(entry.worker, !owns_a_core_); });
 }

@@ -52,9 +52,9 @@ void BlockedBodies::look(const WaitGraph& graph, const Wait& wait, const WaitGra
   for (const std::size_t i : graph.all()) {
     const WaitGraph::Vertex& body = graph[i];
     if (body.status.state != TaskState::running || body.status.thread == 0) continue;
-    const bool whole_lease = body.status.has_team;
+    const bool whole_lease = body.status.team_submitter.has_value();
     const bool is_helper = ancestor == body.status.thread;
-    if (!whole_lease && !is_helper) continue;
+    if ((!whole_lease && !is_helper) || body.status.team_submitter == acting_thread()) continue;
 
     if (std::ranges::count(in_the_way, i) > 0) {
       // Only a whole-lease task has a thread of its own, whose descendants cannot be from an earlier task.

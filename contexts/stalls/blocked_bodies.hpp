@@ -14,7 +14,8 @@ namespace smlease::detail {
 ///
 /// The runtime does not see a body join a thread. It goes by two signs: the waiting thread was started by the body's,
 /// and the body's threads are asleep. A whole-lease task keeps all of its context's cores, so there one sign is enough
-/// once the runtime's patience has passed. Each wait has its own copy.
+/// once the runtime's patience has passed, unless the waiting thread is the one that submitted it. Each wait has its
+/// own copy.
 class BlockedBodies {
  public:
   BlockedBodies(std::deque<CoreWorker>& cores, std::chrono::duration<double> patience)

@@ -1,5 +1,7 @@
 #include <smlease/contexts/stalls/stall_inspector.hpp>
 
+#include <smlease/contexts/stalls/backlog_listing.hpp>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -130,7 +132,7 @@ void StallInspector::refuse_cycle(const WaitGraph& graph, const Wait& wait, cons
   }
   throw Deadlock(fmt::format("{} {} in task '{}' would never end, since that has to wait for this very task. {}",
                              wait.action, wait.subject, task->codelet->name,
-                             graph.list(in_the_way, Backlog::kUsualLength).to_string()));
+                             list_backlog(graph, in_the_way).to_string()));
 }
 
 void StallInspector::report_stall(const WaitGraph& graph, const Wait& wait, const WaitGraph::Indices& in_the_way) {
@@ -159,7 +161,7 @@ void StallInspector::report_stall(const WaitGraph& graph, const Wait& wait, cons
   said_ = true;
   if (causes != 0 && common_->last_said.exchange(causes) == causes) return;
   fmt::print(stderr, "smlease: {} {} is making no progress. {}\n", wait.action, wait.subject,
-             graph.list(in_the_way, Backlog::kUsualLength).to_string());
+             list_backlog(graph, in_the_way).to_string());
 }
 
 }  // namespace smlease::detail

@@ -33,6 +33,7 @@ class WaitGraph {
   void locate(std::span<const TaskStatus> tasks);
 
   [[nodiscard]] const Vertex& operator[](std::size_t index) const { return vertices_[index]; }
+  [[nodiscard]] std::size_t size() const { return vertices_.size(); }
   [[nodiscard]] Indices all() const;
   [[nodiscard]] Indices find(const Awaited& awaited) const;
 
@@ -45,9 +46,6 @@ class WaitGraph {
 
   /// Whether any task is moving, or ready to.
   [[nodiscard]] bool can_go_on() const;
-
-  /// Describes up to `most` of the tasks among `scope`, which must include what they wait for.
-  [[nodiscard]] Backlog list(const Indices& scope, std::size_t most) const;
 
  private:
   using Edge = std::pair<NodeRef, NodeRef>;

@@ -6,22 +6,25 @@
 
 namespace smlease::detail {
 
+[[gnu::noinline]] std::byte* TaskRecord::spill(const Submission& submission) {
+  const std::size_t alignment = submission.codelet->values.alignment;
+  const std::size_t access_bytes = submission.accesses.size_bytes();
+  access_count_ = kSpilled;
+  TaskExtras& more = need_extras();
+  std::size_t room = submission.value_bytes + alignment;
+  more.spilled.resize(access_bytes + room);
+  more.access_count = submission.accesses.size();
+  more.values = more.spilled.data() + access_bytes;
+  std::align(alignment, submission.value_bytes, more.values, room);
+  return more.spilled.data();
+}
+
 void TaskRecord::store(const Submission& submission) {
   const ValueType& type = submission.codelet->values;
-  const std::size_t access_bytes = submission.accesses.size_bytes();
-  std::byte* memory = storage_.data();
-  if (access_bytes + submission.value_bytes <= storage_.size() && type.alignment <= sizeof(Access)) {
-    access_count_ = static_cast<std::uint8_t>(submission.accesses.size());
-  } else {
-    access_count_ = kSpilled;
-    TaskExtras& more = need_extras();
-    std::size_t room = submission.value_bytes + type.alignment;
-    more.spilled.resize(access_bytes + room);
-    more.access_count = submission.accesses.size();
-    memory = more.spilled.data();
-    more.values = memory + access_bytes;
-    std::align(type.alignment, submission.value_bytes, more.values, room);
-  }
+  const bool fits =
+      submission.accesses.size_bytes() + submission.value_bytes <= storage_.size() && type.alignment <= sizeof(Access);
+  access_count_ = static_cast<std::uint8_t>(submission.accesses.size());
+  std::byte* memory = fits ? storage_.data() : spill(submission);
   for (const Access& access : submission.accesses) {
     std::construct_at(reinterpret_cast<Access*>(memory), access);
     memory += sizeof(Access);

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -33,7 +34,8 @@ struct TaskExtras {
   std::function<void(const std::exception_ptr&)> on_done;
   std::optional<Stamp> stamp;  ///< Of its submission, under a hypervisor.
   bool whole_lease = false;
-  bool on_loan = false;  ///< Its context has no core of its own, so its whole lease is one borrowed core.
+  std::thread::id submitter;  ///< Of a whole-lease task.
+  bool on_loan = false;       ///< Its context has no core of its own, so its whole lease is one borrowed core.
 };
 
 /// How often all of a context's tasks have been cancelled.
@@ -55,8 +57,11 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
 
   /// Gives up what it holds in order to run.
   void release() noexcept {
-    if (resources) resources.release(*this, accesses());
+    if (Node* const next = release_to_next()) next->sink().ready(*next);
   }
+
+  /// The same, but leaves it to the caller to run or route the commuting task that is next, if there is one.
+  [[nodiscard]] Node* release_to_next() noexcept { return resources ? resources.release(*this, accesses()) : nullptr; }
 
   /// Destroys the values and the extras.
   void clear() noexcept {
@@ -126,6 +131,8 @@ class alignas(2 * kCacheLine) TaskRecord : public Node {
  private:
   static constexpr std::uint8_t kSpilled = 0xFF;
 
+  /// Makes room on the heap for arguments that do not fit in the record.
+  [[nodiscard]] std::byte* spill(const Submission& submission);
   void clear_owned() noexcept;
 
   std::uint8_t access_count_ = 0;

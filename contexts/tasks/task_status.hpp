@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 namespace smlease::detail {
@@ -18,9 +19,10 @@ struct TaskStatus {
   TaskState state = TaskState::running;
   std::string_view cause{};  ///< A literal, which the worker's name follows if there is one.
   std::optional<Worker> worker{};
-  Awaited awaited{};      ///< By its body.
-  int thread = 0;         ///< The system's id of the one that runs its body on a core.
-  bool has_team = false;  ///< That thread was made for it, and it has all of its context's cores.
+  Awaited awaited{};  ///< By its body.
+  int thread = 0;     ///< The system's id of the one that runs its body on a core.
+  /// Only if that thread was made for it, and it has all of its context's cores: who submitted it.
+  std::optional<std::thread::id> team_submitter{};
 };
 
 /// Asks a polling thread for the tasks that only it may look at. Until then that costs it a load.

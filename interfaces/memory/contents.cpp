@@ -46,7 +46,8 @@ void Contents::prefetch(MemoryId memory) const {
   __builtin_prefetch(&invalid_);
   const auto lines = std::as_bytes(std::span(replicas_));
   for (std::size_t at = 0; at < lines.size(); at += kCacheLine) __builtin_prefetch(&lines[at]);
-  placement_.prefetch(memory);
+  __builtin_prefetch(&operand(memory));
+  __builtin_prefetch(layout().shape.data());
 }
 
 bool Contents::prepare(MemoryId memory, Mode mode) {

@@ -63,7 +63,7 @@ class Contents {
   void begin_writing(MemoryId memory, Mode mode);
 
   /// After `prepare`.
-  [[nodiscard]] Operand operand(MemoryId memory) const { return placement_.operand(memory); }
+  [[nodiscard]] const Operand& operand(MemoryId memory) const { return placement_.operand(memory); }
 
   /// How far the work that has failed had come.
   enum class Damage : std::uint8_t {

@@ -84,11 +84,6 @@ Placement::~Placement() {
 
 bool Placement::starts_with_contents() const { return has_home_ || std::ranges::none_of(layout_.pieces, lacks_home); }
 
-void Placement::prefetch(MemoryId memory) const {
-  __builtin_prefetch(&slot(memory));
-  __builtin_prefetch(layout_.shape.data());
-}
-
 void Placement::measure() {
   for (const Piece& piece : layout_.pieces) bytes_ = checked_bytes(1, bytes_ + geometry_.emplace_back(piece).bytes);
   device_bytes_ = layout_.device_format ? 0 : bytes_;
@@ -146,6 +141,8 @@ bool Placement::allocate(MemoryId memory) {
     release(memory);
     throw;
   }
+  const bool converted = memory != MemoryId::host && hub_ != MemoryId::host;
+  slot(memory).operand = {converted ? layout_.device_format->layout.shape : layout_.shape, buffers, converted};
   return slot(memory).placed = true;
 }
 
@@ -162,6 +159,7 @@ void Placement::release(MemoryId memory) noexcept {
     }
   }
   gone.buffers.clear();
+  gone.operand = {};
   gone.placed = false;
 }
 

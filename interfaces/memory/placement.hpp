@@ -52,11 +52,7 @@ class Placement {
   /// The room that a replica takes on a device.
   [[nodiscard]] std::size_t footprint(MemoryId memory) const { return lies_at_home(memory) ? 0 : device_bytes_; }
 
-  [[nodiscard]] Operand operand(MemoryId memory) const {
-    const bool converted = memory != MemoryId::host && hub_ != MemoryId::host;
-    return {converted ? layout_.device_format->layout.shape : layout_.shape, slot(memory).buffers, converted};
-  }
-  void prefetch(MemoryId memory) const;
+  [[nodiscard]] const Operand& operand(MemoryId memory) const { return slot(memory).operand; }
 
   /// Makes sure of the buffers. On a device, `allocate` must have come first.
   void place(MemoryId memory);
@@ -82,6 +78,7 @@ class Placement {
 
  private:
   struct Slot {
+    Operand operand;  // Of the buffers, once they are placed.
     std::vector<Buffer> buffers;
     bool placed = false;
     bool pinned_for = false;       // The host's memory has been offered to this device for pinning.

@@ -76,7 +76,7 @@ void Linker::merge(std::span<const Access> accesses) {
   merged_.erase(last + 1, merged_.end());
 }
 
-inline void Linker::record(const Access& access, const NodeRef& self) {
+[[gnu::always_inline]] inline void Linker::record(const Access& access, const NodeRef& self) {
   AccessOrder& order = access.data->order();
   const bool alone = writes(access.mode) && is_plain(access.mode);
   if (!alone || order.readers.empty()) depend_on(order.writer);
@@ -89,13 +89,15 @@ inline void Linker::record(const Access& access, const NodeRef& self) {
 }
 
 // A doubled edge is harmless, only slower, so long lists are not searched.
-inline void Linker::depend_on(const NodeRef& predecessor) {
+[[gnu::always_inline]] inline void Linker::depend_on(const NodeRef& predecessor) {
   constexpr std::size_t kSearched = 6;
-  bool known = predecessor.node == nullptr;
+  if (predecessor.node == nullptr) return;
   if (predecessors_.size() <= kSearched) {
-    for (const NodeRef& other : predecessors_) known |= other == predecessor;
+    for (const NodeRef& other : predecessors_) {
+      if (other == predecessor) return;
+    }
   }
-  if (!known) predecessors_.push_back(predecessor);
+  predecessors_.push_back(predecessor);
 }
 
 }  // namespace smlease::detail

@@ -19,8 +19,13 @@ PrivateCopies::PrivateCopies(Data& original, Mode mode)
     : original_(original), mode_(mode), idle_(original.store().memory_capacity()) {}
 
 Data& PrivateCopies::lend(MemoryId memory) {
+  const bool on_host = memory == MemoryId::host;
+  if (Data* const own = on_host ? last_used_[own_shard()].copy.exchange(nullptr) : nullptr) return *own;
   const std::scoped_lock lock(mutex_);
   std::vector<Data*>& idle = idle_[static_cast<std::size_t>(memory)];
+  for (std::size_t i = 0; on_host && idle.empty() && i < kShards; ++i) {
+    if (Data* const other = last_used_[i].copy.exchange(nullptr)) return *other;
+  }
   if (idle.empty()) return *all_.emplace_back(original_.make_private_copy(mode_));
   Data& copy = *idle.back();
   idle.pop_back();
@@ -29,9 +34,11 @@ Data& PrivateCopies::lend(MemoryId memory) {
 
 void PrivateCopies::take_back(Data& copy, MemoryId memory) noexcept {
   // A failed task's partial result makes the sum invalid, but need not fail the tasks that are yet to add to it.
-  if (mode_ == Mode::reduce && copy.invalid_regions().failure()) return;
+  if (mode_ == Mode::reduce && !copy.ready_on_host(Mode::read) && copy.invalid_regions().failure()) return;
+  Data* const spare = memory == MemoryId::host ? last_used_[own_shard()].copy.exchange(&copy) : &copy;
+  if (spare == nullptr) return;
   const std::scoped_lock lock(mutex_);
-  idle_[static_cast<std::size_t>(memory)].push_back(&copy);
+  idle_[static_cast<std::size_t>(memory)].push_back(spare);
 }
 
 void PrivateCopies::add_failure(const Outcome& failure) {
@@ -43,6 +50,7 @@ std::vector<std::unique_ptr<Data>> PrivateCopies::take_all() {
   const std::scoped_lock lock(mutex_);
   has_failure_ = false;
   for (auto& idle : idle_) idle.clear();
+  for (Slot& slot : last_used_) slot.copy = nullptr;
   return std::exchange(all_, {});
 }
 
@@ -70,8 +78,9 @@ std::vector<NodeRef> Exclusions::line(const Sharing& sharing) {
 }
 
 // The handles are handed on, since waking all who wait would be quadratic, and waking one could lose the turn.
-void Exclusions::give_up(const Contender& contender) {
-  std::vector<Node*> winners;
+Node* Exclusions::give_up(const Contender& contender) {
+  Node* first = nullptr;
+  std::vector<Node*> others;
   {
     const std::scoped_lock lock(mutex_);
     for (Sharing& sharing : commuted(contender)) {
@@ -79,11 +88,13 @@ void Exclusions::give_up(const Contender& contender) {
     }
     for (Sharing& sharing : commuted(contender)) {
       for (; sharing.holder == nullptr && !sharing.contenders.empty(); sharing.contenders.pop_front()) {
-        if (try_take(sharing.contenders.front(), true)) winners.push_back(sharing.contenders.front().node);
+        if (!try_take(sharing.contenders.front(), true)) continue;
+        (first == nullptr ? first : others.emplace_back()) = sharing.contenders.front().node;
       }
     }
   }
-  for (Node* const winner : winners) winner->sink().ready(*winner);
+  for (Node* const other : others) other->sink().ready(*other);
+  return first;
 }
 
 }  // namespace smlease::detail

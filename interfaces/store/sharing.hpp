@@ -1,7 +1,10 @@
 #pragma once
 
+#include <smlease/common/threading/shard.hpp>
 #include <smlease/interfaces/data.hpp>
 
+#include <array>
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -26,12 +29,18 @@ class PrivateCopies {
   [[nodiscard]] std::vector<std::unique_ptr<Data>> take_all();
 
  private:
+  /// Whoever exchanges a copy out of a slot has it to itself.
+  struct alignas(kCacheLine) Slot {
+    std::atomic<Data*> copy = nullptr;
+  };
+
   Data& original_;
   const Mode mode_;
   SpinLock mutex_;
   bool has_failure_ = false;
   std::vector<std::unique_ptr<Data>> all_;
   std::vector<std::vector<Data*>> idle_;  // By memory.
+  std::array<Slot, kShards> last_used_;   // Idle on the host too. A thread gets its own back, without the lock.
 };
 
 /// A task that needs exclusive use of the handles which it accesses with `commute`.
@@ -58,8 +67,9 @@ class Exclusions {
   /// If it fails and `queue` is set, the node's sink is given it again once the handles are its own.
   [[nodiscard]] bool take(const Contender& contender, bool queue);
 
-  /// Does nothing unless the contender has them.
-  void give_up(const Contender& contender);
+  /// Does nothing unless the contender has them. Of the tasks that get their handles by this, it returns one for the
+  /// caller to run or route, and passes the others to their sinks.
+  [[nodiscard]] Node* give_up(const Contender& contender);
 
   /// The task whose turn it is, and then those that have been set aside for it.
   [[nodiscard]] std::vector<NodeRef> line(const Sharing& sharing);

@@ -9,6 +9,12 @@ namespace {
 
 bool takes_private_copy(const Access& access) { return access.mode == Mode::scratch || access.mode == Mode::reduce; }
 
+// A task that commutes or reduces has its handle or private copy to itself by now, like one that reads and writes.
+bool needs_no_step(const Access& access, MemoryId memory) {
+  return memory == MemoryId::host && reads(access.mode) &&
+         access.data->ready_on_host(std::min(access.mode, Mode::read_write));
+}
+
 }  // namespace
 
 Progress TaskResources::advance(Node& task, std::span<Access> accesses, MemoryId memory, bool ahead) {
@@ -22,7 +28,7 @@ Progress TaskResources::advance(Node& task, std::span<Access> accesses, MemoryId
     begun_ = true;
     memory_ = static_cast<std::uint8_t>(memory);
     for (Access& access : accesses) {
-      access.data->prefetch(memory);
+      if (memory != MemoryId::host) access.data->prefetch(memory);
       if (takes_private_copy(access)) access.data = &access.data->sharing().private_copies(access.mode).lend(memory);
     }
   }
@@ -35,14 +41,15 @@ Progress TaskResources::advance(Node& task, std::span<Access> accesses, MemoryId
   }
 
   bool ready = true;
-  for (const Access& access : accesses) ready &= access.data->prepare(memory, access.mode);
+  for (const Access& access : accesses)
+    ready &= needs_no_step(access, memory) || access.data->prepare(memory, access.mode);
   return ready ? Progress::ready : Progress::copying;
 }
 
 void TaskResources::begin_writing(std::span<const Access> accesses, MemoryId memory) {
   writing_ = true;
   for (const Access& access : accesses) {
-    if (writes(access.mode)) access.data->begin_writing(memory, access.mode);
+    if (writes(access.mode) && !needs_no_step(access, memory)) access.data->begin_writing(memory, access.mode);
   }
 }
 
@@ -56,7 +63,7 @@ void TaskResources::fail(std::span<const Access> accesses, const Outcome& failur
   }
 }
 
-void TaskResources::release(Node& task, std::span<Access> accesses) noexcept {
+Node* TaskResources::release(Node& task, std::span<Access> accesses) noexcept {
   const TaskResources held = std::exchange(*this, {});
   const auto memory = static_cast<MemoryId>(held.memory_);
   Store& store = accesses.front().data->store();
@@ -70,7 +77,7 @@ void TaskResources::release(Node& task, std::span<Access> accesses) noexcept {
     Data& copy = *std::exchange(access.data, access.data->original());
     access.data->sharing().private_copies(access.mode).take_back(copy, memory);
   }
-  if (held.contends_) store.exclusions().give_up({&task, accesses});
+  return held.contends_ ? store.exclusions().give_up({&task, accesses}) : nullptr;
 }
 
 }  // namespace smlease::detail

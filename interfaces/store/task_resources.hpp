@@ -36,7 +36,9 @@ class TaskResources {
 
   /// Whether it holds anything, and so must be released.
   explicit operator bool() const { return begun_ || contends_; }
-  void release(Node& task, std::span<Access> accesses) noexcept;
+
+  /// Returns a commuting task whose turn has come by this, if any, which the caller must run or route.
+  [[nodiscard]] Node* release(Node& task, std::span<Access> accesses) noexcept;
 
  private:
   std::uint8_t memory_ = 0;

@@ -222,6 +222,17 @@ TEST_F(HelperThreads, ThatComputeKeepTheCoresToThemselves) {
   };
   context_.submit({.whole_lease = true}, [&] { std::jthread(compute).join(); });
   ASSERT_TRUE(eventually([&] { return begun.load(); }));
+  std::jthread(add_and_wait_).join();
+}
+
+TEST_F(HelperThreads, DoNotIncludeTheOneThatSubmittedTheBody) {
+  std::atomic<bool> begun = false;
+  context_.submit({.whole_lease = true}, [&] {
+    begun = true;
+    std::this_thread::sleep_for(10 * kMoment);
+    EXPECT_EQ(sum_, 0);
+  });
+  ASSERT_TRUE(eventually([&] { return begun.load(); }));
   add_and_wait_();
 }
 

@@ -20,6 +20,21 @@ double round_trip(const Request& request) {
   return time_round_trip(request, [&](std::uint64_t number) { runner.context.submit(kTally, number).wait(); });
 }
 
+long fibonacci(const sl::Context& context, int n) {
+  if (n < 2) return n;
+  long first = 0;
+  long second = 0;
+  const sl::Task other = context.submit([&] { first = fibonacci(context, n - 1); });
+  context.submit([&] { second = fibonacci(context, n - 2); }).wait();
+  other.wait();
+  return first + second;
+}
+
+double recursion(const Request& request) {
+  const Smlease runner(request);
+  return time_fibonacci(request, [&](int n) { return fibonacci(runner.context, n); });
+}
+
 double start_and_stop(const Request& request) {
   return median_of(request, [&] {
     const double microseconds = microseconds_for([&] { Smlease(request).context.submit(kTally, 1).wait(); });
@@ -40,6 +55,7 @@ Cases machine_cases() {
 
 int main(int argc, char** argv) {
   bench::Cases cases = bench::cpu_cases<bench::Smlease>();
+  cases.emplace("fibonacci", bench::recursion);
   cases.emplace("round_trip", bench::round_trip);
   cases.emplace("start_cpu", bench::start_and_stop);
   cases.merge(bench::device_cases<bench::OpenClCounters>("opencl"));

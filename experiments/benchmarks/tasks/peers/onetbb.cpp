@@ -53,7 +53,28 @@ class OneTbb final : public Runner {
   tbb::task_arena arena_;
 };
 
+long fibonacci(int n) {
+  if (n < 2) return n;
+  long first = 0;
+  long second = 0;
+  tbb::task_group group;
+  group.run([&] { first = fibonacci(n - 1); });
+  group.run([&] { second = fibonacci(n - 2); });
+  group.wait();
+  return first + second;
+}
+
+// The caller is one of the workers here, as it does nothing but wait otherwise.
+double recursion(const Request& request) {
+  tbb::task_arena arena(request.count);
+  return time_fibonacci(request, [&](int n) { return arena.execute([n] { return fibonacci(n); }); });
+}
+
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return bench::serve(argc, argv, bench::cpu_cases<bench::OneTbb>()); }
+int main(int argc, char** argv) {
+  bench::Cases cases = bench::cpu_cases<bench::OneTbb>();
+  cases.emplace("fibonacci", bench::recursion);
+  return bench::serve(argc, argv, cases);
+}

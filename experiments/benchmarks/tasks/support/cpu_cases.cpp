@@ -59,6 +59,15 @@ double time_graph(const Request& request, Runner& runner, Graph graph) {
   });
 }
 
+double time_fibonacci(const Request& request, const std::function<long(int)>& fibonacci) {
+  return median_of(request, [&] {
+    long result = 0;
+    const double microseconds = microseconds_for([&] { result = fibonacci(22); });
+    require(result == 17'711, "the Fibonacci number is wrong");
+    return microseconds / 1000;
+  });
+}
+
 double time_round_trip(const Request& request, const std::function<void(std::uint64_t)>& submit_and_wait) {
   const std::uint64_t count = request.scaled(2000);
   return median_of(request, [&] {

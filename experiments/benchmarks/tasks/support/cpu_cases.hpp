@@ -43,6 +43,9 @@ template <class SomeRunner>
 /// The microseconds that `submit_and_wait(number)` takes, which must have another thread call `tally(number)`.
 [[nodiscard]] double time_round_trip(const Request& request, const std::function<void(std::uint64_t)>& submit_and_wait);
 
+/// The milliseconds that `fibonacci(22)` takes, which must start a task for each of its two terms and wait for both.
+[[nodiscard]] double time_fibonacci(const Request& request, const std::function<long(int)>& fibonacci);
+
 void require_tally_up_to(std::uint64_t count);
 
 }  // namespace bench

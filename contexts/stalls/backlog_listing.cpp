@@ -1,5 +1,4 @@
-// The part of a wait graph that chooses the tasks which explain the rest, and puts them into words.
-#include <smlease/contexts/stalls/wait_graph.hpp>
+#include <smlease/contexts/stalls/backlog_listing.hpp>
 
 #include <fmt/core.h>
 
@@ -94,35 +93,35 @@ std::vector<Entry> find_roots(const WaitGraph& graph, const WaitGraph::Indices& 
 
 }  // namespace
 
-Backlog WaitGraph::list(const Indices& scope, std::size_t most) const {
+Backlog list_backlog(const WaitGraph& graph, const WaitGraph::Indices& scope, std::size_t most) {
   Backlog backlog;
-  std::vector<bool> open(vertices_.size());
+  std::vector<bool> open(graph.size());
   for (const std::size_t i : scope) {
     open[i] = true;
-    backlog.unfinished += vertices_[i].flow != nullptr ? 1 : 0;
+    backlog.unfinished += graph[i].flow != nullptr ? 1 : 0;
   }
 
-  std::vector<Entry> entries = find_roots(*this, scope, open);
+  std::vector<Entry> entries = find_roots(graph, scope, open);
   std::map<std::size_t, std::size_t> positions;  // By vertex. A turn has that of the task before it.
   for (std::size_t i = 0; i < entries.size() && backlog.tasks.size() < most; ++i) {
     const Entry entry = entries[i];
     std::optional<std::size_t> position = entry.waits_for;
-    if (vertices_[entry.index].flow != nullptr) {
-      const auto task = describe_entry(*this, entry);
+    if (graph[entry.index].flow != nullptr) {
+      const auto task = describe_entry(graph, entry);
       position = task ? std::optional(backlog.tasks.size()) : std::nullopt;
       if (task) backlog.tasks.push_back(*task);
     }
     if (position) positions[entry.index] = *position;
-    for (const std::size_t next : vertices_[entry.index].after) {
-      if (open[next]) entries.push_back({next, entry.index, &vertices_[next].status, position});
+    for (const std::size_t next : graph[entry.index].after) {
+      if (open[next]) entries.push_back({next, entry.index, &graph[next].status, position});
       open[next] = false;
     }
   }
 
   for (const auto& [index, position] : positions) {
     UnfinishedTask& task = backlog.tasks[position];
-    if (vertices_[index].flow == nullptr) continue;
-    for (const std::size_t awaited : vertices_[index].before) {
+    if (graph[index].flow == nullptr) continue;
+    for (const std::size_t awaited : graph[index].before) {
       if (task.state == TaskState::waiting && positions.contains(awaited)) task.waits_for = positions[awaited];
     }
     if (task.worker) task.cause += fmt::format(" {}", name_of(*task.worker));
