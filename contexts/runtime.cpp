@@ -17,7 +17,8 @@ HardwareOptions hardware_options(const RuntimeOptions& options) {
           .opencl_on_cuda_gpus = options.opencl_on_cuda_gpus,
           .green_budget = options.green_budget,
           .checking = options.checking,
-          .defer_opencl = !options.opencl && !options.opencl_on_cuda_gpus};
+          .defer_opencl = !options.opencl && !options.opencl_on_cuda_gpus,
+          .patience = options.patience};
 }
 
 RuntimeOptions with_own_models(RuntimeOptions options) {

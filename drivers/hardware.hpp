@@ -3,6 +3,7 @@
 #include <smlease/drivers/device.hpp>
 #include <smlease/drivers/machine.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -17,10 +18,11 @@ struct HardwareOptions {
   std::optional<int> cpus{};    ///< How many cores to use. By default, all within the affinity mask and the CPU quota.
   std::optional<int> gpus{};    ///< How many CUDA GPUs to use. By default, all.
   std::optional<int> opencl{};  ///< How many OpenCL devices to use. By default, all.
-  bool opencl_on_cuda_gpus = false;        ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
-  std::size_t green_budget = 384U << 20U;  ///< Bytes of each GPU's memory for green contexts made ahead.
-  bool checking = false;                   ///< Report marked kernels that break their contract instead of hanging.
-  bool defer_opencl = false;               ///< Leave loading the OpenCL drivers to `Hardware::open_opencl`.
+  bool opencl_on_cuda_gpus = false;          ///< OpenCL cannot be held to SMs, so such GPUs count only on request.
+  std::size_t green_budget = 384U << 20U;    ///< Bytes of each GPU's memory for green contexts made ahead.
+  bool checking = false;                     ///< Report marked kernels that break their contract instead of hanging.
+  bool defer_opencl = false;                 ///< Leave loading the OpenCL drivers to `Hardware::open_opencl`.
+  std::chrono::duration<double> patience{};  ///< Replaces that of `GpuOptions`, if it is longer.
 };
 
 /// A machine and the drivers that operate it.

@@ -155,8 +155,8 @@ std::vector<std::shared_ptr<CUstream_st>> DirectLauncher::close(bool waits) noex
     chain_->close();
     chain_->abandon();
   }
-  std::vector<std::shared_ptr<CUstream_st>> streams;
-  for (DirectChain::Place& place : places_) streams.push_back(std::move(place.stream));
+  std::vector<std::shared_ptr<CUstream_st>> streams(places_.size());
+  std::ranges::transform(places_, streams.begin(), &DirectChain::Place::stream);
   return streams;
 }
 

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <tuple>
 
 namespace smlease {
 namespace {
@@ -119,8 +118,7 @@ Gpu::Gpu(int ordinal, const GpuOptions& options) : ordinal_(ordinal) {
 
 Gpu::~Gpu() {
   if (state_->is_stuck) {  // Freeing anything would wait for the kernel, which only the end of the process ends.
-    std::ignore = state_.release();
-    std::ignore = new std::shared_ptr(primary_);
+    state_.release()->kept_context = primary_;
     return;
   }
   const ContextScope scope(context());

@@ -39,6 +39,7 @@ struct GpuState {
   std::vector<int> hardware_ids;       ///< By logical SM.
   bool has_fixed_ids = true;           ///< Under MPS an SM gets its `%smid` when the process starts to use it.
   std::atomic<bool> is_stuck = false;  ///< A kernel hangs and cannot be stopped, so nothing may wait for the device.
+  std::shared_ptr<CUctx_st> kept_context;  ///< Set when a stuck GPU is closed.
 };
 
 }  // namespace smlease::detail
