@@ -23,7 +23,7 @@ std::optional<int> ancestor_thread() {
 
 // A thread's `stat` starts with its id, its name in parentheses, and its state.
 bool is_family_asleep(int thread) {
-  const std::string name = "(" + own_thread_name(thread) + ")";
+  const std::string name = std::string("(").append(own_thread_name(thread)).append(")");
   std::error_code error;
   for (std::filesystem::directory_iterator next("/proc/self/task", error); !error && next != end(next);
        next.increment(error)) {
