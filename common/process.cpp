@@ -19,7 +19,7 @@ constexpr int kStatusOfSignals = 128;
 constexpr std::chrono::microseconds kShortestPause(20);
 constexpr std::chrono::microseconds kLongestPause(1000);
 
-std::vector<std::string> environment_with(const decltype(ProcessOptions::environment)& changes) {
+std::vector<std::string> environment_with(const Environment& changes) {
   std::vector<std::string> entries;
   for (char** inherited = environ; *inherited != nullptr; ++inherited) {
     const std::string_view entry = *inherited;

@@ -12,13 +12,15 @@
 
 namespace smlease {
 
+/// Changes to this process's environment. A variable without a value is removed.
+using Environment = std::map<std::string, std::optional<std::string>>;
+
 struct ProcessOptions {
   /// The program and its arguments. No shell reads them, and a name without a slash is looked for on this process's
   /// `PATH`.
   std::vector<std::string> arguments{};
 
-  /// Changes to this process's environment. A variable without a value is removed.
-  std::map<std::string, std::optional<std::string>> environment{};
+  Environment environment{};
 
   /// By the number that the child knows it by, a descriptor of this process. The child also has the standard streams
   /// that are not named here. None may be both a key and another key's value.

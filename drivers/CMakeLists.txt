@@ -6,7 +6,7 @@ target_sources(smlease PRIVATE hardware.cpp host_copy.cpp memory_pool.cpp scratc
                                cpu/parallel_libraries.cpp cpu/quota.cpp cpu/shared_library.cpp cpu/topology.cpp
                                opencl/program.cpp)
 target_sources(smlease PRIVATE tenants/core_shares.cpp tenants/gpu_catalog.cpp tenants/lease_choice.cpp tenants/mps.cpp
-                               tenants/programs.cpp tenants/runtime_tenant.cpp)
+                               tenants/process_tree.cpp tenants/programs.cpp tenants/runtime_tenant.cpp)
 target_link_libraries(smlease PRIVATE PkgConfig::hwloc ${CMAKE_DL_LIBS})
 
 # It needs only cuda.h, so the sanitized builds have it too, and test it against a fake driver.

@@ -8,17 +8,14 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <filesystem>
 #include <fstream>
 #include <set>
 #include <string>
 #include <system_error>
-#include <vector>
+#include <utility>
 
 namespace smlease::detail {
 namespace {
-
-namespace fs = std::filesystem;
 
 void hold_thread(pid_t thread, const CoreShare& share) {
   set_thread_affinity(share.cpus, thread);
@@ -26,18 +23,6 @@ void hold_thread(pid_t thread, const CoreShare& share) {
   if (share.has_loan && sched_setscheduler(thread, SCHED_IDLE, &no_priority) != 0) {
     throw ResourceError("cannot lower a borrower's priority: " + std::generic_category().message(errno));
   }
-}
-
-// The entries of a folder in /proc that are numbers. Processes and threads may end while it is read.
-std::vector<pid_t> ids_in(const fs::path& folder) {
-  std::vector<pid_t> ids;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (const auto id = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10)))
-      ids.push_back(id);
-  }
-  return ids;
 }
 
 std::optional<std::string> tenant_variable_of(pid_t process) {
@@ -50,34 +35,23 @@ std::optional<std::string> tenant_variable_of(pid_t process) {
 }
 
 // The environment finds the processes whose parents have ended, and descent those that have cleared their environment.
-std::set<pid_t> threads_of(const Tenant& tenant) {
-  const std::string id = tenant.id.to_string();
-  std::vector<pid_t> processes = ids_in("/proc");
-  std::erase_if(processes, [&](pid_t process) {
-    return tenant_variable_of(process).value_or(process == tenant.pid ? id : "") != id;
-  });
-  std::set<pid_t> threads;
-  for (std::size_t i = 0; i < processes.size(); ++i) {
-    for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", processes[i]))) {
-      threads.insert(thread);
-      std::ifstream children(fmt::format("/proc/{}/task/{}/children", processes[i], thread));
-      for (pid_t child = 0; children >> child;) {
-        if (!tenant_variable_of(child)) processes.push_back(child);
-      }
-    }
-  }
-  return threads;
+ProcessTree tree_of(const Tenant& tenant) {
+  return {
+      .is_root = [id = tenant.id.to_string(), first = tenant.pid](
+                     pid_t process) { return tenant_variable_of(process).value_or(process == first ? id : "") == id; },
+      .keeps_child = [](pid_t child) { return !tenant_variable_of(child); }};
 }
 
+}  // namespace
+
 // A thread that has not been moved yet may start another, so this goes round until it finds none in the wrong place.
-void move_program(const Tenant& tenant, const CoreShare& from, const CoreShare& to) {
+void move_threads(const ProcessTree& program, const CpuSet& from, const CoreShare& to) {
   std::set<pid_t> seen;
   for (bool moved_any = true; std::exchange(moved_any, false);) {
-    for (const pid_t thread : threads_of(tenant)) {
+    for (const pid_t thread : program.threads()) {
       if (!seen.insert(thread).second) continue;
       const CpuSet cpus = thread_affinity(thread);
-      const bool stays =
-          cpus == to.cpus || (cpus != from.cpus && to.cpus.contains(cpus));  // It may have pinned itself.
+      const bool stays = cpus == to.cpus || (cpus != from && to.cpus.contains(cpus));  // It may have pinned itself.
       try {
         hold_thread(thread, {stays ? cpus : to.cpus, to.has_loan});
       } catch (const ResourceError&) {
@@ -87,8 +61,6 @@ void move_program(const Tenant& tenant, const CoreShare& from, const CoreShare& 
     }
   }
 }
-
-}  // namespace
 
 CoreShare core_share(const Tenant& tenant, std::span<const Tenant> tenants) {
   CpuSet unheld = tenant.allowed_cpus;
@@ -111,7 +83,7 @@ void move_programs(std::span<const Tenant> before, std::span<const Tenant> after
     const CoreShare to = core_share(tenant, after);
     // Nobody has moved a borrower off the cores of a lender that has ended.
     const bool is_misplaced = from != to || !to.cpus.contains(thread_affinity(tenant.pid));
-    if (is_misplaced && !to.cpus.empty()) move_program(tenant, from, to);
+    if (is_misplaced && !to.cpus.empty()) move_threads(tree_of(tenant), from.cpus, to);
   }
 }
 

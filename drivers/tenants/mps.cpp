@@ -24,15 +24,17 @@ constexpr int kStartingByte = 1;
 constexpr int kKeeperByte = 2;
 
 // Says whether the control program has succeeded.
-bool control_mps(std::vector<std::string> options, std::string_view command) {
+bool control_mps(const std::filesystem::path& folder, std::vector<std::string> options, std::string_view command) {
   const FileDescriptor input(memfd_create("command", MFD_CLOEXEC));
   const FileDescriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
   if (pwrite(input.get(), command.data(), command.size(), 0) < 0)
     throw std::system_error(errno, std::generic_category());
   options.insert(options.begin(), "nvidia-cuda-mps-control");
   // The daemon serves every GPU, so that its clients number them as they would without it.
+  Environment environment = mps_environment(folder);
+  environment["CUDA_VISIBLE_DEVICES"] = std::nullopt;
   return run_process({.arguments = std::move(options),
-                      .environment = {{"CUDA_VISIBLE_DEVICES", std::nullopt}},
+                      .environment = std::move(environment),
                       .descriptors = {{STDIN_FILENO, input.get()},
                                       {STDOUT_FILENO, nowhere.get()},
                                       {STDERR_FILENO, nowhere.get()}},
@@ -47,7 +49,7 @@ void await_lock(const LockFile& file, LockFile::Mode mode, int byte) {
 }
 
 // The keeper is no child of the program's, and keeps none of its pipes or locks open.
-void start_keeper(const LockFile& file) {
+void start_keeper(const std::filesystem::path& folder, const LockFile& file) {
   const pid_t child = fork();
   if (child < 0)
     throw std::system_error(errno, std::generic_category(), "cannot start a process to end the MPS daemon");
@@ -58,7 +60,7 @@ void start_keeper(const LockFile& file) {
     close_range(kept + 1, ~0U, 0);
     try {
       file.lock(LockFile::Mode::exclusive, kClientsByte);
-      control_mps({}, "quit\n");
+      control_mps(folder, {}, "quit\n");
     } catch (const std::exception&) {
       // Nobody is left to tell. The next client finds the daemon running, and gives it a new keeper.
     }
@@ -68,21 +70,24 @@ void start_keeper(const LockFile& file) {
 
 }  // namespace
 
-LockFile join_mps(const std::filesystem::path& folder, bool low_priority) {
+Environment mps_environment(const std::filesystem::path& folder, bool low_priority) {
+  Environment environment{{"CUDA_MPS_PIPE_DIRECTORY", folder}, {"CUDA_MPS_LOG_DIRECTORY", folder}};
+  if (low_priority) environment["CUDA_MPS_CLIENT_PRIORITY"] = "1";
+  return environment;
+}
+
+LockFile join_mps(const std::filesystem::path& folder) {
   std::filesystem::create_directory(folder);
-  setenv("CUDA_MPS_PIPE_DIRECTORY", folder.c_str(), 1);
-  setenv("CUDA_MPS_LOG_DIRECTORY", folder.c_str(), 1);
   LockFile client(folder / "lock");
   await_lock(client, LockFile::Mode::shared, kClientsByte);
 
   const LockFile starting = client.reopen();
   await_lock(starting, LockFile::Mode::exclusive, kStartingByte);
-  if (!control_mps({}, "get_server_list\n") && !control_mps({"-d"}, "")) {
+  if (!control_mps(folder, {}, "get_server_list\n") && !control_mps(folder, {"-d"}, "")) {
     throw ResourceError(fmt::format("the MPS daemon did not start; see {}", (folder / "control.log").string()));
   }
   if (const LockFile keeper = client.reopen(); keeper.try_lock(LockFile::Mode::exclusive, kKeeperByte))
-    start_keeper(keeper);
-  if (low_priority) setenv("CUDA_MPS_CLIENT_PRIORITY", "1", 0);
+    start_keeper(folder, keeper);
   return client;
 }
 

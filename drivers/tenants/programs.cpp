@@ -98,6 +98,13 @@ void await_members(const Domain& domain, const Tenant& tenant, std::uint64_t gen
   }
 }
 
+// A priority that the user has set stays.
+void become_mps_client(const std::filesystem::path& folder, bool low_priority) {
+  join_mps(folder).keep_across_exec();
+  const bool lowers = low_priority && std::getenv("CUDA_MPS_CLIENT_PRIORITY") == nullptr;
+  for (const auto& [name, value] : mps_environment(folder, lowers)) setenv(name.c_str(), value.value().c_str(), 1);
+}
+
 }  // namespace
 
 void exec_program(const ProgramOptions& options, const std::vector<std::string>& command) {
@@ -124,7 +131,7 @@ void exec_program(const ProgramOptions& options, const std::vector<std::string>&
   });
 
   // The daemon is started first, so that it inherits nothing of this tenant's.
-  if (options.mps) join_mps(domain.folder() / "mps", options.borrows && !options.lends).keep_across_exec();
+  if (options.mps) become_mps_client(domain.folder() / "mps", options.borrows && !options.lends);
   tenants.push_back(tenant);
   move_programs(std::span(tenants).first(tenants.size() - 1), tenants);
   // Another `exec` may move this process meanwhile, which must not be undone.

@@ -95,12 +95,14 @@ const Catalog::Entries<WorkloadType>& program_types() {
         .help = "any program, in a process of its own",
         .parameters = {words("run", "the program and its arguments, as a list"),
                        words("progress", "a regular expression for each unit of work in its output"), timeout},
-        .devices = {.cpu = true}};
+        .devices = {.cpu = true, .cuda = true},
+        .library = true};
     const WorkloadType python{.name = "python",
                               .help = "a function, in a process of its own; other keys are its parameters",
                               .parameters = {words("call", "FILE.py:FUNCTION, which returns what serves a request"),
                                              words("python", "the interpreter"), timeout},
-                              .devices = {.cpu = true}};
+                              .devices = {.cpu = true, .cuda = true},
+                              .library = true};
     return Catalog::Entries<WorkloadType>{std::make_shared<const WorkloadType>(command),
                                           std::make_shared<const WorkloadType>(python)};
   }();

@@ -11,12 +11,15 @@
 #include <array>
 #include <cmath>
 #include <set>
+#include <span>
 #include <utility>
 
 namespace smlease::experiments {
 namespace {
 
-constexpr std::array kSharingNames{"shared", "priority", "green", "fixed", "elastic"};
+constexpr std::array kSharingNames{"shared",  "priority",   "green", "fixed",
+                                   "elastic", "time_slice", "mps",   "mps_priority"};
+constexpr std::size_t kDefaultModes = 5;
 constexpr std::string_view kNeedsElastic = "a hypervisor works only in the sharing mode 'elastic'";
 constexpr double kLeastSeconds = 1e-3;
 constexpr double kDefaultSeconds = 2;
@@ -29,7 +32,7 @@ constexpr std::size_t kMostExpandedValues = 10'000'000;
 
 void expect_scenario_keys(const Node& document) {
   document.expect_keys({"format", "name", "seconds", "requests", "warmup", "repeats", "seed", "cpus", "sharing",
-                        "tenants", "hypervisor", "sweep"});
+                        "tenants", "hypervisor", "mps", "sweep"});
 }
 
 /// By default long enough for every trace.
@@ -128,6 +131,7 @@ Trial read_trial(Node document, const Node& entry, std::size_t trials, TenantRea
 
   if (const Node* seed = document.find("seed")) trial.seed = seed->as_count(0, 0x1p53 - 1);
   trial.cpus = read_quantity(document.find("cpus"));
+  if (const Node* mps = document.find("mps")) trial.mps = mps->as_flag();
   std::set<std::string> names;
   for (const Node& tenant : document.require("tenants").items()) {
     trial.tenants.push_back(reader.read(tenant));
@@ -152,8 +156,10 @@ Trial read_trial(Node document, const Node& entry, std::size_t trials, TenantRea
 std::vector<Node> sharing_entries(const Node& document) {
   if (const Node* sharing = document.find("sharing")) return sharing->items();
   std::vector<Node> all;
-  all.reserve(kSharingNames.size());
-  for (const char* name : kSharingNames) all.push_back({Node::Kind::scalar, "sharing", name, document.place});
+  all.reserve(kDefaultModes);
+  for (const char* name : std::span(kSharingNames).first(kDefaultModes)) {
+    all.push_back({Node::Kind::scalar, "sharing", name, document.place});
+  }
   return all;
 }
 

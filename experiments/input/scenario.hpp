@@ -20,7 +20,12 @@ namespace smlease::experiments {
 
 inline constexpr double kMostSeconds = 86'400;  ///< Of a run.
 
-enum class Sharing : std::uint8_t { shared, priority, green, fixed, elastic };
+enum class Sharing : std::uint8_t { shared, priority, green, fixed, elastic, time_slice, mps, mps_priority };
+
+/// Whether each tenant is held to its lease. In the other modes all have the whole machine.
+[[nodiscard]] constexpr bool has_leases(Sharing sharing) {
+  return sharing >= Sharing::green && sharing <= Sharing::elastic;
+}
 
 [[nodiscard]] std::string_view to_string(Sharing sharing);
 
@@ -46,6 +51,7 @@ struct LeaseSettings {
   Limits cpu_limits{};  ///< For a hypervisor, as are the next two.
   Limits sm_limits{};
   double weight = 1;
+  std::optional<int> mps_percent{};  ///< Of the GPU's threads, in the modes `mps` and `mps_priority`.
 };
 
 struct Arrivals {
@@ -112,6 +118,7 @@ struct Trial {
   Quantity cpus{};  ///< The cores that tenants may use.
   std::vector<Tenant> tenants{};
   Chosen<HypervisorType> hypervisor{};  ///< Only in the mode `elastic`.
+  bool mps = false;                     ///< Programs with leases run side by side, and not in turns.
 };
 
 /// One combination of the swept values.

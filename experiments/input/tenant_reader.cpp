@@ -34,7 +34,7 @@ Limits read_limits(const Node& lease, const std::string& units) {
 
 LeaseSettings read_lease(const Node& node) {
   node.expect_keys({"cpus", "sms", "gpu", "opencl", "lends", "borrows", "borrow_priority", "linger_us", "tolerance_us",
-                    "min_cpus", "max_cpus", "min_sms", "max_sms", "weight"});
+                    "min_cpus", "max_cpus", "min_sms", "max_sms", "weight", "mps_percent"});
   LeaseSettings lease{.cpus = read_quantity(node.find("cpus")), .sms = read_quantity(node.find("sms"))};
   if (const Node* gpu = node.find("gpu")) lease.gpu = static_cast<int>(gpu->as_count(0, kMostUnits));
   if (const Node* opencl = node.find("opencl")) lease.opencl = static_cast<int>(opencl->as_count(0, kMostUnits));
@@ -48,6 +48,7 @@ LeaseSettings read_lease(const Node& node) {
   lease.cpu_limits = read_limits(node, "cpus");
   lease.sm_limits = read_limits(node, "sms");
   if (const Node* weight = node.find("weight")) lease.weight = weight->as_number(1e-6, 1e6);
+  if (const Node* percent = node.find("mps_percent")) lease.mps_percent = static_cast<int>(percent->as_count(1, 100));
   return lease;
 }
 

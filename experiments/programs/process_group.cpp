@@ -1,9 +1,8 @@
 #include <smlease/experiments/programs/process_group.hpp>
 
-#include <smlease/common/error.hpp>
-#include <smlease/common/text.hpp>
 #include <smlease/common/threading/start_thread.hpp>
 #include <smlease/drivers/cpu/affinity.hpp>
+#include <smlease/drivers/tenants/core_shares.hpp>
 
 #include <fmt/format.h>
 #include <sys/socket.h>
@@ -11,11 +10,8 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <filesystem>
-#include <fstream>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 namespace smlease::experiments {
 namespace {
@@ -26,48 +22,10 @@ constexpr const char* kWatchdog =
 // Looking through /proc takes longer than a loan should take to call back.
 constexpr auto kLookAgainAfter = std::chrono::milliseconds(100);
 
-/// The processes or threads that a folder of /proc lists.
-std::vector<pid_t> ids_in(const std::string& folder) {
-  std::vector<pid_t> ids;
-  std::error_code ended;
-  for (std::filesystem::directory_iterator entry(folder, ended), end; entry != end; entry.increment(ended)) {
-    if (const auto id = text::to_number(entry->path().filename().native())) ids.push_back(static_cast<pid_t>(*id));
-  }
-  return ids;
-}
-
 /// The processes of a session, and their descendants that have left it.
-std::set<pid_t> members_of(pid_t session) {
-  std::vector<pid_t> found = ids_in("/proc");
-  std::erase_if(found, [&](pid_t process) { return getsid(process) != session; });
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", found[i]))) {
-      std::ifstream children(fmt::format("/proc/{}/task/{}/children", found[i], thread));
-      for (pid_t child = 0; children >> child;) {
-        if (getsid(child) != session) found.push_back(child);
-      }
-    }
-  }
-  return {found.begin(), found.end()};
-}
-
-/// A thread that starts meanwhile may have taken the old cores from its parent, so it looks until it finds no new one.
-void keep_session_on(const CpuSet& cpus, pid_t session) {
-  constexpr int kMostPasses = 8;
-  std::set<pid_t> moved;
-  for (int pass = 0; pass < kMostPasses; ++pass) {
-    const std::size_t before = moved.size();
-    for (const pid_t process : members_of(session)) {
-      for (const pid_t thread : ids_in(fmt::format("/proc/{}/task", process))) {
-        try {
-          if (moved.insert(thread).second) detail::set_thread_affinity(cpus, thread);
-        } catch (const ResourceError&) {
-          // It has ended.
-        }
-      }
-    }
-    if (moved.size() == before) return;
-  }
+detail::ProcessTree session_tree(pid_t session) {
+  return {.is_root = [session](pid_t process) { return getsid(process) == session; },
+          .keeps_child = [](pid_t /*child*/) { return true; }};
 }
 
 }  // namespace
@@ -124,7 +82,9 @@ bool ProcessGroup::has_cores() const {
 
 void ProcessGroup::enforce() {
   if (id_ == 0) return;
-  if (!allowed_.empty() && allowed_ != pinned_) keep_session_on(pinned_ = allowed_, id_);
+  if (!allowed_.empty() && allowed_ != pinned_) {
+    detail::move_threads(session_tree(id_), std::exchange(pinned_, allowed_), {allowed_});
+  }
   if (std::exchange(stopped_, allowed_.empty()) == allowed_.empty()) return;
   signal(stopped_ ? SIGSTOP : SIGCONT);
   if (stopped_ && std::chrono::steady_clock::now() - looked_ > kLookAgainAfter) {
@@ -135,7 +95,7 @@ void ProcessGroup::enforce() {
 
 void ProcessGroup::find_groups() {
   std::set<pid_t> groups{id_};
-  for (const pid_t process : members_of(id_)) {
+  for (const pid_t process : session_tree(id_).processes()) {
     if (const pid_t group = getpgid(process); group > 1) groups.insert(group);
   }
   // One whose parent has ended is no longer a descendant.

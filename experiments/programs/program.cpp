@@ -9,15 +9,30 @@
 #include <chrono>
 #include <cmath>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 namespace smlease::experiments {
 
 Program::Program(Options options) : options_(std::move(options)), log_(options_.defaults.log_folder, options_.tenant) {}
 
-void Program::prepare(const CpuSet& most) {
-  if (most.size() != most_.size()) group_.end();
+void Program::prepare(const CpuSet& most, const std::optional<GpuTerms>& gpu) {
+  if (most.size() != most_.size() || gpu != gpu_) {
+    end();
+    grant_ = options_.gpus.grant(options_.tenant, gpu);
+  }
   most_ = most;
+  gpu_ = gpu;
+}
+
+// Killing an MPS client while its kernels run can harm the others, and one that sets its own pace always has some.
+void Program::end() {
+  constexpr auto kQueuedWork = std::chrono::milliseconds(500);
+  if (gpu_ && gpu_->mps != GpuTerms::Mps::off && group_.running() && !options_.settings.progress.empty()) {
+    group_.confine({});
+    std::this_thread::sleep_for(kQueuedWork);
+  }
+  group_.end();
 }
 
 bool Program::finish_oldest(double seconds) {
@@ -38,7 +53,7 @@ void Program::start(ProcessOptions process) try {
   const detail::FileDescriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   process.descriptors[STDIN_FILENO] = nothing.get();
   process.folder = options_.settings.folder;
-  process.environment["CUDA_VISIBLE_DEVICES"] = "";
+  process.environment.insert(grant_.environment.begin(), grant_.environment.end());
   group_.start(std::move(process), most_);
 } catch (const std::system_error& error) {
   fail(error.what());

@@ -1,6 +1,7 @@
 // Tenants that run in processes of their own.
 #pragma once
 
+#include <smlease/experiments/programs/gpu_access.hpp>
 #include <smlease/experiments/programs/output_log.hpp>
 #include <smlease/experiments/programs/process_group.hpp>
 #include <smlease/experiments/programs/program_settings.hpp>
@@ -22,16 +23,17 @@ class Program {
     std::string tenant;
     ProgramSettings settings;
     ProgramDefaults defaults;
+    GpuAccess& gpus;
     const std::atomic<bool>& interrupted;  ///< Makes waits throw.
   };
 
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
-  virtual ~Program() = default;
+  virtual ~Program() { end(); }
 
   /// Before a run, with the most cores that it can get there. Thread pools take their size from the cores that a
-  /// process starts on, so one that started on another number is ended.
-  void prepare(const CpuSet& most);
+  /// process starts on, so one that started on another number is ended, as is one that started on other terms.
+  void prepare(const CpuSet& most, const std::optional<GpuTerms>& gpu);
 
   /// With no cores it is stopped.
   void confine(const CpuSet& cpus) { group_.confine(cpus); }
@@ -54,7 +56,7 @@ class Program {
   /// What a request that times out has failed to do.
   [[nodiscard]] virtual std::string awaited() const = 0;
 
-  /// Gives it the scenario's folder, no input and no GPU.
+  /// Gives it the scenario's folder, no input, and its GPU if it has one.
   void start(ProcessOptions process);
 
   [[noreturn]] void fail(std::string_view cause) const;
@@ -64,8 +66,12 @@ class Program {
   [[nodiscard]] ProcessGroup& group() { return group_; }
 
  private:
+  void end();
+
   Options options_;
   OutputLog log_;
+  std::optional<GpuTerms> gpu_;
+  GpuAccess::Grant grant_;
   ProcessGroup group_;
   CpuSet most_;
   double waited_ = 0;  ///< For the oldest request, while it had cores.

@@ -2,6 +2,7 @@
 
 #include <smlease/contexts/hypervisors/lay_out.hpp>
 #include <smlease/experiments/run/allotment.hpp>
+#include <smlease/experiments/run/program_placement.hpp>
 
 #include <fmt/core.h>
 
@@ -45,9 +46,13 @@ class Placer {
   Placer(const Trial& trial, const Machine& machine) : trial_(trial), machine_(machine) {
     const bool elastic = trial.sharing == Sharing::elastic;
     for (const Tenant& tenant : trial.tenants) {
-      result_.tenants.push_back({.devices = choose_devices(tenant, machine),
-                                 .lends = elastic && tenant.lease.lends,
-                                 .borrows = elastic && tenant.lease.borrows});
+      Placement& placement = result_.tenants.emplace_back(Placement{.devices = choose_devices(tenant, machine),
+                                                                    .lends = elastic && tenant.lease.lends,
+                                                                    .borrows = elastic && tenant.lease.borrows});
+      if (!tenant.program || !placement.devices.cuda) continue;
+      placement.program_gpu = GpuTerms{.gpu = tenant.lease.gpu};
+      // Moving a process between cores takes longer than handing over the GPU.
+      placement.trades_cores = tenant.lease.cpus.kind != Quantity::Kind::unstated;
     }
   }
 
@@ -56,41 +61,31 @@ class Placer {
     place_cpus();
     for (int gpu = 0; std::cmp_less(gpu, machine_.gpus.size()); ++gpu) place_sms(gpu);
     if (trial_.hypervisor.type && !result_.not_run) check_minima();
-    if (const auto reason = why_programs_cannot_run()) result_.not_run = reason;
+    set_gpu_terms(trial_, machine_, result_);
+    if (const auto reason = why_programs_cannot_run(trial_, result_)) result_.not_run = reason;
     const bool gpu_used = std::ranges::any_of(result_.tenants, [](const Placement& p) { return p.devices.cuda; });
-    if (!gpu_used && (trial_.sharing == Sharing::priority || trial_.sharing == Sharing::green)) {
+    const Sharing mode = trial_.sharing;
+    if (!gpu_used && mode != Sharing::shared && mode != Sharing::fixed && mode != Sharing::elastic) {
       result_.not_run = machine_.gpus.empty() ? "it needs a CUDA GPU" : "no tenant uses the GPU";
     }
     return std::move(result_);
   }
 
  private:
-  [[nodiscard]] bool partitioned() const { return trial_.sharing >= Sharing::green; }
-
-  [[nodiscard]] std::optional<std::string> why_programs_cannot_run() const {
-    for (std::size_t i = 0; i < trial_.tenants.size(); ++i) {
-      if (!trial_.tenants[i].program) continue;
-      if (trial_.hypervisor.type) return "a hypervisor does not see the work of a tenant in a process of its own";
-      const Placement& own = result_.tenants[i];
-      for (std::size_t j = 0; j < trial_.tenants.size(); ++j) {
-        const Placement& other = result_.tenants[j];
-        const bool loan = (own.lends && other.borrows && other.computes_on_cores()) ||
-                          (own.borrows && other.lends && !other.cpus.empty());
-        if (loan && !trial_.tenants[j].program)
-          return "tenants in processes of their own lend cores only to each other";
-      }
-    }
-    return std::nullopt;
-  }
+  [[nodiscard]] bool partitioned() const { return has_leases(trial_.sharing); }
 
   /// Lets those among `members` go without who can live on what another of them lends.
-  void count_on_loans(const std::vector<std::size_t>& members, std::vector<UnitRequest>& requests) const {
+  void count_on_loans(const std::vector<std::size_t>& members, std::vector<UnitRequest>& requests,
+                      DeviceKind kind) const {
+    const auto trades = [&](std::size_t i) {
+      return kind != DeviceKind::cpu || result_.tenants[members[i]].trades_cores;
+    };
     for (std::size_t i = 0; i < members.size(); ++i) {
       for (std::size_t j = 0; j < members.size(); ++j) {
         const Quantity& owned = requests[j].quantity;
         const bool has_some = owned.kind == Quantity::Kind::rest || owned.value > 0 || requests[j].least > 0;
-        const bool lender = j != i && result_.tenants[members[j]].lends && has_some;
-        if (lender && result_.tenants[members[i]].borrows) requests[i].least = 0;
+        const bool lender = j != i && result_.tenants[members[j]].lends && trades(j) && has_some;
+        if (lender && result_.tenants[members[i]].borrows && trades(i)) requests[i].least = 0;
       }
     }
   }
@@ -112,9 +107,10 @@ class Placer {
       Quantity quantity = trial_.tenants[i].lease.cpus;
       if (!result_.tenants[i].computes_on_cores() && quantity.kind == Quantity::Kind::unstated)
         quantity.kind = Quantity::Kind::count;
-      requests.push_back({.quantity = quantity, .least = devices == Devices{.cpu = true} ? 1 : 0});
+      const bool needs_one = devices == Devices{.cpu = true} || trial_.tenants[i].program;
+      requests.push_back({.quantity = quantity, .least = needs_one ? 1 : 0});
     }
-    count_on_loans(members, requests);
+    count_on_loans(members, requests, DeviceKind::cpu);
     for (const std::size_t i : members) {
       if (result_.tenants[i].opencl_uses_cores) requests[i].least = 1;  // It cannot use a loan.
     }
@@ -153,7 +149,10 @@ class Placer {
     sizes.push_back({.size = gpu.sm_count - std::reduce(counts.begin(), counts.end())});
     Units group_starts;
     for (const SmSet& group : gpu.groups) group_starts.insert(group.front());
-    const auto cuts = trial_.sharing == Sharing::green ? detail::Cuts::between_groups : detail::Cuts::anywhere;
+    const bool programs =
+        std::ranges::any_of(members, [&](std::size_t i) { return trial_.tenants[i].program != nullptr; });
+    const auto cuts =
+        trial_.sharing == Sharing::green || programs ? detail::Cuts::between_groups : detail::Cuts::anywhere;
     return detail::lay_out(Units::range(0, gpu.sm_count), sizes, group_starts, cuts);
   }
 
@@ -170,7 +169,7 @@ class Placer {
     for (const std::size_t i : members) {
       requests.push_back({trial_.tenants[i].lease.sms, needs_group(i) ? device.groups.front().size() : 1});
     }
-    count_on_loans(members, requests);
+    count_on_loans(members, requests, DeviceKind::cuda);
     const Allotment allotment = allot(requests, device.sm_count, "SMs");
     const auto ranges = ranges_on(device, members, allotment.given);
     if (partitioned() && (allotment.too_few || !ranges)) {

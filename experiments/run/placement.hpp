@@ -2,6 +2,7 @@
 
 #include <smlease/drivers/machine.hpp>
 #include <smlease/experiments/input/scenario.hpp>
+#include <smlease/experiments/programs/gpu_terms.hpp>
 
 #include <optional>
 #include <string>
@@ -20,9 +21,13 @@ struct Placement {
   int asked_sms = 0;  ///< Before rounding to groups and before the least that works was given.
   bool lends = false;
   bool borrows = false;
-  bool opencl_uses_cores = false;  ///< One of its OpenCL devices computes on its cores.
+  bool opencl_uses_cores = false;         ///< One of its OpenCL devices computes on its cores.
+  bool trades_cores = true;               ///< Whether `lends` and `borrows` apply to its cores too.
+  std::optional<GpuTerms> program_gpu{};  ///< Of a program that uses a GPU. Its host code runs on its cores.
 
-  [[nodiscard]] bool computes_on_cores() const { return devices.cpu || opencl_uses_cores; }
+  [[nodiscard]] bool computes_on_cores() const { return devices.cpu || opencl_uses_cores || program_gpu; }
+  [[nodiscard]] bool lends_cores() const { return lends && trades_cores; }
+  [[nodiscard]] bool borrows_cores() const { return borrows && trades_cores; }
 };
 
 /// A trial laid out on a machine.

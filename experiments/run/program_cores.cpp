@@ -14,9 +14,9 @@ ProgramCores::~ProgramCores() {
 void ProgramCores::add(std::size_t tenant, Program& program) {
   CpuSet most = placement_.tenants[tenant].cpus;
   for (const Placement& other : placement_.tenants) {
-    if (placement_.tenants[tenant].borrows && other.lends) most = most | other.cpus;
+    if (placement_.tenants[tenant].borrows_cores() && other.lends_cores()) most = most | other.cpus;
   }
-  program.prepare(most);
+  program.prepare(most, placement_.tenants[tenant].program_gpu);
   members_[tenant].program = &program;
 }
 
@@ -25,13 +25,13 @@ CpuSet ProgramCores::cores_of(std::size_t tenant) const {
   const bool busy = members_.at(tenant).busy;
   // A closed loop is idle only outside its run, where a program that reports progress would go on by itself.
   if (!busy && trial_.tenants[tenant].arrivals.closed()) return {};
-  if (!busy || !own.borrows) return own.cpus;
+  if (!busy || !own.borrows_cores()) return own.cpus;
   CpuSet cpus = own.cpus;
   for (const auto& [index, other] : members_) {
     const Placement& theirs = placement_.tenants[index];
     const bool first = trial_.tenants[index].lease.borrow_priority > trial_.tenants[tenant].lease.borrow_priority;
-    if (other.busy && theirs.borrows && first) return own.cpus;
-    if (!other.busy && theirs.lends) cpus = cpus | theirs.cpus;
+    if (other.busy && theirs.borrows_cores() && first) return own.cpus;
+    if (!other.busy && theirs.lends_cores()) cpus = cpus | theirs.cpus;
   }
   return cpus;
 }

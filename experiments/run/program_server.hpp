@@ -32,15 +32,6 @@ class ProgramServer final : public Server {
 
   void note_idle() override { set_busy(false); }
 
-  /// Has it serve one request, and start if need be.
-  void prime() {
-    constexpr double kSlice = 0.01;
-    send(0);
-    while (!finish_oldest(kSlice)) {
-    }
-    note_idle();
-  }
-
   [[nodiscard]] std::optional<std::string> fault() {
     set_busy(true);
     std::optional<std::string> found = program_.fault();

@@ -53,6 +53,9 @@ class Runner::State {
 
   RunResult run(const Trial& trial, int repeat) {
     TrialPlacement plan = place(trial, machine());
+    for (const Placement& tenant : plan.tenants) {
+      if (tenant.program_gpu && !plan.not_run) plan.not_run = gpus_.provide(*tenant.program_gpu);
+    }
     RunResult result{.label = trial.label, .sharing = trial.sharing, .repeat = repeat, .not_run = plan.not_run};
     if (plan.not_run) return result;
 
@@ -148,7 +151,7 @@ class Runner::State {
     Instance& known = instances_[key];
     if (const auto& settings = tenant.tenant.program; settings && !known.program) {
       const auto make = settings->run.empty() ? make_python_program : make_command_program;
-      known.program = make({tenant.tenant.name, *settings, program_defaults_, interrupted_});
+      known.program = make({tenant.tenant.name, *settings, program_defaults_, gpus_, interrupted_});
     } else if (!settings && !known.workload) {
       known.workload = make_workload(tenant);
     }
@@ -255,6 +258,7 @@ class Runner::State {
   Sensors sensors_;
   std::atomic<bool> interrupted_ = false;
   ProgramDefaults program_defaults_;
+  GpuAccess gpus_;
   std::map<std::string, Instance> instances_;
   std::map<std::string, double> service_seconds_;
   std::map<std::string, std::shared_ptr<const Outcome>> alone_;

@@ -28,7 +28,7 @@ ContextOptions context_options(const Tenant& tenant, const Placement& placement,
   ContextOptions options{.name = tenant.name,
                          .lends = placement.lends && !tenant.program,
                          .borrows = placement.borrows && !tenant.program,
-                         .shares = sharing <= Sharing::priority,
+                         .shares = !has_leases(sharing),
                          .urgent = tenant.high_priority && sharing != Sharing::shared,
                          .borrow_priority = tenant.lease.borrow_priority,
                          .policy = tenant.policy};
@@ -64,7 +64,25 @@ TrialRun::TrialRun(const Runtime& runtime, const Trial& trial, TrialPlacement pl
       tenants_[i].tasks.emplace(*setups_[i].workload, tenants_[i].context, native());
     }
   }
-  for (std::size_t i = 0; i < tenants_.size(); ++i) prime(i);
+  prime_programs();
+  for (std::size_t i = 0; i < tenants_.size(); ++i) {
+    if (!tenants_[i].program) prime(i);
+  }
+}
+
+// All at once, as a framework takes seconds to start.
+void TrialRun::prime_programs() {
+  std::vector<ProgramServer*> waiting;
+  for (TenantState& state : tenants_) {
+    if (state.program) waiting.emplace_back(&*state.program)->send(0);
+  }
+  while (!waiting.empty()) {
+    std::erase_if(waiting, [](ProgramServer* program) {
+      const bool done = program->finish_oldest(Seconds(kWatchInterval).count());
+      if (done) program->note_idle();
+      return done;
+    });
+  }
 }
 
 bool TrialRun::self_sufficient(std::size_t tenant) const {
@@ -76,7 +94,6 @@ bool TrialRun::self_sufficient(std::size_t tenant) const {
 
 void TrialRun::prime(std::size_t tenant) {
   TenantState& state = tenants_[tenant];
-  if (state.program) return state.program->prime();
   const Tenant& settings = trial_.tenants[tenant];
   static_cast<void>(setups_[tenant].workload->submit(state.context, native()));
   if (placement_.tenants[tenant].devices.cuda) {

@@ -48,7 +48,7 @@ class TrialRun {
 
  private:
   struct TenantState {
-    Context context{};  ///< That of a program only keeps other contexts off its cores.
+    Context context{};  ///< That of a program only keeps other contexts off its lease.
     std::optional<TaskServer> tasks{};
     std::optional<ProgramServer> program{};
     Lease lease{};
@@ -57,9 +57,10 @@ class TrialRun {
     ContextStats at_end{};
   };
 
-  [[nodiscard]] bool native() const { return trial_.sharing <= Sharing::green; }
+  [[nodiscard]] bool native() const { return trial_.sharing != Sharing::fixed && trial_.sharing != Sharing::elastic; }
   /// Whether the tenant has something of its own to work on.
   [[nodiscard]] bool self_sufficient(std::size_t tenant) const;
+  void prime_programs();
   void prime(std::size_t tenant);
   [[nodiscard]] Supervision supervise();
   void start_clients();

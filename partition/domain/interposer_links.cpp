@@ -65,12 +65,16 @@ std::optional<fs::path> interposer_folder() {
   return folder;
 }
 
-void put_interposer_first() {
+std::optional<std::string> library_path_with_interposer() {
   const auto folder = interposer_folder();
-  if (!folder) return;
+  if (!folder) return std::nullopt;
   const char* const rest = std::getenv("LD_LIBRARY_PATH");
   const bool has_rest = rest != nullptr && *rest != '\0';  // An empty entry would mean the current folder.
-  setenv("LD_LIBRARY_PATH", (has_rest ? fmt::format("{}:{}", folder->string(), rest) : folder->string()).c_str(), 1);
+  return has_rest ? fmt::format("{}:{}", folder->string(), rest) : folder->string();
+}
+
+void put_interposer_first() {
+  if (const auto path = library_path_with_interposer()) setenv("LD_LIBRARY_PATH", path->c_str(), 1);
 }
 
 // Where the links cannot be made, everything else still works.

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #pragma GCC visibility push(default)
 
@@ -13,6 +14,9 @@ namespace smlease::detail {
 
 /// That folder, for a program's library path. Empty if the machine has no driver or the build no interposer.
 [[nodiscard]] std::optional<std::filesystem::path> interposer_folder();
+
+/// This process's `LD_LIBRARY_PATH` with that folder first. Empty if there is no such folder.
+[[nodiscard]] std::optional<std::string> library_path_with_interposer();
 
 /// Puts that folder first on the library path of the programs that this process starts or becomes.
 void put_interposer_first();

@@ -13,6 +13,11 @@ import pytest
 
 PATIENCE = 60
 
+FAKE_MPS = """#!/bin/sh
+running=$CUDA_MPS_PIPE_DIRECTORY/nvidia-cuda-mps-control.pid
+case $1$(cat) in -d) touch "$running" ;; quit) rm "$running" ;; *) test -e "$running" ;; esac
+"""
+
 
 def eventually(condition):
     deadline = time.monotonic() + PATIENCE
@@ -62,7 +67,7 @@ class Domain:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def has_mps_daemon(self):
-        return (self.folder / "mps/nvidia-cuda-mps-control.pid").exists()
+        return any(self.folder.glob("*mps/nvidia-cuda-mps-control.pid"))
 
     def run(self, *arguments, status=0, **options):
         options = {"env": self.environment, "text": True, "capture_output": True, "timeout": PATIENCE} | options
@@ -86,3 +91,14 @@ class Domain:
 def domain():
     with Domain() as made:
         yield made
+
+
+@pytest.fixture
+def scripted_program(domain, tmp_path):
+    """Gives the domain the fake driver, and a stand-in for MPS's control program."""
+    program = Path(os.environ["SCRIPTED_PROGRAM"])
+    control = tmp_path / "nvidia-cuda-mps-control"
+    control.write_text(FAKE_MPS)
+    control.chmod(0o700)
+    domain.environment |= {"LD_LIBRARY_PATH": str(program.parent), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    return program

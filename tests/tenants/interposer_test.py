@@ -5,27 +5,15 @@ import random
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from conftest import eventually
 
-FAKE_MPS = """#!/bin/sh
-running=$CUDA_MPS_PIPE_DIRECTORY/nvidia-cuda-mps-control.pid
-case $1$(cat) in -d) touch "$running" ;; quit) rm "$running" ;; *) test -e "$running" ;; esac
-"""
-
 
 @pytest.fixture
-def start(domain, tmp_path):
-    program = Path(os.environ["SCRIPTED_PROGRAM"])
-    control = tmp_path / "nvidia-cuda-mps-control"
-    control.write_text(FAKE_MPS)
-    control.chmod(0o700)
-    domain.environment |= {"LD_LIBRARY_PATH": str(program.parent), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
-
+def start(domain, scripted_program):
     def started(options, **more):
-        process = domain.exec(options, program, **more)
+        process = domain.exec(options, scripted_program, **more)
         process.ask("count")
         return process
 

@@ -24,6 +24,9 @@ MODE_COLOURS = {
     "green": "#009e73",
     "fixed": "#0072b2",
     "elastic": "#d55e00",
+    "time_slice": "#6b4c9a",
+    "mps": "#5aa9a0",
+    "mps_priority": "#b8860b",
 }
 SPARE_COLOURS = ("#cc79a7", "#56b4e9", "#332288", "#999933", "#882255", "#44aa99", "#aa4499", "#000000", "#8c510a")
 TENANT_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#7b8794")

@@ -1,0 +1,18 @@
+// run_on_fake_gpu SCENARIO FOLDER: `smlease run`, with a runtime that takes the fake driver's GPU for the machine's.
+#include <smlease/drivers/hardware.hpp>
+#include <smlease/experiments/studies/study.hpp>
+#include <smlease/smlease.hpp>
+
+#include <iostream>
+
+#include "support/fake_device.hpp"
+
+int main(int /*argc*/, char** argv) {
+  using namespace smlease;
+  Hardware hardware = open_hardware({.gpus = 0, .opencl = 0});
+  hardware.gpus = testing::fake_hardware({.gpus = 1, .sms = 32}).gpus;
+  hardware.machine.gpus.emplace_back(hardware.gpus[0]->info()).uuid = "GPU-61206661-6b65-2047-5055-000000000000";
+  experiments::Runner runner(Runtime::on(hardware));
+  const experiments::Scenario scenario = experiments::read_scenario(argv[1], {});
+  std::cout << run_scenario(runner, scenario, {.folder = {.path = argv[2]}}).text;
+}
