@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// A GPU's logical SMs, divided into the consecutive ranges that green contexts are made of.
@@ -47,3 +49,5 @@ class SmGroups {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// How a borrower's launches are made to give way between kernels.
@@ -15,3 +17,5 @@ enum class Throttle : std::uint8_t {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 struct GreenContextDeleter {
@@ -31,3 +33,5 @@ class SmResources {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop

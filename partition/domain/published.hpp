@@ -8,6 +8,8 @@
 #include <optional>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::detail {
 
 /// A value in shared memory with one writer at a time, which may be stopped or killed at any instruction without
@@ -61,3 +63,5 @@ class Published {
 };
 
 }  // namespace smlease::detail
+
+#pragma GCC visibility pop
