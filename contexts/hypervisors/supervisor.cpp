@@ -64,8 +64,10 @@ Supervisor::Supervisor(std::shared_ptr<Engine> engine, const SupervisionOptions&
   if (!(options.period >= 50us && options.period <= 1h)) throw UsageError("a period lies between 50 us and an hour");
   if (states.empty() || !factory_) throw UsageError("supervision needs a hypervisor and at least one context");
   for (std::size_t i = 0; i < states.size(); ++i) {
-    members_.push_back(
-        {.state = states[i], .finished = states[i]->flow->finished(), .report = options.contexts[i].requests});
+    Member& member = members_.emplace_back();
+    member.state = states[i];
+    member.finished = states[i]->flow->finished();
+    member.report = options.contexts[i].requests;
   }
   add_pool(kCorePool, options);
   for (std::size_t gpu = 0; gpu < engine_->machine().gpus.size(); ++gpu) add_pool(kFirstGpuPool + gpu, options);
