@@ -40,7 +40,7 @@ template <class Values>
 
 /// What one of those tasks gets for it.
 template <class Given>
-[[nodiscard]] const Given& argument_of_task(const Given& given, std::size_t /*task*/) {
+[[nodiscard]] Given& argument_of_task(Given& given, std::size_t /*task*/) {
   return given;
 }
 template <class H, Mode M>

@@ -51,11 +51,14 @@ template <class TaskKind, class Function, class... Parameters>
   return Body<TaskKind, std::remove_const_t<decltype(call)>, Function, Parameters...>{call};
 }
 
+/// The second form is tried only if the first does not fit.
+template <class Function, class... Parameters>
+concept CallableOnACore = std::invocable<const Function&, const Parameters&...> ||
+                          std::invocable<const Function&, CpuTask&, const Parameters&...>;
+
 template <class Function, class... Parameters>
 [[nodiscard]] auto body_for() {
-  if constexpr (std::invocable<const Function&, const Parameters&...>) {
-    return body_calling<CpuTask, Function, Parameters...>();
-  } else if constexpr (std::invocable<const Function&, CpuTask&, const Parameters&...>) {
+  if constexpr (CallableOnACore<Function, Parameters...>) {
     return body_calling<CpuTask, Function, Parameters...>();
   } else if constexpr (std::invocable<const Function&, CudaTask&, const Parameters&...>) {
     return body_calling<CudaTask, Function, Parameters...>();

@@ -229,12 +229,7 @@ void bind_handles(nb::module_& module, nb::class_<PyRuntime>& runtime) {
              "init(a) gives the value that changes nothing, and combine(into, other) the sum. Each may instead change "
              "its first argument.");
   module.def(
-      "invalidate",
-      [](const PyHandle& self) {
-        const std::shared_ptr<Handle> handle = self.open();
-        const ReleaseGil released;
-        invalidate(*handle);
-      },
+      "invalidate", [](const PyHandle& self) { call_interruptibly([handle = self.open()] { invalidate(*handle); }); },
       "handle"_a, "Drops the contents after the earlier tasks, and any failure of theirs.");
 
   nb::class_<Acquisition>(module, "Acquisition")
