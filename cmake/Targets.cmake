@@ -19,6 +19,10 @@ function(smlease_add_library target name)
   target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
   target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)  # Calls within it skip the PLT.
   smlease_use_precompiled_headers(${target} precompiled)
+  if(NOT SMLEASE_SANITIZE)
+    # Also with CUDA off, as in the tests' wheel: ccache shares objects only if their include paths are the same.
+    target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  endif()
   if(hide_symbols)
     cmake_language(EVAL CODE "cmake_language(DEFER CALL smlease_hide_symbols ${target})")
   endif()

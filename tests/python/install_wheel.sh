@@ -13,7 +13,7 @@ cd "$work"
 # Beside the main build, every path is as it was there, so that ccache has nearly all of the objects. It also
 # goes by the locale, which Python would change.
 PYTHONCOERCECLOCALE=0 "$python" -m pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir="$build-wheel" \
-  -Ccmake.define.CMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON "${@:4}" "$root"
+  -Ccmake.define.SMLEASE_WITH_CUDA=OFF "${@:4}" "$root"
 "$python" -m venv --without-pip clean
 "$python" -m pip --python clean/bin/python install --quiet --no-compile "smlease-$version"-*.whl
 
