@@ -55,5 +55,6 @@ def test_a_header_is_exported_if_and_only_if_it_is_used_outside_its_library():
     # Without the pragmas a function would not link, and each library would have its own copy of an inline variable.
     texts = {file: (ROOT / file).read_text() for file in files_in(*LAYERS)}
     exported = {file for file, text in texts.items() if PUSH in text and POP in text}
-    assert not headers_to_export() - exported, f"put '{PUSH}' after the includes of each, and '{POP}' at its end"
-    assert not exported - headers_to_export(), "only their own library uses these, so they need no visibility pragmas"
+    lacking, needless = sorted(headers_to_export() - exported), sorted(exported - headers_to_export())
+    assert not lacking, f"put '{PUSH}' after the includes of {lacking}, and '{POP}' at the end"
+    assert not needless, f"only their own library uses {needless}, so they need no visibility pragmas"
