@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace smlease::experiments {
 
 /// How a program uses its GPU in one run. A process learns these as it starts, so it is started again when they change.
@@ -32,3 +34,5 @@ struct GpuTerms {
 };
 
 }  // namespace smlease::experiments
+
+#pragma GCC visibility pop
