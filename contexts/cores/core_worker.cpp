@@ -61,10 +61,11 @@ std::vector<TaskStatus> CoreWorker::locate() const {
 }
 
 // A new owner waits until the core follows its assignment, since the last holder's task may be running till then.
-bool CoreWorker::admit(const TaskFlow& flow) {
+// Not so in relief, where the blocked task may be what keeps the core from following it.
+bool CoreWorker::admit(const TaskFlow& flow, bool in_relief) {
   const std::scoped_lock lock(mutex_);
-  const bool may_borrow = lent_ && !runs_resumed_owner() && is_bound(assignment_.borrowers, &flow);
-  const bool has_place = is_bound(assignment_.owners, &flow) && std::ranges::count(served_, &flow) > 0;
+  const bool may_borrow = (in_relief || (lent_ && !runs_resumed_owner())) && is_bound(assignment_.borrowers, &flow);
+  const bool has_place = is_bound(assignment_.owners, &flow) && (in_relief || std::ranges::count(served_, &flow) > 0);
   if (!may_borrow && !has_place) return false;
   resumed_.push_back(&flow);
   ++resumed_count_;

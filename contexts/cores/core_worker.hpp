@@ -69,7 +69,7 @@ class CoreWorker {
   class WorkerThread;
 
   /// False unless the core is that context's, or is lent and the context may borrow it.
-  [[nodiscard]] bool admit(const TaskFlow& flow);
+  [[nodiscard]] bool admit(const TaskFlow& flow, bool in_relief);
   void dismiss(const TaskFlow* flow);
   [[nodiscard]] bool runs_unbound_task() const;
   [[nodiscard]] bool runs_resumed_owner() const;

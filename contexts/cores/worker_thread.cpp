@@ -285,7 +285,7 @@ void CoreWorker::WorkerThread::leave_leases() {
 }
 
 bool CoreWorker::WorkerThread::resume_on(CoreWorker& host) {
-  if (!host.admit(*running)) return false;
+  if (!host.admit(*running, relieved_.has_value())) return false;
   resumed_on_ = &host;
   resumed_flow_ = running;
   state_.confine(CpuSet::of({host.cpu_}));

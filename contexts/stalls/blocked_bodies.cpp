@@ -13,12 +13,13 @@ namespace {
 
 // The contexts among `ready` that have a core which the body keeps, each with such a core.
 std::map<const TaskFlow*, WorkerId> kept_from(const std::set<const TaskFlow*>& ready, const WaitGraph::Vertex& body,
-                                              bool whole_lease) {
+                                              bool whole_lease, bool on_loan_too) {
   const std::vector<Worker> kept = whole_lease ? body.flow->workers() : std::vector{*body.status.worker};
   std::map<const TaskFlow*, WorkerId> cores;
   for (const TaskFlow* flow : ready) {
     for (const Worker& worker : flow->workers()) {
-      if (worker.kind == DeviceKind::cpu && !worker.borrowed && std::ranges::count(kept, worker.id, &Worker::id) > 0) {
+      if (worker.kind == DeviceKind::cpu && (on_loan_too || !worker.borrowed) &&
+          std::ranges::count(kept, worker.id, &Worker::id) > 0) {
         cores.emplace(flow, worker.id);
       }
     }
@@ -43,7 +44,8 @@ BlockedBodies::Signs BlockedBodies::renew_signs(const WaitGraph::Vertex& body) {
 void BlockedBodies::look(const WaitGraph& graph, const Wait& wait, const WaitGraph::Indices& in_the_way) {
   std::set<const TaskFlow*> ready;
   for (const std::size_t i : in_the_way) {
-    if (graph[i].flow != nullptr && graph[i].status.state == TaskState::ready) ready.insert(graph[i].flow);
+    const TaskState state = graph[i].status.state;
+    if (state == TaskState::ready || state == TaskState::awaiting_loan) ready.insert(graph[i].flow);
   }
   const std::optional<int> ancestor = ancestor_thread();
   const auto began = Clock::now();
@@ -64,7 +66,7 @@ void BlockedBodies::look(const WaitGraph& graph, const Wait& wait, const WaitGra
           fmt::format("{} {} would never end: it has to wait for the whole-lease task of {} that started this thread",
                       wait.action, wait.subject, body.flow->title()));
     }
-    const auto cores = kept_from(ready, body, whole_lease);
+    const auto cores = kept_from(ready, body, whole_lease, is_helper);
     if (cores.empty()) continue;
     const Signs signs = renew_signs(body);
     const bool both = is_helper && signs.asleep < began;

@@ -172,13 +172,13 @@ class HelperThreads : public ::testing::Test {
 };
 
 TEST_F(HelperThreads, OfRunGetTheTasksThatTheyWaitFor) {
-  const Context sharer = runtime_.context({.cpus = 1, .shares = true});
   const auto x = runtime_.variable<long>();
   context_.run([&] {
     std::jthread([&] {
       for (int i = 0; i < 10; ++i) add_and_wait_();
       context_.submit([&] { context_.submit({.priority = 1}, add_and_wait_).wait(); }).wait();
       context_.run(add_and_wait_);
+      const Context sharer = runtime_.context({.cpus = 1, .shares = true});
       sharer.submit([](auto value) { *value = 100; }, write(x));
       sum_ += static_cast<int>(*acquire(read(x)));
     }).join();
@@ -204,6 +204,14 @@ TEST_F(HelperThreads, OfAnOrdinaryTaskOnTheOnlyCoreGetThemToo) {
   context_.resize({.cpus = 1}).wait();
   context_.submit([&] { std::jthread(add_and_wait_).join(); }).wait();
   EXPECT_EQ(sum_, 1);
+}
+
+TEST_F(HelperThreads, GetTheTasksOfABorrowerWhoeverRuns) {
+  context_.close();
+  const Context lender = runtime_.context({.cpus = 1, .lends = true});
+  context_ = runtime_.context({.borrows = true});
+  for (const Context& context : {context_, lender}) context.run([&] { std::jthread(add_and_wait_).join(); });
+  EXPECT_EQ(sum_, 2);
 }
 
 TEST_F(HelperThreads, ThatWaitForTheirOwnBodyGetAnError) {
