@@ -16,7 +16,7 @@ endif()
 
 if(SMLEASE_WITH_CUDA)
   target_sources(smlease PRIVATE cuda/copy.cpp cuda/device.cpp cuda/gpu_queue.cpp cuda/libraries.cpp cuda/staging.cpp
-                                 cuda/task_scope.cpp cuda/timeline.cpp)
+                                 cuda/task_scope.cpp cuda/queue_order.cpp)
   target_link_libraries(smlease PRIVATE CUDA::toolkit)
 else()
   target_sources(smlease PRIVATE cuda/absent.cpp)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/counter.hpp>
 #include <smlease/drivers/machine.hpp>
 #include <smlease/partition/launch_kind.hpp>
 #include <smlease/partition/sm_lease.hpp>
@@ -35,7 +36,7 @@ struct Copy {
 };
 
 /// A point in a queue. A queue's marks never decrease, and mark 0 is reached from the start.
-using Mark = std::uint64_t;
+using Mark = Counter<struct MarkKind>;
 
 /// Where a borrower's gated kernels may run just now. Both sets are results of `SmLease::library_sms`.
 struct GatedSms {
@@ -61,7 +62,7 @@ class Queue {
 
   /// Where there are marked kernels: a mark that costs nothing, but may be reached as late as the next real one. It is
   /// never held up by a marked kernel that comes after it, which a resize could park for good.
-  [[nodiscard]] virtual Mark position() { return std::numeric_limits<Mark>::max(); }
+  [[nodiscard]] virtual Mark position() { return std::numeric_limits<std::uint64_t>::max(); }
 
   /// The latest mark that the device has passed. Never waits. Work may need these calls in order to proceed.
   [[nodiscard]] virtual Mark reached() = 0;

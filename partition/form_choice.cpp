@@ -20,6 +20,8 @@ bool suits_workers(const FormFacts& facts) {
   // Workers give way within microseconds, whatever the size of the grid, and only where the lease has shrunk.
   if (facts.workers_have_more_sms || facts.resized_under_launches) return true;
   if (facts.blocks >= kWavesPerChange * facts.direct_places) return facts.has_short_blocks || facts.blocks >= kHugeGrid;
+  // The direct form has the shorter way from one launch to the next.
+  if (facts.in_small_series) return false;
   if (facts.running) return facts.running == KernelForm::workers;
   // Workers report their own end, which saves a small launch that is polled for a call into the driver.
   return facts.polled && facts.blocks <= facts.worker_places;

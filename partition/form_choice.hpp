@@ -19,6 +19,7 @@ struct FormFacts {
 
   bool workers_have_more_sms = false;
   bool resized_under_launches = false;
+  bool in_small_series = false;  ///< Small launches have been coming without waits between them.
   bool checking = false;
   bool polled = false;  ///< See `LaneOptions`, also for the next.
   std::optional<KernelForm> preferred{};

@@ -77,6 +77,10 @@ class Interposer {
   /// Keeps a stream of the runtime's out of every scope but one that is opened on it.
   virtual void exempt(CUstream_st* stream) noexcept = 0;
 
+  /// Waits for all work of the current context, at a moment when that spoils no other thread's capture. Returns a
+  /// `CUresult`.
+  [[nodiscard]] virtual int synchronize() noexcept = 0;
+
   /// Null if the GPU has failed. `placer` must last until the scope is closed.
   [[nodiscard]] virtual LaunchScope* open_scope(Placer& placer, CUstream_st* stream) noexcept = 0;
 

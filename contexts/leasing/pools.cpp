@@ -92,8 +92,9 @@ Pools::Drafts Pools::draft(std::span<const ContextRequest> requests, const Conte
   const auto choose = [&](const Holdings& taken) {
     drafts = newcomer != nullptr ? draft_with(*newcomer) : Drafts();
     assign(drafts, requests, taken);
+    return tenant_ && takes_more(drafts) ? std::optional(holdings(drafts)) : std::nullopt;
   };
-  tenant_ ? tenant_->claim([&](const Holdings& taken) { return choose(taken), holdings(drafts); }) : choose({});
+  tenant_ ? tenant_->claim(choose) : static_cast<void>(choose({}));
   return drafts;
 }
 
@@ -121,8 +122,14 @@ void Pools::assign(Drafts& drafts, std::span<const ContextRequest> requests, con
 Pools::Versions Pools::adopt(Drafts& drafts) {
   Versions versions;
   for (auto& [pool, draft] : drafts) versions.emplace_back(pool, arbiters_[pool].adopt(draft));
-  if (tenant_) tenant_->publish(holdings({}));
+  const auto has_changed = [this](const auto& old) { return old.second.leased() != ledger(old.first).leased(); };
+  if (tenant_ && std::ranges::any_of(drafts, has_changed)) tenant_->publish(holdings({}));
   return versions;
+}
+
+bool Pools::takes_more(const Drafts& drafts) const {
+  return std::ranges::any_of(
+      drafts, [this](const auto& entry) { return !ledger(entry.first).leased().contains(entry.second.leased()); });
 }
 
 Units Pools::units_of(const Holdings& holdings, std::size_t pool) const {

@@ -61,6 +61,7 @@ class Pools {
  private:
   [[nodiscard]] Drafts draft_with(const ContextState& newcomer) const;
   void assign(Drafts& drafts, std::span<const ContextRequest> requests, const Holdings& taken) const;
+  [[nodiscard]] bool takes_more(const Drafts& drafts) const;
   [[nodiscard]] Units units_of(const Holdings& holdings, std::size_t pool) const;
   [[nodiscard]] Holdings holdings(const Drafts& drafts) const;
 

@@ -38,7 +38,7 @@ StreamBlocks::QueueSlot& StreamBlocks::free_slot() {
   for (QueueSlot& slot : slots_) {
     if (slot.taken) continue;
     const bool has_work = std::ranges::any_of(
-        ended_, [&](const StreamBlock& block) { return block.queue == slot.queue.get() && block.last != 0U; });
+        ended_, [&](const StreamBlock& block) { return block.queue == slot.queue.get() && block.last != Mark(); });
     if (has_work && slot.user == std::this_thread::get_id()) return slot;
     if (!has_work && idle == nullptr) idle = &slot;
   }
@@ -58,13 +58,13 @@ void StreamBlocks::end(StreamBlock& block) noexcept {
   block.queue->end_task();
   block.queue->leave_thread();
   if (!options_.lends) retire_locked();
-  block.last = 0;
+  block.last = Mark();
   try {
     if (!block.queue->drained()) block.last = block.queue->mark();
   } catch (const Error&) {
     error_ = std::current_exception();
   }
-  if (block.last == 0U && !options_.lends) return client_.release(block.hold);
+  if (block.last == Mark() && !options_.lends) return client_.release(block.hold);
   ended_.push_back(block);
   draining_ = true;
   if (trades()) client_.wake();  // Otherwise only a resize cares, and that wakes the worker too.
@@ -98,7 +98,7 @@ bool StreamBlocks::retire_locked(const std::function<void()>& linger) {
 
 // A device that has failed runs nothing any more.
 bool StreamBlocks::has_passed(const StreamBlock& block) try {
-  return block.last == 0U || block.queue->reached() >= block.last;
+  return block.last == Mark() || block.queue->reached() >= block.last;
 } catch (const Error&) {
   error_ = std::current_exception();
   return true;

@@ -76,7 +76,10 @@ std::shared_ptr<void> CudaDevice::pin(void* host, std::size_t bytes) {
 
 void CudaDevice::synchronize() {
   const ContextScope scope(gpu_.context());
-  check_cuda(SMLEASE_CU_ENTRY(cuCtxSynchronize)(), "waiting for the GPU");
+  Interposer* const interposer = Interposer::active();
+  check_cuda(
+      interposer != nullptr ? static_cast<CUresult>(interposer->synchronize()) : SMLEASE_CU_ENTRY(cuCtxSynchronize)(),
+      "waiting for the GPU");
 }
 
 std::unique_ptr<Queue> CudaDevice::make_queue(const QueueOptions& options) {

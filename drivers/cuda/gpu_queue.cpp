@@ -29,14 +29,14 @@ GpuQueue::GpuQueue(CudaDevice& device, const QueueOptions& options)
       context_(device.gpu().context()),
       urgent_(options.urgent),
       scratch_(device),
-      timeline_(lease_on(device.gpu(), options.lease), options, device.pinned_memory(),
-                [this] { return stream_on(device_->gpu().sms()).owner.get(); }),
+      order_(lease_on(device.gpu(), options.lease), options, device.pinned_memory(),
+             [this] { return stream_on(device_->gpu().sms()).owner.get(); }),
       scope_(device.gpu(), options.while_waiting) {}
 
 GpuQueue::~GpuQueue() {
   const ContextScope scope(context_);
   scope_.close();
-  timeline_.close();
+  order_.close();
   for (const auto& action : end_actions_) action();
   for (const auto& [library, handle] : handles_) device_->handles().put_back(*library, handle);
   device_->release(cublas_workspace_, kCublasWorkspaceBytes);
@@ -44,25 +44,25 @@ GpuQueue::~GpuQueue() {
 
 void GpuQueue::copy(const Copy& copy) {
   const ContextScope scope(context_);
-  timeline_.copy(copy);
-  if (task_.holds_stream) timeline_.settle();
+  order_.copy(copy);
+  if (task_.holds_stream) order_.await_lane();
 }
 
 Mark GpuQueue::mark() {
   const ContextScope scope(context_);
-  if (task_.holds_stream) timeline_.count_stream_work();
-  return timeline_.mark();
+  if (task_.holds_stream) order_.count_stream_work();
+  return order_.mark();
 }
 
 Mark GpuQueue::position() {
-  if (task_.holds_stream) timeline_.count_stream_work();
-  return timeline_.position();
+  if (task_.holds_stream) order_.count_stream_work();
+  return order_.position();
 }
 
 Mark GpuQueue::reached() {
-  if (timeline_.idle()) return timeline_.mark();
+  if (order_.idle()) return order_.mark();
   const ContextScope scope(context_);
-  return timeline_.reached();
+  return order_.reached();
 }
 
 // Once a task holds the stream, all work is there, and asking the stream needs no round trip to the device.
@@ -75,7 +75,7 @@ bool GpuQueue::drained() {
 
 void GpuQueue::begin_task(const SmSet& library_sms) {
   end_task();
-  if (task_.holds_stream) timeline_.count_stream_work();
+  if (task_.holds_stream) order_.count_stream_work();
   task_ = {};
   if (library_sms != library_sms_) library_sms_ = library_sms;
   scratch_.begin_task();
@@ -92,12 +92,12 @@ void GpuQueue::launch(const KernelCall& call) {
   const ContextScope scope(context_);
   if (call.kernel().kind == KernelKind::untransformed) {
     device_->gpu().launch(call, library_stream());
-    timeline_.count_stream_work();
+    order_.count_stream_work();
     return;
   }
-  if (task_.holds_stream) timeline_.count_stream_work();
-  timeline_.launch_marked(call);
-  if (task_.holds_stream) timeline_.settle();
+  if (task_.holds_stream) order_.count_stream_work();
+  order_.launch_marked(call);
+  if (task_.holds_stream) order_.await_lane();
 }
 
 cudaStream_t GpuQueue::stream() {
@@ -165,7 +165,7 @@ CUstream GpuQueue::library_stream() {
                     device_->can_gate() ? "" : kWithoutInterposer));
   }
   const Stream& stream = task_.stream != nullptr ? *task_.stream : stream_on(library_sms_);
-  timeline_.use_stream(stream.owner.get());
+  order_.use_stream(stream.owner.get());
   if (scope_.is_gated()) scope_.open(stream.owner.get(), library_sms_);
   if (task_.stream == nullptr) task_.kind = scope_.is_gated() ? LaunchKind::gated : LaunchKind::opaque;
   task_.stream = &stream;

@@ -2,8 +2,8 @@
 
 #include <smlease/drivers/cuda/device.hpp>
 #include <smlease/drivers/cuda/queue.hpp>
+#include <smlease/drivers/cuda/queue_order.hpp>
 #include <smlease/drivers/cuda/task_scope.hpp>
-#include <smlease/drivers/cuda/timeline.hpp>
 #include <smlease/drivers/scratch.hpp>
 
 #include <list>
@@ -13,7 +13,8 @@
 
 namespace smlease::detail {
 
-/// What each task gets of a GPU: a stream on its library SMs, library handles and scratch. `Timeline` keeps the order.
+/// What each task gets of a GPU: a stream on its library SMs, library handles and scratch. `QueueOrder` keeps the
+/// order.
 class GpuQueue final : public CudaQueue {
  public:
   GpuQueue(CudaDevice& device, const QueueOptions& options);
@@ -64,7 +65,7 @@ class GpuQueue final : public CudaQueue {
   bool urgent_;
   std::list<Stream> streams_;
   Scratch scratch_;
-  Timeline timeline_;
+  QueueOrder order_;
   TaskScope scope_;
   EventPool events_;
   std::map<const CudaLibrary*, void*> handles_;

@@ -58,22 +58,18 @@ const std::vector<Tenant>& RuntimeTenant::others() {
   return others_;
 }
 
-void RuntimeTenant::claim(const std::function<Holdings(const Holdings&)>& choose) {
-  for (bool is_first = true;; is_first = false) {
+void RuntimeTenant::claim(const std::function<std::optional<Holdings>(const Holdings&)>& choose) {
+  while (true) {
     static_cast<void>(others());
+    std::optional<Holdings> holdings = choose(taken_);
+    if (!holdings) return;
     Tenant chosen = self_;
-    try {
-      chosen.reserved = choose(taken_);
-    } catch (...) {
-      if (!is_first) domain_.publish(self_);
-      throw;
-    }
-    if (is_first && chosen.reserved == self_.reserved) return;
-    chosen.lease = chosen.reserved;
+    chosen.lease = chosen.reserved = std::move(*holdings);
     if (domain_.try_publish(chosen, generation_)) {
       self_ = std::move(chosen);
       return;
     }
+    domain_.store(self_);
     read_at_ = {};
   }
 }
@@ -81,7 +77,7 @@ void RuntimeTenant::claim(const std::function<Holdings(const Holdings&)>& choose
 void RuntimeTenant::publish(Holdings holdings) {
   if (holdings == self_.reserved) return;
   self_.lease = self_.reserved = std::move(holdings);
-  domain_.publish(self_);
+  if (domain_.publish(self_) == generation_ + 1) ++generation_;  // Nobody else has changed anything.
 }
 
 }  // namespace smlease::detail

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,9 @@ class RuntimeTenant {
   /// Those of other processes. One that has ended without a word may be listed for a tenth of a second more.
   [[nodiscard]] const std::vector<Tenant>& others();
 
-  /// Publishes what `choose` returns. That is given what the others hold, and is called again if one of them has
-  /// chosen at the same time. If it throws, nothing changes.
-  void claim(const std::function<Holdings(const Holdings& taken)>& choose);
+  /// Publishes what `choose` returns, which is nothing if it takes nothing new. That is given what the others hold, and
+  /// is called again if one of them has chosen at the same time. If it throws, nothing changes.
+  void claim(const std::function<std::optional<Holdings>(const Holdings& taken)>& choose);
 
   /// For a change that it has no choice in.
   void publish(Holdings holdings);

@@ -35,17 +35,19 @@ Transfer Link::send(std::span<const Copy> copies) {
 }
 
 Transfer::State Link::state_of(Mark mark) {
-  if (reached_ >= mark) return Transfer::State::arrived;
+  if (reached_.load() >= mark) return Transfer::State::arrived;
   if (senders_ > 0) return Transfer::State::under_way;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return Transfer::State::under_way;
   advance();
-  return reached_ >= mark ? Transfer::State::arrived : error_ ? Transfer::State::failed : Transfer::State::under_way;
+  return reached_.load() >= mark ? Transfer::State::arrived
+         : error_                ? Transfer::State::failed
+                                 : Transfer::State::under_way;
 }
 
 void Link::advance() try {
   if (!error_) reached_ = queue_->reached();
-  while (!observed_.empty() && observed_.front().first <= reached_) {
+  while (!observed_.empty() && observed_.front().first <= reached_.load()) {
     Delivery delivery = observed_.front().second;
     observed_.pop_front();
     delivery.end = Clock::now();

@@ -70,7 +70,7 @@ class Link {
   std::atomic<int> senders_ = 0;  // Threads that only poll leave the lock to them.
   std::unique_ptr<Queue> queue_;  // Made on first use.
   std::exception_ptr error_;
-  std::atomic<Mark> reached_ = 0;  // Stored under the lock. Loading it orders the copies before what the reader does.
+  std::atomic<Mark> reached_{};  // Stored under the lock. Loading it orders the copies before what the reader does.
   std::function<void(const Delivery&)> observer_;
   std::deque<std::pair<Mark, Delivery>> observed_;
 };

@@ -35,7 +35,7 @@ void Arbiter::detach(ClientId client) {
 
 GrantVersion Arbiter::adopt(Ledger& ledger) {
   std::swap(ledger_, ledger);
-  const GrantVersion adopted = next_version();
+  const GrantVersion adopted = ++version_;
   for (std::size_t index = 0; index < accounts_.size(); ++index) {
     read_ledger(index);
     // A loan that is on its way back may now belong to someone who has not agreed to overlap with it.
@@ -127,7 +127,7 @@ void Arbiter::publish(std::size_t index, Units own, Units loan, Cause cause) {
   if (!moved && party.kept == grant.kept && reach == grant.reach && ledger_.tolerance() == grant.tolerance) return;
 
   Units lost = grant.usable() - own - loan;
-  grant = {.version = next_version(),
+  grant = {.version = ++version_,
            .revoked = grant.revoked,
            .own = std::move(own),
            .loan = std::move(loan),
@@ -154,15 +154,15 @@ void Arbiter::publish(std::size_t index, Units own, Units loan, Cause cause) {
                                  .exclusive_since = cause == Cause::resize ? std::optional(version_) : std::nullopt});
 }
 
-bool Arbiter::in_effect(GrantVersion version) const {
-  return std::ranges::none_of(accounts_, [&](const Account& account) {
-    return std::ranges::any_of(account.revocations, [&](const Revocation& revocation) {
-      return revocation.exclusive_since && *revocation.exclusive_since <= version;
-    });
-  });
+GrantVersion Arbiter::in_effect_up_to() const {
+  GrantVersion latest = version_;
+  for (const Account& account : accounts_) {
+    for (const Revocation& revocation : account.revocations) {
+      if (revocation.exclusive_since) latest = std::min(latest, *revocation.exclusive_since - 1);
+    }
+  }
+  return latest;
 }
-
-GrantVersion Arbiter::next_version() { return version_ = GrantVersion{static_cast<std::uint64_t>(version_) + 1}; }
 
 std::size_t Arbiter::index_of(ClientId client) const {
   return std::ranges::lower_bound(accounts_, client, {}, &Account::id) - accounts_.begin();

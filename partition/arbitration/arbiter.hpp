@@ -64,7 +64,8 @@ class Arbiter {
   [[nodiscard]] const Grant& grant(ClientId client) const { return accounts_[index_of(client)].grant; }
 
   /// Whether all that was given up until that `adopt` has been vacated.
-  [[nodiscard]] bool in_effect(GrantVersion version) const;
+  [[nodiscard]] bool in_effect(GrantVersion version) const { return version <= in_effect_up_to(); }
+  [[nodiscard]] GrantVersion in_effect_up_to() const;
 
   /// The most recent ones.
   [[nodiscard]] const std::deque<Reclaim>& reclaims(ClientId client) const {
@@ -97,7 +98,6 @@ class Arbiter {
   };
 
   [[nodiscard]] std::size_t index_of(ClientId client) const;
-  GrantVersion next_version();
   void read_ledger(std::size_t index);
   void count_users(ClientId client, Demand demand, int change);
   [[nodiscard]] static bool end_revocations(Account& account, GrantVersion version);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/common/counter.hpp>
 #include <smlease/partition/arbitration/ledger.hpp>
 
 #include <chrono>
@@ -11,7 +12,7 @@
 namespace smlease::detail {
 
 /// Counts the changes that one arbiter has made.
-enum class GrantVersion : std::uint64_t {};
+using GrantVersion = Counter<struct GrantKind>;
 
 /// What a client may use of a device just now.
 struct Grant {

@@ -14,6 +14,7 @@ void LocalArbiter::handle(Event event) {
     listener->published_ = arbiter_.grant(client).version;
     if (is_busy) busy_listeners.push_back(listener);
   });
+  in_effect_up_to_.store(arbiter_.in_effect_up_to(), std::memory_order_release);
   lock.unlock();
   for (const auto& listener : busy_listeners) listener->notify();
 }
@@ -52,11 +53,6 @@ void LocalArbiter::vacated(ClientId client, GrantVersion version) {
 Grant LocalArbiter::grant(ClientId client) const {
   const std::scoped_lock lock(mutex_);
   return arbiter_.grant(client);
-}
-
-bool LocalArbiter::in_effect(GrantVersion version) const {
-  const std::scoped_lock lock(mutex_);
-  return arbiter_.in_effect(version);
 }
 
 std::vector<Reclaim> LocalArbiter::reclaims(ClientId client) const {

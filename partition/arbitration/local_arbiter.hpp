@@ -49,7 +49,8 @@ class LocalArbiter {
   void vacated(ClientId client, GrantVersion version);
 
   [[nodiscard]] Grant grant(ClientId client) const;
-  [[nodiscard]] bool in_effect(GrantVersion version) const;
+  /// Takes no lock, so that polling it does not hold up the client that is waited for.
+  [[nodiscard]] bool in_effect(GrantVersion version) const { return version <= in_effect_up_to_.load(); }
   [[nodiscard]] std::vector<Reclaim> reclaims(ClientId client) const;
   [[nodiscard]] std::vector<LeaseEvent> history() const;
 
@@ -59,6 +60,7 @@ class LocalArbiter {
 
   mutable std::mutex mutex_;
   Arbiter arbiter_;
+  std::atomic<GrantVersion> in_effect_up_to_{};
   std::map<ClientId, std::shared_ptr<GrantListener>> listeners_;
 };
 

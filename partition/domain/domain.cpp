@@ -179,15 +179,19 @@ std::optional<LockFile> Domain::lock_for_resize(TenantId id) const {
   return file;
 }
 
-std::uint64_t Domain::publish(const Tenant& tenant) const {
+void Domain::store(const Tenant& tenant) const {
   memory_->tenants[tenant.id.slot].tenant.store(StoredTenant::encode(tenant));
+}
+
+std::uint64_t Domain::publish(const Tenant& tenant) const {
+  store(tenant);
   return ++memory_->generation;
 }
 
 // Of two processes that have read the same generation, both store their choice, and only one advances it. The other
 // then reads the ledger again, and so sees the winner's choice.
 bool Domain::try_publish(const Tenant& tenant, std::uint64_t& generation) const {
-  memory_->tenants[tenant.id.slot].tenant.store(StoredTenant::encode(tenant));
+  store(tenant);
   std::uint64_t expected = generation++;
   return memory_->generation.compare_exchange_strong(expected, generation);
 }

@@ -78,6 +78,9 @@ class Domain {
   /// show the tenant all the same, and the caller must choose again.
   [[nodiscard]] bool try_publish(const Tenant& tenant, std::uint64_t& generation) const;
 
+  /// Writes the tenant and leaves the generation, as when taking back a choice that has failed.
+  void store(const Tenant& tenant) const;
+
   /// Publishes a choice that no other process has made at the same time. If `choose` throws, nothing changes.
   Tenant claim(const Tenant& tenant, const Choice& choose) const;
 

@@ -61,17 +61,16 @@ class _Capture(NamedTuple):
 class Graph:
     """A function without arguments as a CUDA graph that follows resizes.
 
-    A graph runs on the SMs that it was captured on, whatever stream replays it, so this keeps one for each partition.
-    The first call on a partition runs the function and captures it, which takes milliseconds. Later ones replay it, and
-    return the same tensors each time.
+    It keeps a graph for each set of SMs. The first call on one runs the function and captures it, which takes
+    milliseconds. Later ones replay it, and return the same tensors each time.
     """
 
     def __init__(self, function: Callable[[], Any]) -> None:
         self._function = function
-        self._captures: dict[tuple[int, tuple[int, int]], _Capture] = {}
+        self._captures: dict[tuple[object, ...], _Capture] = {}
 
     def __call__(self, stream: Stream) -> Any:
-        partition = (stream.gpu, stream.partition)
+        partition = (stream.gpu, stream.partition, *stream.sms)
         with use(stream):
             if capture := self._captures.get(partition):
                 capture.graph.replay()

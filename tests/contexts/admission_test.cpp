@@ -86,6 +86,17 @@ TEST_F(Admitting, WithoutOwnSmsUnmeasuredOpaqueWorkGoesOneAtATime) {
   EXPECT_EQ(fill().size(), 1U);
 }
 
+TEST_F(Admitting, GatedWorkOfAnyLengthStartsAsSoonAsThereIsALoan) {
+  Admission gated(lease_.get(), kGpu, timings_, true);
+  know(LaunchKind::gated, 1);
+  gated.learn(codelet_, LaunchKind::gated);
+  for (const int loan : {4, 32}) {
+    grant(0, loan, 32);
+    gated.update(admission_.grant());
+    EXPECT_EQ(gated.admit({codelet_}).has_value(), loan == 32);
+  }
+}
+
 TEST_F(Admitting, OpaqueWorkNeverQueuesBehindAnElasticKernel) {
   grant(32, 0, 0);
   admission_.load(0).count(LaunchKind::elastic, 1e-6, 1);

@@ -35,5 +35,19 @@ TEST(GpuMemory, IsReadOnlyAfterTheWorkThatWasQueuedOnItBeforeItsHandleWasMade) {
   EXPECT_EQ(cudaFree(memory), cudaSuccess);
 }
 
+TEST(GpuMemory, MakingItsHandleSparesAnotherThreadsCapture) {
+  const Runtime runtime{{.opencl = 0, .models = ""}};
+  if (runtime.machine().gpus.empty()) GTEST_SKIP() << "there is no GPU";
+  char* memory = nullptr;
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaMalloc(reinterpret_cast<void**>(&memory), 1), cudaSuccess);
+  ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
+  ASSERT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+  const std::jthread other([&] { static_cast<void>(runtime.gpu_memory().vector(std::span{memory, 1})); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+}
+
 }  // namespace
 }  // namespace smlease::testing

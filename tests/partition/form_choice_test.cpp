@@ -31,6 +31,12 @@ TEST(FormChoice, ChangesForNoSmallLaunch) {
             KernelForm::direct);
 }
 
+TEST(FormChoice, IsDirectForASeriesOfSmallLaunches) {
+  EXPECT_EQ(form_if([](FormFacts& f) { f.blocks = 1, f.polled = f.in_small_series = true; }), KernelForm::direct);
+  EXPECT_EQ(form_if([](FormFacts& f) { f.blocks = 1, f.resized_under_launches = f.in_small_series = true; }),
+            KernelForm::workers);
+}
+
 TEST(FormChoice, GivesBlocksThatWaitAFormThatHoldsThemAllAndPrefersTheDirectOne) {
   EXPECT_EQ(form_if([](FormFacts& f) { f.blocks_wait = f.resized_under_launches = true, f.blocks = 1; }),
             KernelForm::direct);

@@ -185,6 +185,7 @@ extern "C" CUresult cuLaunchKernel_ptsz(CUfunction function, unsigned, unsigned,
                                         unsigned, CUstream stream, void** arguments, void**) {
   return launch(function, 0, stream != nullptr ? stream : CU_STREAM_PER_THREAD, arguments);
 }
+extern "C" CUresult cuLaunchOfALaterVersion() { return CUDA_SUCCESS; }
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void**) {
   return launch(function, 0, config->hStream, arguments);
 }

@@ -199,6 +199,15 @@ def test_a_program_gets_back_what_a_brief_tenant_took(domain, start):
         eventually(lambda: sms_of(program) == 32)
 
 
+def test_a_launch_function_that_the_interposer_does_not_know_is_not_found(start):
+    assert start("--sms 8").ask("future") == 500
+
+
+@pytest.mark.usefixtures("start")
+def test_scopes_within_one_process(domain):
+    domain.run("exec", Path(os.environ["SCRIPTED_PROGRAM"]).with_name("scope_test"))
+
+
 def test_sms_that_cannot_be_had_are_refused_with_their_holder(domain, start):
     start("--name first --sms 20")
     assert list(domain.ps()["first"]["sms"].values()) == [list(range(16))]

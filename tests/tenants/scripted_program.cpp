@@ -60,6 +60,9 @@ class Program {
         {"reset", [&] { check(cuCtxSynchronize()), check(cuDevicePrimaryCtxReset(0)); }}};
     if (command == "count") return kernels_run;
     if (command == "sms") return most_sms.exchange(0);
+    if (void* function = nullptr; command == "future") {
+      return cuGetProcAddress("cuLaunchOfALaterVersion", &function, CUDA_VERSION + 10, 0, nullptr);
+    }
     if (command == "told") return told();
     if (command == "right") return is_right() ? 1 : 0;
     for (long i = 0; i < count; ++i) actions.at(command)();

@@ -2,6 +2,8 @@
 
 #include <smlease/partition/cuda/driver_api.hpp>
 
+#include <algorithm>
+
 namespace smlease::interposer {
 
 // Like all of the interposer's state it is never destroyed, since programs call CUDA while they exit.
@@ -22,9 +24,14 @@ Captures::Origin Captures::origin(CUstream stream) {
   return {stream, stream == CU_STREAM_PER_THREAD ? std::this_thread::get_id() : std::thread::id()};
 }
 
+bool Captures::any_on_this_thread() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(origins_, [](const auto& entry) { return entry.second == std::this_thread::get_id(); });
+}
+
 void Captures::add(CUstream stream) {
   const std::scoped_lock lock(mutex_);
-  origins_.insert(origin(stream));
+  origins_.emplace(origin(stream), std::this_thread::get_id());
   any_ = true;
 }
 

@@ -3,8 +3,8 @@
 #include <cuda.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
-#include <set>
 #include <thread>
 #include <utility>
 
@@ -17,6 +17,8 @@ class Captures {
   [[nodiscard]] static Captures& get();
 
   [[nodiscard]] bool any() const { return any_.load(); }
+
+  [[nodiscard]] bool any_on_this_thread();
 
   /// Nearly free while there is none.
   [[nodiscard]] bool includes(CUstream stream) const { return any() && is_capturing(stream); }
@@ -44,7 +46,7 @@ class Captures {
 
   std::atomic<bool> any_ = false;
   std::mutex mutex_;
-  std::set<Origin> origins_;
+  std::map<Origin, std::thread::id> origins_;  // With the threads that began them.
 };
 
 }  // namespace smlease::interposer

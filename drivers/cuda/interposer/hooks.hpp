@@ -191,10 +191,13 @@ CUresult get_resource(auto real, CUdevice device, CUdevResource* resource, CUdev
 /// The hook for a function of the real driver, or that function itself.
 [[nodiscard]] void* hook_for(void* real_function);
 
-CUresult get_address(auto real, const char* name, void** function, auto... rest) {
-  const CUresult result = real.call(name, function, rest...);
-  if (result == CUDA_SUCCESS && *function != nullptr) *function = hook_for(*function);
-  return result;
+CUresult get_address(auto real, const char* name, void** function, int version, auto... rest) {
+  const CUresult result = real.call(name, function, version, rest...);
+  if (result != CUDA_SUCCESS || *function == nullptr) return result;
+  void* const hook = hook_for(*function);
+  const bool is_hidden = hook == *function && must_hide(name, version);
+  *function = is_hidden ? nullptr : hook;
+  return is_hidden ? CUDA_ERROR_NOT_FOUND : result;
 }
 
 }  // namespace smlease::interposer::hooks

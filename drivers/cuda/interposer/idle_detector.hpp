@@ -45,7 +45,7 @@ class IdleDetector {
 
   [[nodiscard]] Clock::duration linger() const {
     using namespace std::chrono_literals;
-    return fixed_linger_ > 0s ? fixed_linger_ : std::clamp<Clock::duration>(typical_request_ / 40, 40us, 1ms);
+    return fixed_linger_ > 0s ? fixed_linger_ : std::clamp<Clock::duration>(typical_request_ / 50, 30us, 1ms);
   }
 
  private:

@@ -1,5 +1,6 @@
 // The interposer's ties to what is around it: the real driver below, and the runtime above.
 #include <smlease/common/error.hpp>
+#include <smlease/drivers/cuda/interposer/captures.hpp>
 #include <smlease/drivers/cuda/interposer/scope.hpp>
 #include <smlease/drivers/cuda/interposer/stream_table.hpp>
 #include <smlease/partition/cuda/sm_resources.hpp>
@@ -28,6 +29,20 @@ class RuntimeInterface final : public detail::Interposer {
   }
 
   void exempt(CUstream stream) noexcept override { interposer::StreamTable::get().exempt(stream); }
+
+  int synchronize() noexcept override try {
+    interposer::Captures& captures = interposer::Captures::get();
+    const GpuEvent end = make_event();
+    CUresult result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    const auto record = [&] {
+      result = SMLEASE_CU_ENTRY(cuCtxRecordEvent)(interposer::context_of(CU_STREAM_LEGACY).first, end.get());
+    };
+    while (!captures.unless_any(record) && !captures.any_on_this_thread())
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    return result == CUDA_SUCCESS ? SMLEASE_CU_ENTRY(cuEventSynchronize)(end.get()) : result;
+  } catch (const Error&) {
+    return SMLEASE_CU_ENTRY(cuCtxSynchronize)();  // The GPU has failed, and this says how.
+  }
 
   detail::LaunchScope* open_scope(detail::Placer& placer, CUstream stream) noexcept override try {
     interposer::KnownStream* const home = interposer::StreamTable::get().find(stream);

@@ -122,7 +122,8 @@ class RoutedWork {
   }
 
   void await_turn() {
-    if (const ContextScope current(context_.handle()); true) stream_.pacer.make_room(placement_.tolerance);
+    // The other half is for this launch.
+    if (const ContextScope current(context_.handle()); true) stream_.pacer.make_room(placement_.tolerance / 2);
     const auto must_wait = [this] {
       return place(), process_waits_ || (placement_.must_wait && scope_->keep_waiting());
     };

@@ -14,7 +14,7 @@ namespace smlease::interposer {
 /// A gate costs the device 2 microseconds, and a lender waits for the work between two gates.
 class GateSpacing {
  public:
-  static constexpr double kSeconds = 100e-6;
+  static constexpr double kSeconds = 150e-6;
 
   /// `closure` is the gate's word just now. Launches that trickle in while it is closed must not slip through either.
   [[nodiscard]] bool needs_gate(std::optional<double> seconds, std::uint32_t closure) {

@@ -28,4 +28,11 @@ CUresult show_sms(CUdevice device, CUdevResource& resource) noexcept try {
   return result_of_failure(CU_STREAM_LEGACY);
 }
 
+bool must_hide(std::string_view function, int version) noexcept {
+  const auto has = [&](std::string_view word) { return function.find(word) != std::string_view::npos; };
+  const bool may_queue =
+      function.starts_with("cuLaunch") || has("Memcpy") || has("Memset") || function.ends_with("Async");
+  return version > CUDA_VERSION && may_queue && !has("Node") && detail::TenantId::inherited();
+}
+
 }  // namespace smlease::interposer

@@ -23,7 +23,7 @@ void measure_tasks(CudaQueue& queue, const SmSet& sms, cudaStream_t stream) {
       for (int i = 1; i <= kTasks; ++i) {
         queue.begin_task(sms);
         body();
-        if (i % tasks_per_mark == 0) static_cast<void>(queue.mark() + queue.reached());
+        if (i % tasks_per_mark == 0) std::ignore = std::pair{queue.mark(), queue.reached()};
       }
       spin_until_done(queue);
     };

@@ -36,7 +36,7 @@ void measure(Device& device) {
       for (int i = 1; i <= kLaunches; ++i) {
         queue.begin_task({});
         queue.launch(program, "set", {.global = 1}, value, i);
-        if (i % tasks_per_mark == 0) static_cast<void>(queue.mark() + queue.reached());
+        if (i % tasks_per_mark == 0) std::ignore = std::pair{queue.mark(), queue.reached()};
       }
       spin_until_done(queue);
     };

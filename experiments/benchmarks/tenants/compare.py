@@ -25,6 +25,14 @@ MODES = {
     "exec_mps": ("--mps --sms all --lends", "--mps --borrows"),
 }
 
+# Each service, and the batch jobs that it runs beside.
+CASES = {
+    "bert": ["gpt2", "resnet", "vit", "resnet-graph"],
+    "bert-batch": ["gpt2", "resnet", "resnet-graph"],
+    "bert-eager": ["resnet"],
+    "decoder": ["resnet"],
+}
+
 
 class Tenant:
     def __init__(self, command: list[str], models: list[str], environment: dict[str, str]) -> None:
@@ -59,13 +67,22 @@ def start_pair(mode: str, arguments: argparse.Namespace) -> tuple[Tenant, Tenant
     return service, job
 
 
+def draw_arrivals(length: float, load: float, seconds: float, seed: int) -> list[float]:
+    """Poisson arrivals of requests of that length, with exactly that load."""
+    gaps = np.random.default_rng(seed).exponential(size=round(seconds * load / length))
+    return list(np.cumsum(gaps) / gaps.sum() * seconds)
+
+
+def rate_between(times: list[float], start: float, end: float) -> float:
+    first, last = np.interp([start, end], times, range(len(times)))
+    return (last - first) / (end - start)
+
+
 def run_together(pair: tuple[Tenant, Tenant], service: str, job: str, arrivals: list[float]) -> tuple[Any, float]:
     """The service's latencies, and the batch job's steps a second meanwhile."""
     pair[1].ask(model=job)
     served = pair[0].ask(model=service, arrivals=arrivals)
-    times = pair[1].ask()
-    first, last = np.interp([served["start"], served["end"]], times, range(len(times)))
-    return served["latencies"], (last - first) / (served["end"] - served["start"])
+    return served["latencies"], rate_between(pair[1].ask(), served["start"], served["end"])
 
 
 def compare(
@@ -74,12 +91,10 @@ def compare(
     plain = pairs["time_slice"][0]
     length = plain.step_time(service)
     for load in arguments.loads:
-        count = round(arguments.seconds * load / length)
-        gaps = np.random.default_rng(arguments.seed).exponential(size=count)
-        arrivals = list(np.cumsum(gaps) / gaps.sum() * arguments.seconds)
+        arrivals = draw_arrivals(length, load, arguments.seconds, arguments.seed)
         alone = np.percentile(plain.ask(model=service, arrivals=arrivals)["latencies"], [50, 99])
-        for job in arguments.jobs:
-            row = f"{service} ({length * 1e3:.1f} ms, {count} requests at {load:.0%}) beside {job}"
+        for job in (job for job in CASES[service] if job in arguments.jobs):
+            row = f"{service} ({length * 1e3:.1f} ms, {len(arrivals)} requests at {load:.0%}) beside {job}"
             for mode in arguments.modes:
                 latencies, rate = run_together(pairs[mode], service, job, arrivals)
                 median, tail = np.percentile(latencies, [50, 99]) / alone
@@ -87,12 +102,21 @@ def compare(
             print(row, flush=True)
 
 
+def compare_alone(pairs: dict[str, tuple[Tenant, Tenant]], model: str, arguments: argparse.Namespace) -> None:
+    """What each mode costs a program while the other is idle. The modes take turns, as the host's speed drifts."""
+    for side, (role, models) in enumerate([("service", arguments.services), ("batch job", arguments.jobs)]):
+        if model in models + arguments.overheads:
+            times = np.min([[pair[side].step_time(model, 0.15) for pair in pairs.values()] for _ in range(2)], axis=0)
+            ratios = " | ".join(f"{mode}: {time / times[0]:.3f}" for mode, time in zip(pairs, times, strict=True))
+            print(f"{model} alone as the {role} ({times[0] * 1e3:.2f} ms) | {ratios}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--smlease", default="smlease")
     parser.add_argument("--modes", nargs="*", default=list(MODES), choices=MODES)
-    parser.add_argument("--services", nargs="*", default=["bert", "bert-batch", "bert-eager", "decoder"])
-    parser.add_argument("--jobs", nargs="*", default=["resnet", "gpt2", "resnet-graph"])
+    parser.add_argument("--services", nargs="*", default=list(CASES), choices=CASES)
+    parser.add_argument("--jobs", nargs="*", default=CASES["bert"], choices=CASES["bert"])
     parser.add_argument(
         "--overheads", nargs="*", default=["launches"], help="also timed in each role, with the other idle"
     )
@@ -106,14 +130,9 @@ def main() -> None:
     try:
         for tenant in tenants:
             tenant.receive()
-        steps = {model: pairs["time_slice"][1].step_time(model) for model in arguments.jobs + arguments.overheads}
-        for model, plain in steps.items():
-            row = f"{model} alone ({plain * 1e3:.1f} ms)"
-            for mode in (mode for mode in arguments.modes if mode.startswith("exec")):
-                row += f" | {mode}: as a borrower {pairs[mode][1].step_time(model) / plain:.3f}"
-                if model in arguments.overheads:
-                    row += f", as a lender {pairs[mode][0].step_time(model) / plain:.3f}"
-            print(row, flush=True)
+        steps = {model: pairs["time_slice"][1].step_time(model) for model in arguments.jobs}
+        for model in dict.fromkeys(arguments.overheads + arguments.jobs + arguments.services):
+            compare_alone(pairs, model, arguments)
         for service in arguments.services:
             compare(pairs, service, arguments, steps)
     finally:

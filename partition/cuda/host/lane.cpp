@@ -60,6 +60,7 @@ class Lane::State {
       throw;
     }
     launch.follows.swap(follows_);
+    count_series(launch);
     if (launches_.size() == 1) lease_.count_active_lane(1);
     const Sequence sequence = launched();
     advance(0);
@@ -89,6 +90,17 @@ class Lane::State {
   }
 
  private:
+  static constexpr int kSeries = 8;
+
+  void count_series(const Launch& launch) {
+    if (launches_.size() == 1) last_small_series_ = std::exchange(small_series_, 0);
+    if (launch.blocks() <= std::int64_t{launch.kernel.workers.blocks_per_sm} * snapshot_.view.sms) {
+      small_series_ = std::min(small_series_ + 1, kSeries);
+    } else {
+      small_series_ = last_small_series_ = 0;
+    }
+  }
+
   void advance(Sequence awaited) {
     try {
       if (given_ > 0 && form_ == KernelForm::direct) collect_direct();
@@ -170,6 +182,7 @@ class Lane::State {
         .synchronises_grid = kernel.blocks_wait && kernel.has_grid_group,
         .workers_have_more_sms = snapshot_.view.sms > snapshot_.whole_groups.sms,
         .resized_under_launches = snapshot_.resized_under_launches,
+        .in_small_series = std::max(small_series_, last_small_series_) >= kSeries,
         .checking = gpu_.options.checking,
         .polled = options_.polled,
         .preferred = options_.form,
@@ -219,6 +232,8 @@ class Lane::State {
   Sequence stalled_;       ///< A launch for which `await_issue` has given up.
   std::size_t given_ = 0;  ///< How many of them the launcher of `form_` has.
   KernelForm form_ = KernelForm::direct;
+  int small_series_ = 0;  ///< Launches in a row that fit the lease at once, since the lane was last empty.
+  int last_small_series_ = 0;
   std::vector<GpuEvent> follows_;  ///< For the next launch.
   std::vector<GpuEvent> spare_events_;
 };

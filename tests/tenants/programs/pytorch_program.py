@@ -7,15 +7,15 @@ import triton.language as tl
 
 from common import report
 
-torch.manual_seed(1)
+torch.manual_seed(1)  # Numbers are drawn on the host, since those of the GPU depend on its size.
 torch.backends.cudnn.deterministic = True
 torch.backends.cudnn.allow_tf32 = False
 
 
 @triton.jit
 def visit(seen):
-    wait = "{ nanosleep.u32 20000; mov.u32 $0, %smid; }"
-    tl.store(seen + tl.inline_asm_elementwise(wait, "=r", [], dtype=tl.int32, is_pure=False, pack=1), 1)
+    sm = tl.inline_asm_elementwise("nanosleep.u32 20000; mov.u32 $0, %smid;", "=r", [], tl.int32, False, 1)
+    tl.store(seen + sm, 1)
 
 
 seen = torch.zeros(256, dtype=torch.int32, device="cuda")
@@ -48,12 +48,12 @@ def train():
 
 
 def recurrent():
-    output, _ = torch.nn.LSTM(256, 256, 3).cuda()(torch.randn(50, 32, 256, device="cuda"))
+    output, _ = torch.nn.LSTM(256, 256, 3).cuda()(torch.randn(50, 32, 256).cuda())
     return output.norm().item()
 
 
 def captured():
-    weights, state = torch.randn(1024, 1024, device="cuda") / 32, torch.randn(1024, 1024, device="cuda")
+    weights, state = torch.randn(1024, 1024).cuda() / 32, torch.randn(1024, 1024).cuda()
 
     def step():
         for _ in range(20):
@@ -70,7 +70,7 @@ def captured():
 
 def compiled():
     function = torch.compile(lambda x: torch.softmax(x @ x.T, 1).square().sum(), mode="reduce-overhead")
-    return [function(torch.randn(512, 8, device="cuda")).item() for _ in range(4)]
+    return [function(torch.randn(512, 8).cuda()).item() for _ in range(4)]
 
 
 def profiled():

@@ -1,4 +1,4 @@
-#include <smlease/drivers/cuda/timeline.hpp>
+#include <smlease/drivers/cuda/queue_order.hpp>
 
 #include <smlease/common/error.hpp>
 #include <smlease/drivers/cuda/copy.hpp>
@@ -9,13 +9,13 @@
 
 namespace smlease::detail {
 
-Timeline::Timeline(GpuLease* lease, const QueueOptions& options, MemoryPool& pinned,
-                   std::function<CUstream()> first_stream)
+QueueOrder::QueueOrder(GpuLease* lease, const QueueOptions& options, MemoryPool& pinned,
+                       std::function<CUstream()> first_stream)
     : while_waiting_(options.while_waiting), first_stream_(std::move(first_stream)), staging_(pinned) {
   if (lease != nullptr) lane_ = std::make_unique<Lane>(*lease, LaneOptions{.urgent = options.urgent, .polled = true});
 }
 
-void Timeline::copy(const Copy& copy) {
+void QueueOrder::copy(const Copy& copy) {
   HeldCopy held{.copy = simplified(copy), .number = queued_ + 1};
   if (held.copy.width == 0) return;
   if (stream_ == nullptr) stream_ = first_stream_();
@@ -24,7 +24,7 @@ void Timeline::copy(const Copy& copy) {
   ++queued_;
 }
 
-void Timeline::launch_marked(const KernelCall& call) {
+void QueueOrder::launch_marked(const KernelCall& call) {
   if (!lane_) throw UsageError("a queue without a lease cannot launch marked kernels");
   if (call.shape().grid.volume() == 0) return;
   while (!held_.empty()) keep_waiting();
@@ -36,17 +36,17 @@ void Timeline::launch_marked(const KernelCall& call) {
   last_on_lane_ = ++queued_;
 }
 
-void Timeline::settle() {
+void QueueOrder::await_lane() {
   while (!held_.empty() || !lane_finished()) keep_waiting();
 }
 
-void Timeline::use_stream(CUstream stream) {
-  settle();
+void QueueOrder::use_stream(CUstream stream) {
+  await_lane();
   if (stream != stream_ && stream_is_ahead()) events_.order(stream_, stream);
   stream_ = stream;
 }
 
-Mark Timeline::mark() {
+Mark QueueOrder::mark() {
   if (!held_.empty()) {
     held_.back().marked = true;
   } else if (queued_ > (checkpoints_.empty() ? reached_ : checkpoints_.back().mark)) {
@@ -55,7 +55,7 @@ Mark Timeline::mark() {
   return queued_;
 }
 
-Mark Timeline::reached() {
+Mark QueueOrder::reached() {
   lane_finished();
   staging_.poll();
   for (; !held_.empty() && enqueue(held_.front()); held_.pop_front()) {
@@ -69,7 +69,7 @@ Mark Timeline::reached() {
   return reached_;
 }
 
-void Timeline::close() noexcept {
+void QueueOrder::close() noexcept {
   try {
     while (!lane_finished() && !lane_->is_parked()) std::this_thread::yield();
     if (finished_ < launched_) held_.clear();
@@ -83,13 +83,13 @@ void Timeline::close() noexcept {
   if (stream_ != nullptr) SMLEASE_CU_ENTRY(cuStreamSynchronize)(stream_);
 }
 
-bool Timeline::lane_finished() {
+bool QueueOrder::lane_finished() {
   if (finished_ < launched_) finished_ = lane_->poll();
   return finished_ == launched_;
 }
 
 // Takes a copy a step further, if it may go, and says whether all of it is on the stream now.
-bool Timeline::enqueue(HeldCopy& held) {
+bool QueueOrder::enqueue(HeldCopy& held) {
   const std::size_t bytes = held.copy.width * held.copy.rows;
   if (held.done == bytes) return true;
   if (!lane_finished()) return false;
@@ -99,14 +99,14 @@ bool Timeline::enqueue(HeldCopy& held) {
   return held.done == bytes;
 }
 
-void Timeline::add_checkpoint(Mark mark) {
+void QueueOrder::add_checkpoint(Mark mark) {
   checkpoints_.push_back({.mark = mark,
                           .launch = launched_,
                           .staged = staging_.enqueued(),
                           .event = last_on_stream_ > last_on_lane_ ? events_.record(stream_) : nullptr});
 }
 
-void Timeline::keep_waiting() {
+void QueueOrder::keep_waiting() {
   static_cast<void>(reached());
   if (while_waiting_) while_waiting_();
 }

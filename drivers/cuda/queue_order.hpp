@@ -15,11 +15,12 @@ namespace smlease::detail {
 /// Keeps one order over a lane's marked launches, the work on streams, and copies, and says how far they have got.
 ///
 /// A marked launch can follow a stream on the device. The reverse needs the host, which alone knows that a launch
-/// has finished: until then copies are held here, and other work waits in `settle`. The GPU's context must be current.
-class Timeline {
+/// has finished: until then copies are held here, and other work waits in `await_lane`. The GPU's context must be
+/// current.
+class QueueOrder {
  public:
-  /// `first_stream` is asked if a copy comes before any `use_stream`. Streams must outlive the timeline.
-  Timeline(GpuLease* lease, const QueueOptions& options, MemoryPool& pinned, std::function<CUstream()> first_stream);
+  /// `first_stream` is asked if a copy comes before any `use_stream`. Streams must outlive this.
+  QueueOrder(GpuLease* lease, const QueueOptions& options, MemoryPool& pinned, std::function<CUstream()> first_stream);
 
   /// Never waits.
   void copy(const Copy& copy);
@@ -28,12 +29,12 @@ class Timeline {
   void launch_marked(const KernelCall& call);
 
   /// Waits until whatever is put on the stream next would come after all that has been queued.
-  void settle();
+  void await_lane();
 
-  /// Settles, and makes `stream` the one that work goes on.
+  /// Awaits the lane, and makes `stream` the one that work goes on.
   void use_stream(CUstream stream);
 
-  /// Counts what has been put on the stream since it was last counted. Nothing can have been if a wait to settle was
+  /// Counts what has been put on the stream since it was last counted. Nothing can have been if a wait for the lane was
   /// broken off.
   void count_stream_work() {
     if (held_.empty() && finished_ == launched_) last_on_stream_ = ++queued_;
