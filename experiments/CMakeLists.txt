@@ -7,8 +7,8 @@ target_sources(smlease_experiments PRIVATE catalog.cpp
   input/arrival_file.cpp input/csv_column.cpp input/csv_rows.cpp input/date_time.cpp input/document.cpp
   input/heading.cpp input/json_column.cpp input/overrides.cpp input/program_reader.cpp input/scenario.cpp
   input/tenant_reader.cpp input/time_column.cpp input/trace_column.cpp
-  programs/command_program.cpp programs/gpu_access.cpp programs/output_log.cpp programs/process_group.cpp
-  programs/program.cpp programs/python_program.cpp
+  programs/command_program.cpp programs/gpu_access.cpp programs/http_program.cpp programs/output_log.cpp
+  programs/process_group.cpp programs/program.cpp programs/python_program.cpp programs/script_channel.cpp
   results/csv.cpp results/folder.cpp results/own_files.cpp results/point_files.cpp results/records.cpp results/rows.cpp
   results/table.cpp
   run/allotment.cpp run/client.cpp run/fit.cpp run/metrics.cpp run/placement.cpp run/program_cores.cpp
@@ -21,6 +21,7 @@ target_link_libraries(smlease_experiments PUBLIC smlease_kernels
 target_compile_definitions(smlease_experiments PRIVATE
   SMLEASE_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
   SMLEASE_CUDA_TOOLKIT="${CUDAToolkit_VERSION}")
+smlease_embed(smlease_experiments programs/http_client.py)
 smlease_embed(smlease_experiments programs/serve_tenant.py)
 smlease_embed(smlease_experiments scenarios/serve-beside-batch.yaml)
 

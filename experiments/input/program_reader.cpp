@@ -9,6 +9,7 @@
 #include <cmath>
 #include <filesystem>
 #include <regex>
+#include <utility>
 
 namespace smlease::experiments {
 namespace {
@@ -46,8 +47,7 @@ std::string read_pattern(const Node& node) try {
   node.fail(fmt::format("{} is not a regular expression: {}", text::quote(node.text), error.what()));
 }
 
-void read_command(const Node& node, ProgramSettings& settings, Tenant& tenant) {
-  node.expect_keys({"kind", "run", "progress", "timeout"});
+void read_run(const Node& node, ProgramSettings& settings, Tenant& tenant) {
   const Node& run = node.require("run");
   if (run.kind != Node::Kind::list && run.text.find(' ') != std::string::npos) {
     run.fail("no shell reads 'run': give the program and its arguments as a list, such as [python, train.py]");
@@ -59,10 +59,38 @@ void read_command(const Node& node, ProgramSettings& settings, Tenant& tenant) {
     const fs::path file = fs::path(settings.folder) / word.text;
     if (std::error_code missing; code && fs::is_regular_file(file, missing)) tenant.files.push_back(file);
   }
+}
+
+void read_command(const Node& node, ProgramSettings& settings, Tenant& tenant) {
+  node.expect_keys({"kind", "run", "progress", "timeout"});
+  read_run(node, settings, tenant);
   if (const Node* progress = node.find("progress")) settings.progress = read_pattern(*progress);
 }
 
+void read_http(const Node& node, ProgramSettings& settings, Tenant& tenant) {
+  constexpr std::size_t kLongestUrl = 1000;
+  node.expect_keys({"kind", "run", "url", "body", "python", "timeout"});
+  settings.kind = ProgramSettings::Kind::http;
+  read_run(node, settings, tenant);
+  const Node& url = node.require("url");
+  const std::regex form(R"(http://(?:127\.0\.0\.1|localhost):(?:\{port\}|([1-9]\d{0,4}))(/[!-~]*)?)");
+  std::smatch parts;
+  const bool matches = url.as_text().size() <= kLongestUrl && std::regex_match(url.text, parts, form);
+  const int port = matches && parts[1].matched ? std::stoi(parts[1]) : 0;
+  if (!matches || !std::in_range<std::uint16_t>(port)) {
+    url.fail("'url' must name a port of this machine's loopback, as in http://127.0.0.1:{port}/v1/completions");
+  }
+  const auto has_port = [](const std::string& word) { return word.find("{port}") != std::string::npos; };
+  if (port == 0 && std::ranges::none_of(settings.run, has_port)) url.fail("'run' must tell the server its {port} too");
+  settings.port = static_cast<std::uint16_t>(port);
+  settings.path = parts[2].matched ? parts[2].str() : "/";
+  const Node* body = node.find("body");
+  settings.parameters = body != nullptr ? as_json(*body) : "null";
+  if (const Node* python = node.find("python")) settings.python = python->as_text();
+}
+
 void read_python(const Node& node, ProgramSettings& settings, Tenant& tenant) {
+  settings.kind = ProgramSettings::Kind::python;
   const Node& call = node.require("call");
   const std::size_t colon = call.as_text().rfind(':');
   if (colon == std::string::npos || !call.text.substr(0, colon).ends_with(".py")) {
@@ -103,15 +131,26 @@ const Catalog::Entries<WorkloadType>& program_types() {
                                              words("python", "the interpreter"), timeout},
                               .devices = {.cpu = true, .cuda = true},
                               .library = true};
+    const WorkloadType http{
+        .name = "http",
+        .help = "a server on loopback, which may stream completions",
+        .parameters = {words("run", "the server and its arguments, as a list; {port} is a free port"),
+                       words("url", "such as http://127.0.0.1:{port}/v1/completions"),
+                       words("body", "what to post, as JSON"), words("python", "the interpreter of its client"),
+                       timeout},
+        .devices = {.cpu = true, .cuda = true},
+        .library = true};
     return Catalog::Entries<WorkloadType>{std::make_shared<const WorkloadType>(command),
-                                          std::make_shared<const WorkloadType>(python)};
+                                          std::make_shared<const WorkloadType>(python),
+                                          std::make_shared<const WorkloadType>(http)};
   }();
   return types;
 }
 
 void read_program(const Node& workload, const std::string& folder, Tenant& tenant) {
   ProgramSettings settings{.folder = folder, .timeout = kDefaultTimeout};
-  (tenant.workload->name == "command" ? read_command : read_python)(workload, settings, tenant);
+  const std::string& kind = tenant.workload->name;
+  (kind == "command" ? read_command : kind == "http" ? read_http : read_python)(workload, settings, tenant);
   if (const Node* timeout = workload.find("timeout")) settings.timeout = timeout->as_number(1e-3, 1e9);
   for (const Node& child : workload.children) {
     if (text::lower(child.key) == "kind") continue;

@@ -8,7 +8,7 @@
 
 namespace smlease::experiments {
 
-/// `command` and `python`, as `smlease list` shows them. They have no `make`.
+/// The kinds of program, as `smlease list` shows them. They have no `make`.
 [[nodiscard]] const Catalog::Entries<WorkloadType>& program_types();
 
 /// Sets the `program`, `arguments` and `files` of a tenant whose workload is one of those. `folder` is the scenario's.

@@ -21,6 +21,7 @@ constexpr double kLeastLoad = 1e-4;
 constexpr double kMostLoad = 100;
 constexpr std::size_t kLongestName = 100;
 constexpr std::size_t kOpenDepth = 4;
+constexpr std::size_t kHttpDepth = 64;
 
 constexpr std::array kArrivalKinds{"closed", "periodic", "poisson", "bursty", "trace"};
 
@@ -169,8 +170,11 @@ Tenant TenantReader::read(const Node& node) {
 
   read_workload(node.require("workload"), tenant);
   if (const Node* arrivals = node.find("arrivals")) {
-    const bool with_rows = tenant.program && !tenant.program->function.empty();
-    tenant.arrivals = read_arrivals(arrivals->spelled_out("kind"), with_rows);
+    const bool with_rows = tenant.program && tenant.program->kind != ProgramSettings::Kind::command;
+    const Node map = arrivals->spelled_out("kind");
+    tenant.arrivals = read_arrivals(map, with_rows);
+    const bool http = tenant.program && tenant.program->kind == ProgramSettings::Kind::http;
+    if (http && !tenant.arrivals.closed() && map.find("depth") == nullptr) tenant.arrivals.depth = kHttpDepth;
     if (tenant.program && !tenant.program->progress.empty() && !tenant.arrivals.closed()) {
       arrivals->fail("a command that reports its 'progress' sets its own pace, so it has no arrivals");
     }

@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -59,8 +60,21 @@ void Program::start(ProcessOptions process) try {
   fail(error.what());
 }
 
+std::string Program::interpreter() const {
+  if (!options_.settings.python.empty()) return options_.settings.python;
+  if (!options_.defaults.python.empty()) return options_.defaults.python;
+  const char* chosen = secure_getenv("SMLEASE_PYTHON");
+  return chosen != nullptr ? chosen : "python3";
+}
+
 void Program::fail(std::string_view cause) const {
   throw Error(fmt::format("tenant '{}': {}{}", options_.tenant, cause, log_.last_lines()));
+}
+
+std::unique_ptr<Program> make_program(Program::Options options) {
+  if (options.settings.kind == ProgramSettings::Kind::command) return make_command_program(std::move(options));
+  if (options.settings.kind == ProgramSettings::Kind::http) return make_http_program(std::move(options));
+  return make_python_program(std::move(options));
 }
 
 bool readable_within(int descriptor, double seconds) {

@@ -5,6 +5,7 @@
 #include <smlease/experiments/programs/output_log.hpp>
 #include <smlease/experiments/programs/process_group.hpp>
 #include <smlease/experiments/programs/program_settings.hpp>
+#include <smlease/experiments/programs/response.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -15,7 +16,7 @@
 
 namespace smlease::experiments {
 
-/// Serves a tenant's requests in their order, over many runs. Its process starts with the first request. One thread
+/// Serves a tenant's requests, over many runs. Its process starts with the first request. One thread
 /// uses it at a time, but any may call `confine`. What goes wrong is thrown as `Error`, with the last of its output.
 class Program {
  public:
@@ -38,11 +39,18 @@ class Program {
   /// With no cores it is stopped.
   void confine(const CpuSet& cpus) { group_.confine(cpus); }
 
+  /// Before a run, with the cores on which no tenant computes, for a process that sends it requests.
+  virtual void keep_client_on(const CpuSet& /*cpus*/) {}
+
   /// Does not wait. `row` is the request's row of a trace, as JSON, or empty.
   virtual void send(std::size_t index, std::string_view row) = 0;
 
   /// Whether the oldest unfinished request is done within `seconds`.
   [[nodiscard]] bool finish_oldest(double seconds);
+
+  /// As those of `Server`.
+  [[nodiscard]] virtual Response response() { return {}; }
+  [[nodiscard]] virtual std::size_t done_ahead() const { return 0; }
 
   /// What is wrong with its results. All requests are done.
   [[nodiscard]] virtual std::optional<std::string> fault() { return std::nullopt; }
@@ -58,6 +66,8 @@ class Program {
 
   /// Gives it the scenario's folder, no input, and its GPU if it has one.
   void start(ProcessOptions process);
+
+  [[nodiscard]] std::string interpreter() const;
 
   [[noreturn]] void fail(std::string_view cause) const;
 
@@ -80,6 +90,10 @@ class Program {
 /// Whether a descriptor has something to read, or has been closed, within `seconds`.
 [[nodiscard]] bool readable_within(int descriptor, double seconds);
 
+/// Of the kind that its settings name.
+[[nodiscard]] std::unique_ptr<Program> make_program(Program::Options options);
+
+[[nodiscard]] std::unique_ptr<Program> make_http_program(Program::Options options);
 [[nodiscard]] std::unique_ptr<Program> make_command_program(Program::Options options);
 [[nodiscard]] std::unique_ptr<Program> make_python_program(Program::Options options);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,10 +10,13 @@ namespace smlease::experiments {
 
 /// What a scenario says about a tenant that runs in a process of its own.
 struct ProgramSettings {
+  enum class Kind : std::uint8_t { command, python, http };
+
+  Kind kind = Kind::command;
   std::string folder{};  ///< Where it starts.
   double timeout = 0;    ///< In seconds, for one request. The first includes the set-up.
 
-  // Of a command.
+  // Of a command, and `run` of a server too.
   std::vector<std::string> run{};
   std::string progress{};  ///< A regular expression. Without one, a request is a run of the command to its end.
 
@@ -20,7 +24,11 @@ struct ProgramSettings {
   std::string python{};
   std::string file{};
   std::string function{};
-  std::string parameters{};  ///< A JSON object.
+  std::string parameters{};  ///< A JSON object. Of a server, the body of its requests or null.
+
+  // Of a server.
+  std::uint16_t port = 0;  ///< 0 for any that is free.
+  std::string path{};
 };
 
 /// What an experiment adds to that.

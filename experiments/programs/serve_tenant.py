@@ -1,7 +1,8 @@
 """python -c THIS REQUESTS REPLIES FILE FUNCTION: serves a tenant of the kind `python`, on two descriptors.
 
 The first line that it reads is the function's parameters, as JSON. Each further one is a request's index and its row of
-a trace, to which it replies with an empty line; or "check", to which it replies with what is wrong, if anything.
+a trace, to which it replies with the time of each token, if there are any; or "check", to which it replies with what is
+wrong, if anything.
 """
 
 import importlib.util
@@ -9,7 +10,9 @@ import inspect
 import json
 import os
 import sys
+import time
 from pathlib import Path
+from types import GeneratorType
 
 
 def load(file: Path, function: str):
@@ -33,23 +36,26 @@ def wanted_by(serve) -> set:
 def main(requests: int, replies: int, file: Path, function: str) -> None:
     for descriptor in (requests, replies):
         os.set_inheritable(descriptor, False)
-    with os.fdopen(requests, "rb") as lines:
+    with os.fdopen(requests, "rb") as lines, os.fdopen(replies, "wb") as output:
         serve = load(file, function)(**json.loads(next(lines)))
         if not callable(serve):
             sys.exit(f"{function} must return the function that serves one request, not {serve!r}")
         wanted = wanted_by(serve)
         for line in lines:
-            reply = b""
+            reply, result = "", None
             if line == b"check\n":
                 fault = serve.check() if hasattr(serve, "check") else None
-                reply = b"" if fault is None else (" ".join(str(fault).split()) or "wrong").encode(errors="replace")
+                reply = "" if fault is None else " ".join(str(fault).split())[:2000] or "wrong"
             elif wanted:
                 index, _, row = line.partition(b" ")
                 known = {"index": int(index), "row": json.loads(row) if row.strip() and "row" in wanted else None}
-                serve(**{name: known[name] for name in wanted})
+                result = serve(**{name: known[name] for name in wanted})
             else:
-                serve()
-            os.write(replies, reply[:2000] + b"\n")
+                result = serve()
+            if isinstance(result, GeneratorType):
+                reply = " ".join([str(time.monotonic_ns()) for _ in result])
+            output.write(reply.encode(errors="replace") + b"\n")
+            output.flush()
 
 
 main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4])

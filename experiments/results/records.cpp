@@ -82,6 +82,8 @@ Json tenant_record(const TenantResult& result) {
           {"latency_us", distribution_record(outcome.latency_us)},
           {"queueing_us", distribution_record(outcome.queueing_us)},
           {"execution_us", distribution_record(outcome.execution_us)},
+          {"first_token_us", distribution_record(outcome.first_token_us)},
+          {"between_tokens_us", distribution_record(outcome.between_tokens_us)},
           {"alone_latency_us", distribution_record(result.alone->latency_us)},
           {"relative_p99", result.relative_p99()},
           {"slowdown", result.slowdown()},

@@ -55,6 +55,11 @@ inline constexpr std::array kMetrics{
     Metric{"execution_p99_us", "/execution_us/p99", Metric::Better::lower, 99},
     Metric{"queueing_p50_us", "/queueing_us/p50", Metric::Better::lower, 50},
     Metric{"queueing_p99_us", "/queueing_us/p99", Metric::Better::lower, 99},
+    Metric{"first_token_p50_us", "/first_token_us/p50", Metric::Better::lower, 50},
+    Metric{"first_token_p99_us", "/first_token_us/p99", Metric::Better::lower, 99},
+    Metric{"token_gaps", "/between_tokens_us/samples"},
+    Metric{"between_tokens_p50_us", "/between_tokens_us/p50", Metric::Better::lower, 50, "token_gaps"},
+    Metric{"between_tokens_p99_us", "/between_tokens_us/p99", Metric::Better::lower, 99, "token_gaps"},
 };
 
 /// The position of a metric in `kMetrics`. Throws `UsageError` with the nearest name.

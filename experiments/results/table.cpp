@@ -26,6 +26,9 @@ std::string or_no_requests(const Summary& row, const std::string& figure) {
 
 Cells tenant_cells(const Summary& row, bool first_of_trial, bool with_latency) {
   const auto count = [&](std::string_view metric) { return fmt::format("{:.0f}", row[metric].mean); };
+  const auto time = [&](std::string_view metric) {
+    return marked(row, metric_index(metric), format_time(row[metric].mean));
+  };
   const bool on_gpu = row["sms_granted"].mean > 0 || row["sms_seen"].mean > 0;
   const double met = row["deadlines_met"].mean;
   return {first_of_trial ? row.subject.label : "",
@@ -36,13 +39,14 @@ Cells tenant_cells(const Summary& row, bool first_of_trial, bool with_latency) {
           or_no_requests(row, format_ratio(row["relative_throughput"])),
           with_latency ? format_latency(row, "p50_us") : "",
           with_latency ? format_latency(row, "p99_us") : "",
-          row.subject.closed ? ""
-                             : marked(row, metric_index("execution_p99_us"), format_time(row["execution_p99_us"].mean)),
+          row.subject.closed ? "" : time("execution_p99_us"),
           with_latency
               ? or_no_requests(row, marked(row, metric_index("relative_p99"), format_ratio(row["relative_p99"])))
               : "",
           std::isfinite(met) ? fmt::format("{:.1f}%", 100 * met) : "",
-          marked(row, metric_index("reclaim_p99_us"), format_time(row["reclaim_p99_us"].mean)),
+          time("first_token_p99_us"),
+          time("between_tokens_p99_us"),
+          time("reclaim_p99_us"),
           first_of_trial ? two_places(row["stp"].mean) : "",
           first_of_trial ? two_places(row["antt"].mean) : "",
           row.verified ? "ok" : "WRONG"};
@@ -83,7 +87,8 @@ std::string comparison_table(const std::vector<Summary>& summaries) {
   for (auto row = summaries.begin(); row != summaries.end();) {
     const Subject& first = row->subject;
     std::vector<Cells> cells{{"sharing", "tenant", "cores", "SMs", "requests/s", "vs alone", "p50", "p99",
-                              "p99 unqueued", "p99 vs alone", "in time", "reclaim p99", "STP", "ANTT", "check"}};
+                              "p99 unqueued", "p99 vs alone", "in time", "first token p99", "between tokens p99",
+                              "reclaim p99", "STP", "ANTT", "check"}};
     for (; row != summaries.end() && row->subject.point_index == first.point_index; ++row) {
       const bool with_latency = all_closed || !row->subject.closed;
       cells.push_back(

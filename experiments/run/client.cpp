@@ -51,14 +51,15 @@ void Client::run() {
 
 /// Never, while there is no room to send another.
 double Client::next_arrival(double now) {
-  if (clock_.stopped || unfinished() >= options_.arrivals.depth) return kNever;
+  if (clock_.stopped || unfinished() - options_.server.done_ahead() >= options_.arrivals.depth) return kNever;
   return options_.schedule ? options_.schedule->at(requests_.size()) : std::max(now, -clock_.warmup);
 }
 
 bool Client::oldest_done_by(double time) {
+  const std::size_t ahead = options_.server.done_ahead();
   for (bool done = options_.server.finish_oldest(0); !done;) {
     const double left = time - clock_.now();
-    if (left <= 0) return false;
+    if (left <= 0 || options_.server.done_ahead() > ahead) return false;  // The latter makes room for another.
     done = options_.server.finish_oldest(options_.spins ? 0 : left);
   }
   return true;
@@ -73,14 +74,34 @@ void Client::sleep_until(double time) const {
 void Client::note_finish() {
   const double now = clock_.now();
   Sample& request = requests_[done_++];
-  request.latency = now - request.arrival;
-  request.queueing = std::max(request.queueing, std::exchange(last_finish_, now) - request.arrival);
+  const Response response = options_.server.response();
+  side_by_side_ = response.finished.has_value();
+  request.latency = (response.finished ? clock_.at(*response.finished) : now) - request.arrival;
+  if (!side_by_side_) request.queueing = std::max(request.queueing, last_finish_ - request.arrival);
+  last_finish_ = now;
+  note_tokens(request.arrival, response);
   if (options_.reports) {
     const std::scoped_lock lock(report_mutex_);
     report_.latencies.push_back(request.latency);
   }
   if (request.arrival >= 0) ++counted_;
   if (options_.schedule && options_.schedule->at(done_) > now) busy_since_ = options_.schedule->at(done_);
+}
+
+void Client::note_tokens(double arrival, const Response& response) {
+  double before = arrival;
+  for (std::size_t i = 0; i < response.tokens.size(); ++i) {
+    const double time = clock_.at(response.tokens[i]);
+    (i == 0 ? first_tokens_ : token_gaps_).push_back({arrival, time - std::exchange(before, time)});
+  }
+}
+
+Distribution Client::measured_us(const std::deque<Delay>& delays) const {
+  std::vector<double> values;
+  for (const Delay& delay : delays) {
+    if (delay.arrival >= 0 && delay.arrival < clock_.end) values.push_back(1e6 * delay.seconds);
+  }
+  return distribution_of(std::move(values));
 }
 
 void Client::update_status(double now) {
@@ -92,7 +113,8 @@ void Client::update_status(double now) {
     return;
   }
   const bool long_busy = now - std::max(busy_since_, 0.0) >= kBusyShare * end;
-  if (now < end && long_busy && schedule->at(done_ + saturation_backlog_ - 1) <= now) saturated_ = true;
+  const std::size_t first_queued = side_by_side_ ? requests_.size() : done_;
+  if (now < end && long_busy && schedule->at(first_queued + saturation_backlog_ - 1) <= now) saturated_ = true;
   if (saturated_ || schedule->at(done_) >= end) measured_ = true;
 }
 
@@ -123,6 +145,7 @@ Outcome Client::outcome() {
     queueing_us.push_back(request.queueing * 1e6);
     execution_us.push_back((request.latency - request.queueing) * 1e6);
   }
+  std::ranges::sort(finishes);
 
   std::size_t due = outcome.samples.size();
   if (auto& schedule = options_.schedule) {
@@ -139,7 +162,9 @@ Outcome Client::outcome() {
     outcome.deadlines_met = static_cast<double>(met) / static_cast<double>(due);
   }
   outcome.execution_us = distribution_of(std::move(execution_us));
+  outcome.between_tokens_us = measured_us(token_gaps_);
   if (outcome.saturated) return outcome;
+  outcome.first_token_us = measured_us(first_tokens_);
   outcome.latency_us = distribution_of(std::move(latencies_us));
   outcome.queueing_us = distribution_of(std::move(queueing_us));
   return outcome;

@@ -56,11 +56,19 @@ class Client {
   [[nodiscard]] Outcome outcome();
 
  private:
+  /// A delay in the answer to the request that came at `arrival`.
+  struct Delay {
+    double arrival = 0;
+    double seconds = 0;
+  };
+
   [[nodiscard]] std::size_t unfinished() const { return requests_.size() - done_; }
   [[nodiscard]] double next_arrival(double now);
   [[nodiscard]] bool oldest_done_by(double time);
   void sleep_until(double time) const;
   void note_finish();
+  void note_tokens(double arrival, const Response& response);
+  [[nodiscard]] Distribution measured_us(const std::deque<Delay>& delays) const;
   void update_status(double now);
   void update_report(double now);
 
@@ -68,6 +76,9 @@ class Client {
   const RunClock& clock_;
   std::deque<Sample> requests_;  ///< Those that are done come first.
   std::size_t done_ = 0;
+  bool side_by_side_ = false;  ///< The server takes requests so, and not in turn.
+  std::deque<Delay> first_tokens_;
+  std::deque<Delay> token_gaps_;
   double busy_since_ = -kNever;  ///< The last arrival that found no request waiting.
   std::size_t saturation_backlog_ = 0;
   bool saturated_ = false;

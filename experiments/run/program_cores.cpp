@@ -17,6 +17,7 @@ void ProgramCores::add(std::size_t tenant, Program& program) {
     if (placement_.tenants[tenant].borrows_cores() && other.lends_cores()) most = most | other.cpus;
   }
   program.prepare(most, placement_.tenants[tenant].program_gpu);
+  program.keep_client_on(placement_.spare);
   members_[tenant].program = &program;
 }
 

@@ -30,6 +30,9 @@ class ProgramServer final : public Server {
 
   bool finish_oldest(double seconds) override { return program_.finish_oldest(seconds); }
 
+  Response response() override { return program_.response(); }
+  [[nodiscard]] std::size_t done_ahead() const override { return program_.done_ahead(); }
+
   void note_idle() override { set_busy(false); }
 
   [[nodiscard]] std::optional<std::string> fault() {

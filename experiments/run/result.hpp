@@ -30,9 +30,11 @@ struct Outcome {
   bool saturated = false;
   double throughput = 0;  ///< Requests a second.
   std::vector<Sample> samples{};
-  Distribution latency_us{};    ///< None when saturated.
-  Distribution queueing_us{};   ///< Likewise.
-  Distribution execution_us{};  ///< Of the latencies without their queueing.
+  Distribution latency_us{};      ///< None when saturated.
+  Distribution queueing_us{};     ///< Likewise.
+  Distribution execution_us{};    ///< Of the latencies without their queueing.
+  Distribution first_token_us{};  ///< From a request's arrival. None when saturated.
+  Distribution between_tokens_us{};
   double deadlines_met = kNone;
 
   CpuSet cpus{};

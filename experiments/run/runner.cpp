@@ -150,8 +150,7 @@ class Runner::State {
   TenantSetup instance(const std::string& key, const TenantResult& tenant) {
     Instance& known = instances_[key];
     if (const auto& settings = tenant.tenant.program; settings && !known.program) {
-      const auto make = settings->run.empty() ? make_python_program : make_command_program;
-      known.program = make({tenant.tenant.name, *settings, program_defaults_, gpus_, interrupted_});
+      known.program = make_program({tenant.tenant.name, *settings, program_defaults_, gpus_, interrupted_});
     } else if (!settings && !known.workload) {
       known.workload = make_workload(tenant);
     }

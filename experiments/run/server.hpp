@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/experiments/programs/response.hpp>
 #include <smlease/kernels/workload.hpp>
 #include <smlease/smlease.hpp>
 
@@ -21,6 +22,12 @@ class Server {
 
   /// Whether the oldest unfinished request is done within `seconds`. It may return false early. Throws its error.
   [[nodiscard]] virtual bool finish_oldest(double seconds) = 0;
+
+  /// Of the request that has just been found done. Call it once.
+  [[nodiscard]] virtual Response response() { return {}; }
+
+  /// How many requests are done besides those that `finish_oldest` has told of.
+  [[nodiscard]] virtual std::size_t done_ahead() const { return 0; }
 
   /// Every request is done, and the next is not due.
   virtual void note_idle() {}

@@ -1,8 +1,9 @@
-"""Tenants of the kinds `command` and `python`, in processes of their own."""
+"""Tenants of the kinds `command`, `python` and `http`, in processes of their own."""
 
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -36,6 +37,15 @@ def make(flaw=None, **parameters):
 
     serve.check = lambda: flaw
     return serve
+
+def make_decoder():
+    def serve():
+        time.sleep(0.03)
+        for token in range(4):
+            yield token
+            time.sleep(0.005)
+
+    return serve
 """
 
 TRAIN = """
@@ -52,6 +62,15 @@ SERVE = {"name": "serve", "workload": {"kind": "python", "call": "mine.py:make"}
 BATCH = {
     "name": "batch",
     "workload": {"kind": "command", "run": [sys.executable, "train.py"], "progress": r"step \d+"},
+}
+CHAT = {
+    "name": "chat",
+    "workload": {
+        "kind": "http",
+        "run": [sys.executable, str(Path(__file__).with_name("completion_server.py")), "{port}"],
+        "url": "http://127.0.0.1:{port}/v1/completions",
+        "body": {"max_tokens": 1},
+    },
 }
 
 
@@ -156,6 +175,39 @@ def test_a_borrower_works_only_while_its_lender_is_idle(smlease, folder):
     assert {span[0] for span in starved["timeline"]["ran"]} == {0}
 
 
+def test_a_server_streams_completions_side_by_side(smlease, folder):
+    (folder / "t.csv").write_text('time_ms,tokens,prompt\n0,30,"say ""hi"""\n20,2,b\n40,2,c\n')
+    body = {"max_tokens": "{row.tokens}", "messages": [{"content": "{index}: {row.prompt}"}]}
+    trace = {"kind": "trace", "file": "t.csv", "depth": 2}
+    write_scenario(folder, with_workload(CHAT, body=body) | {"arrivals": trace}, seconds=0.05)
+    assert "first token p99" in smlease(*RUN)
+    (chat,) = results(folder)["runs"][0]["tenants"]
+    assert (chat["first_token_us"]["samples"], chat["between_tokens_us"]["samples"]) == (3, 31)
+    assert 30_000 <= chat["first_token_us"]["p50"] < 300_000
+    assert 5_000 < chat["between_tokens_us"]["p50"] < 30_000
+    long, *short = pd.read_csv(folder.parent / "out/requests.csv").query("label == 'fixed'").latency_us
+    assert max(short) + 40_000 < long, "the short ones overtake the long one, and make room for each other"
+    (log,) = (folder.parent / "out/logs").iterdir()
+    assert 'got {"max_tokens": 30, "messages": [{"content": "0: say \\"hi\\""}]}' in log.read_text()
+
+
+def test_a_function_yields_tokens_beside_a_plain_server(smlease, folder):
+    plain = with_workload(CHAT, url="http://localhost:{port}", body=None)
+    write_scenario(folder, with_workload(SERVE, call="mine.py:make_decoder"), plain, sharing=["shared"], seconds=0.2)
+    smlease(*RUN)
+    decoder, plain = results(folder)["runs"][0]["tenants"]
+    assert decoder["between_tokens_us"]["samples"] == 3 * decoder["completed"] > 0
+    assert 5_000 <= decoder["between_tokens_us"]["p50"] < 30_000 <= decoder["first_token_us"]["p50"]
+    assert plain["completed"] > 0 == plain["first_token_us"]["samples"]
+
+
+def test_a_port_that_is_taken_is_refused(smlease, folder):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        write_scenario(folder, with_workload(CHAT, url=f"http://127.0.0.1:{port}/"))
+        assert f"cannot have port {port}" in smlease(*RUN, status=1)
+
+
 @pytest.mark.parametrize(
     ("tenant", "status", "message"),
     [
@@ -170,6 +222,14 @@ def test_a_borrower_works_only_while_its_lender_is_idle(smlease, folder):
         (with_workload(BATCH, run="python train.py"), 2, "as a list"),
         (with_workload(BATCH, progress="("), 2, "is not a regular expression"),
         (BATCH | {"arrivals": {"kind": "poisson", "rate": 5}}, 2, "sets its own pace"),
+        (with_workload(CHAT, url="https://127.0.0.1:{port}/"), 2, "must name a port of this machine's loopback"),
+        (with_workload(CHAT, url="http://127.0.0.1:{port}@localhost/"), 2, "must name a port"),
+        (with_workload(CHAT, run=["true"]), 2, "must tell the server its {port}"),
+        (with_workload(CHAT, run=["false", "{port}"]), 1, "its server ended with status 1"),
+        (with_workload(CHAT, body=None), 1, "its server answered 404: no such page"),
+        (with_workload(CHAT, body={"max_tokens": "{row.n}"}), 1, "its arrivals have no such column"),
+        (with_workload(CHAT, body={"max_tokens": 1, "flaw": "cut"}), 1, "ended before the completion did"),
+        (with_workload(CHAT, body={"max_tokens": 1, "flaw": "error"}), 1, "out of cache"),
     ],
 )
 def test_what_goes_wrong_is_named(smlease, folder, tenant, status, message):

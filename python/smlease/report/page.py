@@ -69,6 +69,8 @@ def _tenant_cells(row: Record, with_latency: bool) -> dict[str, str]:
         "vs alone": _or_why_not(row, _ratio(row, "relative_throughput")),
         **{heading: cell if with_latency else "" for heading, cell in latency.items()},
         "in time": _figure(row, "deadlines_met", "{:.1%}".format),
+        "first token p99": _marked(_figure(row, "first_token_p99_us", time_text), row["fewest_samples"], 99),
+        "between tokens p99": _marked(_figure(row, "between_tokens_p99_us", time_text), mean(row, "token_gaps"), 99),
         "reclaim p99": _marked(_figure(row, "reclaim_p99_us", time_text), mean(row, "reclaims"), 99),
         "check": "ok" if row["verified"] else '<span class="bad">wrong</span>',
     }
