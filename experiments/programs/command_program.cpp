@@ -55,6 +55,8 @@ class CommandProgram final : public Program {
     tcsetattr(theirs.get(), TCSANOW, &raw);
     line_.clear();
     matched_ = false;
+    // What a killed process had done must not pass for the end of this one's set-up.
+    if (!std::exchange(ended_by_itself_, false)) unclaimed_ = 0;
     start({.arguments = options().settings.run,
            .environment = {{"TERM", "dumb"}, {"NO_COLOR", "1"}},
            .descriptors = {{STDOUT_FILENO, theirs.get()}, {STDERR_FILENO, theirs.get()}}});
@@ -91,6 +93,7 @@ class CommandProgram final : public Program {
   void check_for_end(double seconds) {
     const auto status = group().wait_for(seconds);
     if (!status) return;
+    ended_by_itself_ = true;
     while (terminal_ && read_output(0)) {
     }
     if (status->code != 0) fail("ended with " + status->to_string());
@@ -105,6 +108,7 @@ class CommandProgram final : public Program {
   std::optional<std::regex> progress_;
   detail::FileDescriptor terminal_;
   std::string line_;
+  bool ended_by_itself_ = false;
   bool matched_ = false;          // Since the process started.
   std::ptrdiff_t unclaimed_ = 0;  // Units of work that are done, and that no request has been given yet.
 };

@@ -21,6 +21,7 @@ constexpr const char* kWatchdog =
 
 // Looking through /proc takes longer than a loan should take to call back.
 constexpr auto kLookAgainAfter = std::chrono::milliseconds(100);
+constexpr auto kFirstRepeat = std::chrono::milliseconds(2);
 
 /// The processes of a session, and their descendants that have left it.
 detail::ProcessTree session_tree(pid_t session) {
@@ -87,10 +88,21 @@ void ProcessGroup::enforce() {
   }
   if (std::exchange(stopped_, allowed_.empty()) == allowed_.empty()) return;
   signal(stopped_ ? SIGSTOP : SIGCONT);
+  continued_ = std::chrono::steady_clock::now();
+  repeat_after_ = kFirstRepeat;
   if (stopped_ && std::chrono::steady_clock::now() - looked_ > kLookAgainAfter) {
     find_groups();
     signal(SIGSTOP);
   }
+}
+
+void ProcessGroup::repeat_continue() {
+  const std::scoped_lock lock(mutex_);
+  if (stopped_ || repeat_after_.count() == 0) return;
+  const auto since = std::chrono::steady_clock::now() - continued_;
+  if (since < repeat_after_) return;
+  repeat_after_ = 2 * since;
+  signal(SIGCONT);
 }
 
 void ProcessGroup::find_groups() {

@@ -30,6 +30,10 @@ class ProcessGroup {
   void confine(const CpuSet& cpus);
   [[nodiscard]] bool has_cores() const;
 
+  /// Call it often while they should run. Linux lets a process that is forked between a stop and a continue signal get
+  /// only the former, so this sends the latter again, at intervals that double.
+  void repeat_continue();
+
   /// Waits for the first process, and then ends the others.
   [[nodiscard]] std::optional<ExitStatus> wait_for(double seconds);
 
@@ -55,6 +59,8 @@ class ProcessGroup {
   CpuSet allowed_;
   CpuSet pinned_;
   bool stopped_ = false;
+  std::chrono::steady_clock::time_point continued_;
+  std::chrono::steady_clock::duration repeat_after_{};
 };
 
 }  // namespace smlease::experiments

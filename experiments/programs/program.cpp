@@ -42,6 +42,7 @@ bool Program::finish_oldest(double seconds) {
     waited_ = 0;
     return true;
   }
+  group_.repeat_continue();
   if (options_.interrupted) throw Error("the run was interrupted");
   if (group_.has_cores()) waited_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (waited_ > options_.settings.timeout) {

@@ -161,6 +161,15 @@ def test_a_command_without_a_pattern_runs_to_its_end_for_each_request(smlease, f
     assert not (folder / "oops").exists()
 
 
+def test_a_command_that_starts_again_is_set_up_before_the_clock_runs(smlease, folder):
+    # It stops itself first, as a process does that has missed a continue signal.
+    script = "kill -STOP $$; sleep 0.3; while sleep 0.01; do echo step 1 step 2 step 3 step 4 step 5; done"
+    job = with_workload(BATCH, run=["sh", "-c", script], timeout=10) | {"lease": {"cpus": 1}}
+    write_scenario(folder, job, seconds=0.15)
+    smlease(*RUN)
+    assert results(folder)["runs"][0]["tenants"][0]["completed"] > 4
+
+
 def test_a_borrower_works_only_while_its_lender_is_idle(smlease, folder):
     lender = SERVE | {"arrivals": {"kind": "periodic", "rate": 10}, "lease": {"cpus": "100%", "lends": True}}
     borrower = BATCH | {"lease": {"cpus": 0, "borrows": True}}
