@@ -68,6 +68,17 @@ void check_requests(const Trial& trial) {
   }
 }
 
+void check_active_times(const Node& document, const Trial& trial) {
+  for (const Tenant& tenant : trial.tenants) {
+    if (tenant.arrivals.active == ActiveTime()) continue;
+    if (document.find("seconds") == nullptr || trial.length.requests) {
+      tenant.refuse("'start' and 'stop' need a scenario with 'seconds' and without 'requests'");
+    }
+    if (tenant.arrivals.active.start >= trial.length.seconds)
+      tenant.refuse("it would 'start' after the run's 'seconds'");
+  }
+}
+
 /// Streams have two priorities here, so of two that tenants name, the greater is the high one.
 void rank_priorities(std::vector<Tenant>& tenants) {
   const auto any = [&](Priority priority) { return std::ranges::count(tenants, priority, &Tenant::priority) > 0; };
@@ -141,6 +152,7 @@ Trial read_trial(Node document, const Node& entry, std::size_t trials, TenantRea
   rank_priorities(trial.tenants);
   trial.length = read_length(document, trial.tenants);
   check_requests(trial);
+  check_active_times(document, trial);
   if (const Node* hypervisor = document.find("hypervisor")) {
     Chosen<HypervisorType> chosen = reader.read_hypervisor(*hypervisor);
     const bool for_this_entry = entry.find("set") != nullptr && entry.require("set").find("hypervisor") != nullptr;

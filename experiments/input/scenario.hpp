@@ -6,8 +6,10 @@
 #include <smlease/experiments/input/document.hpp>
 #include <smlease/experiments/programs/program_settings.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -54,6 +56,17 @@ struct LeaseSettings {
   std::optional<int> mps_percent{};  ///< Of the GPU's threads, in the modes `mps` and `mps_priority`.
 };
 
+/// When a tenant sends requests, in seconds of the measured time. One that starts at 0 does so in the warm-up too.
+struct ActiveTime {
+  double start = 0;
+  double stop = std::numeric_limits<double>::infinity();
+
+  /// Its end in a run that is measured until `end`.
+  [[nodiscard]] double until(double end) const { return std::min(stop, end); }
+  [[nodiscard]] double seconds_by(double end) const { return until(end) - start; }
+  friend bool operator==(const ActiveTime&, const ActiveTime&) = default;
+};
+
 struct Arrivals {
   enum class Kind : std::uint8_t { closed, periodic, poisson, bursty, trace };
 
@@ -64,6 +77,7 @@ struct Arrivals {
   std::size_t depth = 2;  ///< Requests that are submitted and unfinished at most.
   std::shared_ptr<const std::vector<double>> times{};  ///< Of a trace, in seconds, before `load` scales them.
   std::shared_ptr<const ArrivalTrace> trace{};         ///< Holds them.
+  ActiveTime active{};
 
   [[nodiscard]] bool closed() const { return kind == Kind::closed; }
 };

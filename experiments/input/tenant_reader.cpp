@@ -53,6 +53,16 @@ LeaseSettings read_lease(const Node& node) {
   return lease;
 }
 
+ActiveTime read_active_time(const Node& tenant) {
+  ActiveTime active;
+  if (const Node* start = tenant.find("start")) active.start = start->as_number(0, kMostSeconds);
+  if (const Node* stop = tenant.find("stop")) {
+    active.stop = stop->as_number(0, kMostSeconds);
+    if (active.stop <= active.start) stop->fail("'stop' must come after 'start'");
+  }
+  return active;
+}
+
 Devices read_devices(const Node& node) {
   Devices devices;
   for (const Node& item : node.items()) {
@@ -165,7 +175,8 @@ Chosen<HypervisorType> TenantReader::read_hypervisor(const Node& node) const {
 }
 
 Tenant TenantReader::read(const Node& node) {
-  node.expect_keys({"name", "workload", "arrivals", "lease", "priority", "devices", "deadline_us", "policy"});
+  node.expect_keys(
+      {"name", "workload", "arrivals", "lease", "priority", "devices", "deadline_us", "policy", "start", "stop"});
   Tenant tenant{.name = read_name(node.require("name")), .place = node.place};
 
   read_workload(node.require("workload"), tenant);
@@ -179,6 +190,7 @@ Tenant TenantReader::read(const Node& node) {
       arrivals->fail("a command that reports its 'progress' sets its own pace, so it has no arrivals");
     }
   }
+  tenant.arrivals.active = read_active_time(node);
   if (const Node* lease = node.find("lease")) tenant.lease = read_lease(*lease);
   if (const Node* priority = node.find("priority")) {
     tenant.priority = static_cast<Priority>(priority->as_choice("priority", {"low", "normal", "high"}));

@@ -68,6 +68,8 @@ Json tenant_record(const TenantResult& result) {
           {"workload", workload},
           {"devices", text::words(result.options.devices.to_string(), ", ")},
           {"arrivals", to_string(result.tenant.arrivals.kind)},
+          {"start", result.tenant.arrivals.active.start},
+          {"stop", number(result.tenant.arrivals.active.stop)},
           {"rate", result.rate},
           {"service_us", result.service_us},
           {"deadline_us", result.tenant.deadline_us.value_or(kNone)},

@@ -52,7 +52,9 @@ void Client::run() {
 /// Never, while there is no room to send another.
 double Client::next_arrival(double now) {
   if (clock_.stopped || unfinished() - options_.server.done_ahead() >= options_.arrivals.depth) return kNever;
-  return options_.schedule ? options_.schedule->at(requests_.size()) : std::max(now, -clock_.warmup);
+  if (options_.schedule) return options_.schedule->at(requests_.size());
+  const ActiveTime& active = options_.arrivals.active;
+  return now < active.stop ? std::max(now, active.start > 0 ? active.start : -clock_.warmup) : kNever;
 }
 
 bool Client::oldest_done_by(double time) {
@@ -105,14 +107,16 @@ Distribution Client::measured_us(const std::deque<Delay>& delays) const {
 }
 
 void Client::update_status(double now) {
-  const double end = clock_.end;
+  const ActiveTime& active = options_.arrivals.active;
+  const double end = active.until(clock_.end);
   auto& schedule = options_.schedule;
   if (!schedule) {
     // The first finish after the end shows how far along that request was.
     if (done_ > 0 && requests_[done_ - 1].arrival + requests_[done_ - 1].latency >= end) measured_ = true;
+    if (now >= active.stop && unfinished() == 0) measured_ = true;
     return;
   }
-  const bool long_busy = now - std::max(busy_since_, 0.0) >= kBusyShare * end;
+  const bool long_busy = now - std::max(busy_since_, 0.0) >= kBusyShare * active.seconds_by(end);
   const std::size_t first_queued = side_by_side_ ? requests_.size() : done_;
   if (now < end && long_busy && schedule->at(first_queued + saturation_backlog_ - 1) <= now) saturated_ = true;
   if (saturated_ || schedule->at(done_) >= end) measured_ = true;
@@ -131,7 +135,8 @@ RequestReport Client::report() {
 }
 
 Outcome Client::outcome() {
-  const double end = clock_.end;
+  const ActiveTime& active = options_.arrivals.active;
+  const double end = active.until(clock_.end);
   Outcome outcome;
   std::vector<double> finishes;
   std::vector<double> latencies_us;
@@ -152,10 +157,10 @@ Outcome Client::outcome() {
     due = schedule->before(end) - schedule->before(0);
     outcome.saturated = saturated_ || outcome.samples.size() < due;
     const auto in_time = std::ranges::count_if(finishes, [&](double time) { return time >= 0 && time < end; });
-    outcome.throughput = static_cast<double>(in_time) / end;
+    outcome.throughput = static_cast<double>(in_time) / active.seconds_by(end);
   } else {
     const double start = requests_.empty() ? 0 : requests_[0].arrival;
-    outcome.throughput = (progress_at(finishes, start, end) - progress_at(finishes, start, 0)) / end;
+    outcome.throughput = (progress_at(finishes, start, end) - progress_at(finishes, start, 0)) / active.seconds_by(end);
   }
   if (const auto& deadline = options_.deadline_us; deadline && due > 0) {
     const auto met = std::ranges::count_if(latencies_us, [&](double latency) { return latency <= *deadline; });

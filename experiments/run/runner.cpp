@@ -93,7 +93,8 @@ class Runner::State {
     std::vector<double> slowdowns;
     for (std::size_t i = 0; i < keys.size(); ++i) {
       result.tenants[i].outcome = std::move(measured.tenants[i]);
-      throughputs.push_back(result.tenants[i].relative_throughput());
+      const double active = trial.tenants[i].arrivals.active.seconds_by(result.seconds) / result.seconds;
+      throughputs.push_back(active * result.tenants[i].relative_throughput());
       slowdowns.push_back(result.tenants[i].slowdown());
     }
     result.system = system_metrics(throughputs, slowdowns);
@@ -241,10 +242,12 @@ class Runner::State {
     std::string key = fmt::format("{} repeat {} depth {}", solo_key(solo, tenant), repeat, arrivals.depth);
     if (arrivals.closed()) {
       seconds = std::min(seconds, std::max(kEnoughSeconds, kEnoughRequests * setup.service_seconds));
+      solo.tenants[0].arrivals.active = {};
     } else {
       key += fmt::format(" {} {} {} {} {} {} {}", to_string(arrivals.kind), tenant.rate, arrivals.burst,
                          static_cast<const void*>(arrivals.times.get()), solo.seed, solo.length.warmup,
                          tenant.tenant.name);
+      key += fmt::format(" from {} to {}", arrivals.active.start, arrivals.active.stop);
       if (arrivals.times) traces_.insert(arrivals.times);
     }
     auto& known = alone_[fmt::format("{} for {}", key, seconds)];

@@ -23,7 +23,7 @@ double uniform(std::mt19937_64& random) { return static_cast<double>(random() >>
 Schedule::Schedule(Arrivals arrivals, const Options& options)
     : arrivals_(std::move(arrivals)),
       gap_(static_cast<double>(arrivals_.burst) / options.rate),
-      clock_(-options.warmup),
+      clock_(arrivals_.active.start > 0 ? arrivals_.active.start : -options.warmup),
       random_(seeded(options)) {
   if (const auto& trace = arrivals_.times; trace && arrivals_.load > 0) {
     stretch_ = static_cast<double>(trace->size() - 1) / trace->back() / options.rate;
@@ -33,14 +33,17 @@ Schedule::Schedule(Arrivals arrivals, const Options& options)
 }
 
 double Schedule::at(std::size_t request) {
-  if (const auto& trace = arrivals_.times) {
-    return request < trace->size() ? stretch_ * (*trace)[request] : std::numeric_limits<double>::infinity();
-  }
-  while (times_.size() <= request) {
-    clock_ += arrivals_.kind == Arrivals::Kind::periodic ? gap_ : -gap_ * std::log1p(-uniform(random_));
-    times_.insert(times_.end(), arrivals_.burst, clock_);
-  }
-  return times_[request];
+  constexpr double kAfterAll = std::numeric_limits<double>::infinity();
+  const auto& trace = arrivals_.times;
+  if (trace && request >= trace->size()) return kAfterAll;
+  while (!trace && times_.size() <= request) draw();
+  const double time = trace ? scaled((*trace)[request]) : times_[request];
+  return time < arrivals_.active.stop ? time : kAfterAll;
+}
+
+void Schedule::draw() {
+  clock_ += arrivals_.kind == Arrivals::Kind::periodic ? gap_ : -gap_ * std::log1p(-uniform(random_));
+  times_.insert(times_.end(), arrivals_.burst, clock_);
 }
 
 double Schedule::covering(std::size_t requests) {
@@ -49,10 +52,13 @@ double Schedule::covering(std::size_t requests) {
 }
 
 std::size_t Schedule::before(double time) {
-  while (!arrivals_.times && (times_.empty() || times_.back() < time)) static_cast<void>(at(times_.size()));
-  const std::vector<double>& known = arrivals_.times ? *arrivals_.times : times_;
-  return std::ranges::lower_bound(known, time, {}, [&](double unscaled) { return stretch_ * unscaled; }) -
-         known.begin();
+  time = arrivals_.active.until(time);
+  if (const auto& trace = arrivals_.times) {
+    return std::ranges::lower_bound(*trace, time, {}, [this](double traced) { return scaled(traced); }) -
+           trace->begin();
+  }
+  while (times_.empty() || times_.back() < time) draw();
+  return std::ranges::lower_bound(times_, time) - times_.begin();
 }
 
 }  // namespace smlease::experiments

@@ -24,7 +24,7 @@ class Schedule {
 
   Schedule(Arrivals arrivals, const Options& options);
 
-  /// The time of a request, or infinity once a trace has run out.
+  /// The time of a request, or infinity once a trace has run out or the tenant has stopped.
   [[nodiscard]] double at(std::size_t request);
 
   /// How many requests arrive before `time`.
@@ -34,6 +34,9 @@ class Schedule {
   [[nodiscard]] double covering(std::size_t requests);
 
  private:
+  void draw();
+  [[nodiscard]] double scaled(double traced) const { return arrivals_.active.start + stretch_ * traced; }
+
   Arrivals arrivals_;
   double gap_;          ///< The mean time between bursts.
   double stretch_ = 1;  ///< Of a trace's times.

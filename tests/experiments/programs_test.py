@@ -184,6 +184,27 @@ def test_a_borrower_works_only_while_its_lender_is_idle(smlease, folder):
     assert {span[0] for span in starved["timeline"]["ran"]} == {0}
 
 
+def test_tenants_start_and_stop_during_a_run(smlease, folder):
+    (folder / "t.csv").write_text("time_ms\n0\n50\n300\n")
+    gemm = {"workload": {"kind": "gemm", "n": 16}, "start": 0.2, "stop": 0.4}
+    periodic = gemm | {"name": "periodic", "arrivals": {"kind": "periodic", "rate": 20}}
+    traced = gemm | {"name": "traced", "arrivals": {"kind": "trace", "file": "t.csv"}}
+    early, late = SERVE | {"stop": 0.2}, BATCH | {"start": 0.4}
+    write_scenario(folder, early, periodic, traced, late, seconds=0.6, sharing=["shared"])
+    smlease(*RUN)
+    requests = pd.read_csv(folder.parent / "out/requests.csv")
+    times = requests.query("label == 'shared'").groupby("tenant").arrival_s.agg(list)
+    assert max(times["serve"]) < 0.2 <= min(times["periodic"]) <= max(times["periodic"]) < 0.4 <= min(times["batch"])
+    assert len(times["periodic"]) == 4 and times["traced"] == [0.2, 0.25]
+    assert list(requests.query("label == 'alone' and tenant == 'periodic'").arrival_s) == times["periodic"]
+    (run,) = results(folder)["runs"]
+    serve, *_, batch = run["tenants"]
+    assert (serve["stop"], batch["start"], batch["stop"]) == (0.2, 0.4, None)
+    assert serve["throughput"] == pytest.approx(serve["completed"] / 0.2, abs=3 / 0.2)
+    assert batch["completed"] < 0.2 / 0.004 + 20, "it did not work ahead while it waited"
+    assert run["stp"] == pytest.approx(sum(tenant["relative_throughput"] for tenant in run["tenants"]) / 3)
+
+
 def test_a_server_streams_completions_side_by_side(smlease, folder):
     (folder / "t.csv").write_text('time_ms,tokens,prompt\n0,30,"say ""hi"""\n20,2,b\n40,2,c\n')
     body = {"max_tokens": "{row.tokens}", "messages": [{"content": "{index}: {row.prompt}"}]}
@@ -231,6 +252,8 @@ def test_a_port_that_is_taken_is_refused(smlease, folder):
         (with_workload(BATCH, run="python train.py"), 2, "as a list"),
         (with_workload(BATCH, progress="("), 2, "is not a regular expression"),
         (BATCH | {"arrivals": {"kind": "poisson", "rate": 5}}, 2, "sets its own pace"),
+        (BATCH | {"start": 1}, 2, "would 'start' after the run's 'seconds'"),
+        (BATCH | {"start": 0.02, "stop": 0.01}, 2, "'stop' must come after 'start'"),
         (with_workload(CHAT, url="https://127.0.0.1:{port}/"), 2, "must name a port of this machine's loopback"),
         (with_workload(CHAT, url="http://127.0.0.1:{port}@localhost/"), 2, "must name a port"),
         (with_workload(CHAT, run=["true"]), 2, "must tell the server its {port}"),
