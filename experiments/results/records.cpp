@@ -62,6 +62,7 @@ Json distribution_record(const Distribution& values) {
 Json tenant_record(const TenantResult& result) {
   const Outcome& outcome = result.outcome;
   const auto& fault = outcome.fault ? outcome.fault : result.alone->fault;
+  const bool unprobed = result.tenant.program && result.options.devices.cuda;
   Json workload{{"kind", result.tenant.workload->name}};
   workload.update(record_of(result.options.arguments));
   return {{"name", result.tenant.name},
@@ -97,7 +98,10 @@ Json tenant_record(const TenantResult& result) {
             {"library_sms", outcome.library_sms.members()},
             {"opencl", outcome.opencl}}},
           {"cpu_count", outcome.cpus.size()},
-          {"sm_counts", {{"asked", result.asked_sms}, {"granted", outcome.sms.size()}, {"seen", outcome.seen_sms}}},
+          {"sm_counts",
+           {{"asked", result.asked_sms},
+            {"granted", outcome.sms.size()},
+            {"seen", unprobed ? Json() : Json(outcome.seen_sms)}}},
           {"reclaim_delay_us", distribution_record(distribution_of(outcome.reclaim_delays_us))},
           {"reclaim_delays_us", list_of(outcome.reclaim_delays_us, [](double us) { return std::round(us * 10) / 10; })},
           {"dropped", {{"blocks", outcome.dropped_blocks}, {"seconds", outcome.dropped_seconds}}}};

@@ -29,7 +29,7 @@ Cells tenant_cells(const Summary& row, bool first_of_trial, bool with_latency) {
   const auto time = [&](std::string_view metric) {
     return marked(row, metric_index(metric), format_time(row[metric].mean));
   };
-  const bool on_gpu = row["sms_granted"].mean > 0 || row["sms_seen"].mean > 0;
+  const bool on_gpu = row["sms_granted"].mean > 0 || row["sms_seen"].mean != 0;  // A program's is none.
   const double met = row["deadlines_met"].mean;
   return {first_of_trial ? row.subject.label : "",
           row.subject.tenant,

@@ -48,4 +48,4 @@ def test_a_service_beside_a_batch_job(domain, tmp_path):
     lines = log.read_text().splitlines()
     steps = [json.loads(line) for line in lines if line.startswith("{") and line.count("{") == line.count("}") == 1]
     assert {step["results"][0] for step in steps} == set(alone["results"])
-    assert (min(step["sms"] for step in steps) < alone["sms"]) == has_mps, "the percentage holds it to fewer SMs"
+    assert (min(step["told"] for step in steps) < alone["told"]) == has_mps, "the percentage holds it to fewer SMs"

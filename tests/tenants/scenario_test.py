@@ -85,7 +85,8 @@ def test_each_baseline_starts_its_programs_as_a_user_would(run, domain):
 
 def test_programs_keep_to_their_sms_and_a_borrower_waits_for_its_lender(run, domain):
     results, seen = run("fixed", "elastic", {"mode": "elastic", "label": "beside", "set": {"mps": True}}, hold=0.03)
-    assert [tenant["sm_counts"]["granted"] for tenant in results["runs"][0]["tenants"]] == [24, 8]
+    counts = both(results["runs"][0]["tenants"], "sm_counts")
+    assert (both(counts, "granted"), both(counts, "seen")) == ([24, 8], [None, None])
     assert both(seen["fixed"], "sms") == [24, 8]
     assert seen["fixed"][0]["held_back"] == {"serve": 0, "batch": 0}
     for label in "elastic", "beside":

@@ -53,7 +53,8 @@ def _lease(row: Record) -> str:
     if not (granted or seen):
         cores = mean(row, "cpus_granted")
         return f"{cores:.0f} core{'' if cores == 1 else 's'}"
-    notes = [f"{count:.0f} {word}" for word, count in (("asked", asked), ("seen", seen)) if count != granted]
+    others = (("asked", asked), ("seen", seen))
+    notes = [f"{count:.0f} {word}" for word, count in others if count != granted and math.isfinite(count)]
     return f"{granted:.0f} SMs" + (f" <small>({', '.join(notes)})</small>" if notes else "")
 
 
