@@ -22,6 +22,7 @@ target_compile_definitions(smlease_experiments PRIVATE
   SMLEASE_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
   SMLEASE_CUDA_TOOLKIT="${CUDAToolkit_VERSION}")
 smlease_embed(smlease_experiments programs/http_client.py)
+smlease_embed(smlease_experiments programs/models.py)
 smlease_embed(smlease_experiments programs/serve_tenant.py)
 smlease_embed(smlease_experiments scenarios/serve-beside-batch.yaml)
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <regex>
 #include <utility>
 
@@ -86,7 +87,6 @@ void read_http(const Node& node, ProgramSettings& settings, Tenant& tenant) {
   settings.path = parts[2].matched ? parts[2].str() : "/";
   const Node* body = node.find("body");
   settings.parameters = body != nullptr ? as_json(*body) : "null";
-  if (const Node* python = node.find("python")) settings.python = python->as_text();
 }
 
 void read_python(const Node& node, ProgramSettings& settings, Tenant& tenant) {
@@ -101,7 +101,6 @@ void read_python(const Node& node, ProgramSettings& settings, Tenant& tenant) {
   if (std::error_code missing; !fs::is_regular_file(settings.file, missing))
     call.fail(settings.file + ": there is no such file");
   tenant.files.push_back(settings.file);
-  if (const Node* python = node.find("python")) settings.python = python->as_text();
 
   Node parameters = node;
   std::erase_if(parameters.children, [](const Node& child) {
@@ -109,6 +108,13 @@ void read_python(const Node& node, ProgramSettings& settings, Tenant& tenant) {
     return key == "kind" || key == "call" || key == "python" || key == "timeout";
   });
   settings.parameters = as_json(parameters);
+}
+
+void read_model(const Node& node, ProgramSettings& settings, Tenant& /*tenant*/) {
+  static_cast<void>(node.require("name"));
+  settings.kind = ProgramSettings::Kind::model;
+  settings.file = "smlease_models.py";
+  settings.function = "make";
 }
 
 }  // namespace
@@ -140,17 +146,32 @@ const Catalog::Entries<WorkloadType>& program_types() {
                        timeout},
         .devices = {.cpu = true, .cuda = true},
         .library = true};
-    return Catalog::Entries<WorkloadType>{std::make_shared<const WorkloadType>(command),
-                                          std::make_shared<const WorkloadType>(python),
-                                          std::make_shared<const WorkloadType>(http)};
+    const WorkloadType model{
+        .name = "model",
+        .help = "a stock architecture with random weights; it needs PyTorch, and torchvision or transformers",
+        .parameters = {Parameter::choice("name", {"resnet50", "bert", "gpt2", "llama"}, "the architecture; required"),
+                       Parameter::choice("task", {"serve", "train"}, "a request is an inference, or a training step"),
+                       Parameter::count("batch", 8, "images or sequences in a request").without_gpu(1),
+                       Parameter::count("length", 256, "tokens in a sequence or a prompt", 2).without_gpu(32),
+                       Parameter::count("layers", 12, "of a transformer", 1, 1000).without_gpu(2),
+                       Parameter::count("tokens", 16, "that gpt2 and llama generate when they serve").without_gpu(4),
+                       words("python", "the interpreter"), timeout},
+        .devices = {.cpu = true, .cuda = true},
+        .library = true};
+    Catalog::Entries<WorkloadType> all;
+    for (const WorkloadType& type : {command, python, http, model})
+      all.push_back(std::make_shared<const WorkloadType>(type));
+    return all;
   }();
   return types;
 }
 
 void read_program(const Node& workload, const std::string& folder, Tenant& tenant) {
   ProgramSettings settings{.folder = folder, .timeout = kDefaultTimeout};
-  const std::string& kind = tenant.workload->name;
-  (kind == "command" ? read_command : kind == "http" ? read_http : read_python)(workload, settings, tenant);
+  const std::map<std::string, decltype(&read_command)> readers{
+      {"command", read_command}, {"python", read_python}, {"http", read_http}, {"model", read_model}};
+  readers.at(tenant.workload->name)(workload, settings, tenant);
+  if (const Node* python = workload.find("python")) settings.python = python->as_text();
   if (const Node* timeout = workload.find("timeout")) settings.timeout = timeout->as_number(1e-3, 1e9);
   for (const Node& child : workload.children) {
     if (text::lower(child.key) == "kind") continue;

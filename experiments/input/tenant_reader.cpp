@@ -161,7 +161,12 @@ void TenantReader::read_workload(const Node& node, Tenant& tenant) const {
   types.insert(types.end(), program_types().begin(), program_types().end());
   const Node map = node.spelled_out("kind");
   tenant.workload = entry_for(map, "workload", types);
-  if (!tenant.workload->make) return read_program(map, folder_of(map), tenant);
+  if (!tenant.workload->make) {
+    read_program(map, folder_of(map), tenant);
+    if (tenant.program->kind == ProgramSettings::Kind::model)
+      tenant.arguments = read_arguments(map, tenant.workload->parameters);
+    return;
+  }
   tenant.arguments = read_arguments(map, tenant.workload->parameters);
   for (const Parameter& parameter : tenant.workload->parameters) {
     const Node* file = parameter.type == Parameter::Type::file ? map.find(parameter.name) : nullptr;
@@ -181,7 +186,7 @@ Tenant TenantReader::read(const Node& node) {
 
   read_workload(node.require("workload"), tenant);
   if (const Node* arrivals = node.find("arrivals")) {
-    const bool with_rows = tenant.program && tenant.program->kind != ProgramSettings::Kind::command;
+    const bool with_rows = tenant.program && tenant.program->takes_rows();
     const Node map = arrivals->spelled_out("kind");
     tenant.arrivals = read_arrivals(map, with_rows);
     const bool http = tenant.program && tenant.program->kind == ProgramSettings::Kind::http;

@@ -6,6 +6,7 @@
 #include <smlease/experiments/programs/process_group.hpp>
 #include <smlease/experiments/programs/program_settings.hpp>
 #include <smlease/experiments/programs/response.hpp>
+#include <smlease/kernels/parameters.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -23,6 +24,7 @@ class Program {
   struct Options {
     std::string tenant;
     ProgramSettings settings;
+    Arguments arguments;  ///< With the defaults for its devices.
     ProgramDefaults defaults;
     GpuAccess& gpus;
     const std::atomic<bool>& interrupted;  ///< Makes waits throw.

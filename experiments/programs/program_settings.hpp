@@ -10,7 +10,7 @@ namespace smlease::experiments {
 
 /// What a scenario says about a tenant that runs in a process of its own.
 struct ProgramSettings {
-  enum class Kind : std::uint8_t { command, python, http };
+  enum class Kind : std::uint8_t { command, python, http, model };
 
   Kind kind = Kind::command;
   std::string folder{};  ///< Where it starts.
@@ -29,6 +29,9 @@ struct ProgramSettings {
   // Of a server.
   std::uint16_t port = 0;  ///< 0 for any that is free.
   std::string path{};
+
+  /// Whether a request comes with its row of a trace.
+  [[nodiscard]] bool takes_rows() const { return kind == Kind::python || kind == Kind::http; }
 };
 
 /// What an experiment adds to that.

@@ -12,9 +12,20 @@ constexpr const char* kServeScript =
 #include "serve_tenant.py.inc"
     ;
 
+constexpr const char* kModelsScript =
+#include "models.py.inc"
+    ;
+
 constexpr double kCheckSlice = 0.01;
 
-/// A function in the user's file. serve_tenant.py is the other side, and describes the lines that they exchange.
+std::string model_parameters(const Arguments& model) {
+  return fmt::format(R"({{"name": "{}", "task": "{}", "batch": {}, "length": {}, "layers": {}, "tokens": {}}})",
+                     model.text("name"), model.text("task"), model.count("batch"), model.count("length"),
+                     model.count("layers"), model.count("tokens"));
+}
+
+/// A function in the user's file, or in models.py. serve_tenant.py is the other side, and describes the lines that they
+/// exchange.
 class PythonProgram final : public Program {
  public:
   explicit PythonProgram(Options given) : Program(std::move(given)) {}
@@ -49,8 +60,10 @@ class PythonProgram final : public Program {
     const ProgramSettings& settings = options().settings;
     ProcessOptions process = channel_.emplace().process(interpreter(), kServeScript, log().descriptor());
     process.arguments.insert(process.arguments.end(), {settings.file, settings.function});
+    const bool is_model = settings.kind == ProgramSettings::Kind::model;
+    if (is_model) process.arguments.emplace_back(kModelsScript);
     start(std::move(process));
-    channel_->send(settings.parameters);
+    channel_->send(is_model ? model_parameters(options().arguments) : settings.parameters);
     return *channel_;
   }
 

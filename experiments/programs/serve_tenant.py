@@ -1,4 +1,6 @@
-"""python -c THIS REQUESTS REPLIES FILE FUNCTION: serves a tenant of the kind `python`, on two descriptors.
+"""python -c THIS REQUESTS REPLIES FILE FUNCTION [SOURCE]: serves a Python tenant, on two descriptors.
+
+A SOURCE stands in for the file.
 
 The first line that it reads is the function's parameters, as JSON. Each further one is a request's index and its row of
 a trace, to which it replies with the time of each token, if there are any; or "check", to which it replies with what is
@@ -12,10 +14,10 @@ import os
 import sys
 import time
 from pathlib import Path
-from types import GeneratorType
+from types import GeneratorType, ModuleType
 
 
-def load(file: Path, function: str):
+def load_file(file: Path) -> ModuleType:
     """Imports the file as a module, so that what is under `if __name__ == "__main__"` does not run."""
     sys.path[0] = str(file.parent)
     sys.argv = [str(file)]
@@ -23,7 +25,15 @@ def load(file: Path, function: str):
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(spec.name, module)
     spec.loader.exec_module(module)
-    return getattr(module, function)
+    return module
+
+
+def load_source(name: Path, source: str) -> ModuleType:
+    sys.path[:] = filter(None, sys.path)  # The scenario's folder must not hide its imports.
+    sys.argv = [str(name)]
+    module = ModuleType(name.stem)
+    exec(compile(source, name, "exec"), vars(module))
+    return module
 
 
 def wanted_by(serve) -> set:
@@ -33,11 +43,12 @@ def wanted_by(serve) -> set:
         return set()
 
 
-def main(requests: int, replies: int, file: Path, function: str) -> None:
+def main(requests: int, replies: int, file: Path, function: str, source: str = "") -> None:
     for descriptor in (requests, replies):
         os.set_inheritable(descriptor, False)
     with os.fdopen(requests, "rb") as lines, os.fdopen(replies, "wb") as output:
-        serve = load(file, function)(**json.loads(next(lines)))
+        module = load_source(file, source) if source else load_file(file)
+        serve = getattr(module, function)(**json.loads(next(lines)))
         if not callable(serve):
             sys.exit(f"{function} must return the function that serves one request, not {serve!r}")
         wanted = wanted_by(serve)
@@ -58,4 +69,4 @@ def main(requests: int, replies: int, file: Path, function: str) -> None:
             output.flush()
 
 
-main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4])
+main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), *sys.argv[4:])

@@ -151,7 +151,8 @@ class Runner::State {
   TenantSetup instance(const std::string& key, const TenantResult& tenant) {
     Instance& known = instances_[key];
     if (const auto& settings = tenant.tenant.program; settings && !known.program) {
-      known.program = make_program({tenant.tenant.name, *settings, program_defaults_, gpus_, interrupted_});
+      known.program = make_program(
+          {tenant.tenant.name, *settings, tenant.options.arguments, program_defaults_, gpus_, interrupted_});
     } else if (!settings && !known.workload) {
       known.workload = make_workload(tenant);
     }

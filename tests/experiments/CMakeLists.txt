@@ -24,7 +24,7 @@ if(SMLEASE_SANITIZE)
 else()
   set(python_only report)
 endif()
-foreach(name command programs ${python_only})
+foreach(name command models programs ${python_only})
   add_test(NAME ${name}_test COMMAND ${SMLEASE_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${selection}
            ${name}_test.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name}_test PROPERTIES TIMEOUT 600 ENVIRONMENT
