@@ -88,12 +88,19 @@ void Launcher::run_body(const WorkerBinding& binding, TaskRecord& task, Queue& q
 void Launcher::while_waiting() {
   attend_();
   if (!body_) return;
-  const Pipeline& waiting = pipelines_[body_->ticket.pipeline];
+  Pipeline& waiting = pipelines_[body_->ticket.pipeline];
   for (Pipeline& pipeline : pipelines_) {
     if (&pipeline != &waiting) pipeline.seal();
   }
   static_cast<void>(retire(&waiting));
-  if (client_.needs_applying()) client_.apply(device_work());
+  // The loan may stay away for long, and neither the tasks ahead nor a resize should wait for it.
+  const bool is_gated = waiting.queue().launch_kind() == LaunchKind::gated;
+  if (is_gated) waiting.retire_beside_body();
+  if (client_.needs_applying()) {
+    DeviceWork work = device_work();
+    if (is_gated && !work.opaque_since && !waiting.queue().drained()) work.opaque_since = admission_.grant().version;
+    client_.apply(work);
+  }
   client_.insist();
   if (body_->ticket.library_sms->empty() && flow_.closing() && is_stranded(client_.grant())) throw_stranded();
 }

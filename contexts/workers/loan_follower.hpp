@@ -8,10 +8,10 @@
 namespace smlease::detail {
 
 /// The SMs of one gated task or stream block: the own ones that it started with, which it keeps to its end, and the
-/// client's loan as that comes and goes. For one thread at a time.
+/// client's loan as that comes and goes. One that started with none follows the whole grant. For one thread at a time.
 class LoanFollower {
  public:
-  explicit LoanFollower(const LeaseClient& client) : client_(client) {}
+  explicit LoanFollower(LeaseClient& client) : client_(client) {}
 
   /// For a task that has just begun on `queue`. This must outlive the task.
   void gate(Queue& queue, const SmSet& own) {
@@ -23,14 +23,14 @@ class LoanFollower {
  private:
   const GatedSms& current() {
     if (version_ == client_.published()) return sms_;
-    const Grant grant = client_.grant();
+    const Grant grant = client_.use_latest_grant();
     version_ = grant.version;
-    sms_.usable = client_.lease()->library_sms(sms_.own | SmSet(grant.loan));
+    sms_.usable = client_.lease()->library_sms(sms_.own.empty() ? SmSet(grant.usable()) : sms_.own | SmSet(grant.loan));
     sms_.tolerance = grant.tolerance;
     return sms_;
   }
 
-  const LeaseClient& client_;
+  LeaseClient& client_;
   std::optional<GrantVersion> version_;
   GatedSms sms_;
 };

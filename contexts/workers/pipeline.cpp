@@ -29,13 +29,15 @@ void Pipeline::add(IssuedTask issued) {
   if (issued_.size() - sealed_ >= kLargestGroup || unsealed_seconds_ >= kLongestGroup) seal();
 }
 
-void Pipeline::seal() try {
+void Pipeline::seal() try { seal_or_throw(); } catch (const std::exception&) {
+  abandon();
+}
+
+void Pipeline::seal_or_throw() {
   if (sealed_ == issued_.size()) return;
   const Mark mark = queue().mark();
   for (; sealed_ < issued_.size(); ++sealed_) issued_[sealed_].mark = std::min(issued_[sealed_].mark, mark);
   unsealed_seconds_ = 0;
-} catch (const std::exception&) {
-  abandon();
 }
 
 bool Pipeline::retire() {
@@ -47,6 +49,22 @@ bool Pipeline::retire() {
     abandon();
     return true;
   }
+  return retire_up_to(reached);
+}
+
+void Pipeline::retire_beside_body() {
+  if (empty()) return;
+  Mark reached = 0;
+  try {
+    seal_or_throw();
+    reached = queue_->reached();
+  } catch (const std::exception&) {
+    return;
+  }
+  static_cast<void>(retire_up_to(reached));
+}
+
+bool Pipeline::retire_up_to(Mark reached) {
   std::size_t count = 0;
   while (count < sealed_ && issued_[count].mark <= reached) ++count;
   if (count > 0) finish(count);

@@ -51,6 +51,9 @@ class Pipeline {
   /// Finishes the tasks that have ended, or all of them if the device has failed. Says whether there were any.
   bool retire();
 
+  /// Seals and retires while a body is using the queue. A failure is left for when that has returned.
+  void retire_beside_body();
+
   /// Drops the work that is parked, and fails all tasks with the exception that is being handled.
   void abandon();
 
@@ -63,6 +66,8 @@ class Pipeline {
   [[nodiscard]] std::optional<GrantVersion> opaque_since() const;
 
  private:
+  void seal_or_throw();
+  bool retire_up_to(Mark reached);
   void finish(std::size_t count);
   void tally(const IssuedTask& issued, int change);
 

@@ -62,7 +62,7 @@ void LeaseClient::read_grant() {
   if (grant_.version == published()) return;
   Grant next = arbiter_.grant(id_);
   if (next.revoked != grant_.revoked) {
-    bool lost_any = !next.usable().contains(grant_.usable());
+    bool lost_any = !next.usable().contains(grant_.usable() | used_ahead_);
     if (shrinks_.size() > kMostOpenRevocations) {
       lost_any |= shrinks_.back().lost_any;
       shrinks_.pop_back();
@@ -73,7 +73,15 @@ void LeaseClient::read_grant() {
   }
   if (!next.own.empty()) last_own_ = next.own;
   grant_ = std::move(next);
+  used_ahead_ = {};
   followed_ = grant_.version;
+}
+
+Grant LeaseClient::use_latest_grant() {
+  const std::scoped_lock lock(mutex_);
+  Grant latest = arbiter_.grant(id_);
+  if (latest.version != grant_.version) used_ahead_ = std::move(used_ahead_) | latest.usable();
+  return latest;
 }
 
 void LeaseClient::resize_lease() {

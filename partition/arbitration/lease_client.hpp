@@ -81,6 +81,9 @@ class LeaseClient final : public GrantListener {
   /// Brings the lease into line with the latest grant, which it returns, and reports what has been vacated.
   Grant apply(const DeviceWork& work);
 
+  /// The latest grant, for work that starts on it without waiting for `apply`.
+  [[nodiscard]] Grant use_latest_grant();
+
   /// Whether the device has refused to follow the grant.
   [[nodiscard]] bool is_refused() const { return refused_.load(); }
 
@@ -124,8 +127,9 @@ class LeaseClient final : public GrantListener {
   std::mutex mutex_;  // Taken before the arbiter's, and never held while an event is sent.
   bool detached_ = false;
   Grant grant_;
-  Units last_own_;  // The latest that were not none.
-  Units retained_;  // For work that cannot do without them.
+  Units used_ahead_;  // Of grants later than that.
+  Units last_own_;    // The latest that were not none.
+  Units retained_;    // For work that cannot do without them.
   Units leased_;
   Epoch epoch_ = 0;
   std::vector<Shrink> shrinks_;

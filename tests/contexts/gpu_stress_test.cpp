@@ -104,7 +104,7 @@ TEST_F(ElasticStress, ResultsAreSerialAndNoBlockStartsOnAnSmGivenUp) {
   }
   ASSERT_TRUE(runtime().wait_for(20s));
   for (const Chain& chain : chains) EXPECT_TRUE(chain.is_right());
-  for (const Values& trespasses : trespasses_) EXPECT_EQ(counted(trespasses).to_string(), "none");
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(counted(trespasses_[i]).to_string(), "none") << "context " << i;
 
   const ContextStats borrower = contexts_[2].stats();
   std::printf("%zu tasks; the borrower had %zu reclaims, %llu dropped blocks, %llu replays and %llu helpers\n", tasks,

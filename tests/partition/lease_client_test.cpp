@@ -115,6 +115,16 @@ TEST_F(LeaseClients, AHoldKeepsItsSmsAlsoThroughAGrantThatTheOwnerNeverSaw) {
   EXPECT_TRUE(vacates({}));
 }
 
+TEST_F(LeaseClients, WorkOnAGrantThatTheOwnerNeverSawHoldsUpAShrink) {
+  resize(8);
+  ASSERT_TRUE(vacates({}));
+  resize(16);
+  EXPECT_EQ(client_->use_latest_grant().own.size(), 16);
+  resize(8);
+  EXPECT_FALSE(vacates({.any = true, .opaque_since = first_}));
+  EXPECT_TRUE(vacates({}));
+}
+
 TEST_F(LeaseClients, ARefusalIsTheOwnersToReportAndVacatesNothing) {
   lease_.refuses = true;
   const LeaseClient::Unattended unattended(*client_);

@@ -1,6 +1,7 @@
 // The two ways in which a stream of a borrower gives way between kernels.
 #pragma once
 
+#include <smlease/common/threading/spin.hpp>
 #include <smlease/drivers/cuda/event_pool.hpp>
 
 #include <cstdint>
@@ -33,7 +34,8 @@ class GateSpacing {
 /// Keeps the host from queueing much on one stream. For one thread at a time, with the stream's context current.
 class Pacer {
  public:
-  /// Waits until at most so many seconds of work are unfinished.
+  /// Waits until at most so many seconds of work are left. That may be while a long kernel is still running, so that
+  /// the device need not wait for the next launch.
   void make_room(double seconds);
 
   /// After work has been queued on `stream`. Work of unknown length counts as long.
@@ -43,12 +45,15 @@ class Pacer {
   struct Segment {
     GpuEvent end;
     double seconds = 0;
+    detail::Clock::time_point queued;
   };
 
   detail::EventPool events_;
   std::deque<Segment> segments_;
   double in_segments_ = 0;
   double since_segment_ = 0;
+  detail::Clock::time_point last_end_;       // Of the segment before the first, as far as the host can tell.
+  detail::Clock::time_point unfinished_at_;  // When a first segment was last seen unfinished.
 };
 
 }  // namespace smlease::interposer

@@ -7,26 +7,25 @@ import time
 import numpy as np
 from compare import Tenant
 
-MODEL = "products"
+MODELS = ["fp32-products", "bf16-products"]
 
 
 def main() -> None:
     smlease = sys.argv[1] if len(sys.argv) > 1 else "smlease"
 
     def start(domain: str, *options: str) -> Tenant:
-        return Tenant(
-            [smlease, "exec", "--sms", "64", *options, "--"], [MODEL], os.environ | {"SMLEASE_DOMAIN": domain}
-        )
+        return Tenant([smlease, "exec", "--sms", "64", *options, "--"], MODELS, os.environ | {"SMLEASE_DOMAIN": domain})
 
     alone, *halves = start("benchmark-half"), start("benchmark-halves", "--mps"), start("benchmark-halves", "--mps")
     for tenant in alone, *halves:
         tenant.receive()
-    plain = alone.step_time(MODEL, 1)
-    for tenant in halves:
-        tenant.ask(model=MODEL)
-    time.sleep(1)
-    ratios = [f"{np.median(np.diff(tenant.ask())) / plain:.3f}" for tenant in halves]
-    print(f"{MODEL} on 64 SMs alone: {plain * 1e3:.1f} ms; two at once: {' and '.join(ratios)} of that")
+    for model in MODELS:
+        plain = alone.step_time(model, 1)
+        for tenant in halves:
+            tenant.ask(model=model)
+        time.sleep(1)
+        ratios = [f"{np.median(np.diff(tenant.ask())) / plain:.3f}" for tenant in halves]
+        print(f"{model} on 64 SMs alone: {plain * 1e3:.1f} ms; two at once: {' and '.join(ratios)} of that")
     for tenant in alone, *halves:
         tenant.end()
 

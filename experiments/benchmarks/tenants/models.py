@@ -95,8 +95,8 @@ def launch_bound() -> Step:
     return lambda: [counter.add_(1) for _ in range(1000)][-1].item()
 
 
-def products() -> Step:
-    matrix = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+def products(size: int, dtype: torch.dtype) -> Step:
+    matrix = torch.randn(size, size, device="cuda", dtype=dtype)
     return lambda: [matrix @ matrix for _ in range(4)][-1][0, 0].item()
 
 
@@ -110,5 +110,6 @@ MODELS: dict[str, Callable[[], Step]] = {
     "gpt2": gpt2,
     "vit": partial(vision, "vit_b_16", 64),
     "launches": launch_bound,
-    "products": products,
+    "fp32-products": partial(products, 4096, torch.float32),
+    "bf16-products": partial(products, 8192, torch.bfloat16),
 }
