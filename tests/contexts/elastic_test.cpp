@@ -23,7 +23,7 @@ TEST(Elastic, RandomResizesLoseNothingAndLeaveNoWorkOnSmsGivenUp) {
     const Codelet update{"update", on_cuda([&](CudaTask& t, int context, unsigned number, VariableView<unsigned> x) {
                            const auto kernel = [&, context, number, x](const SmSet& sms) {
                              const std::scoped_lock lock(mutex);
-                             EXPECT_EQ((sms & forbidden[context]).to_string(), "none");
+                             EXPECT_EQ((sms & forbidden[context]).to_string(), "none") << "context " << context;
                              *x = 3 * *x + number;
                            };
                            FakeQueue& queue = as_fake(t.queue());
@@ -31,8 +31,7 @@ TEST(Elastic, RandomResizesLoseNothingAndLeaveNoWorkOnSmsGivenUp) {
                            library ? queue.enqueue_library(kernel) : queue.enqueue_marked(kernel);
                          })};
     const auto resize = [&](const std::array<SmSet, 4>& leases) {
-      std::array<SmSet, 4> reach = leases;
-      reach[2] = leases[0] | leases[1] | leases[2];
+      const std::array<SmSet, 4> reach = reach_of(leases, 132);
       std::vector<Resize> changes;
       std::unique_lock lock(mutex);
       for (int i = 0; i < 4; ++i) {

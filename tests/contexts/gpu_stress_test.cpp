@@ -36,8 +36,7 @@ class ElasticStress : public RuntimeOnGpu {
 
   // What a context gains is allowed before the change, and what it loses is forbidden once that has taken effect.
   void resize(const std::array<SmSet, 4>& leases) {
-    std::array<SmSet, 4> reach = leases;
-    reach[2] = leases[0] | leases[1] | leases[2];
+    const std::array<SmSet, 4> reach = reach_of(leases, gpu().sm_count());
     std::vector<Resize> changes;
     for (int i = 0; i < 4; ++i) {
       reach_[i] = reach_[i] | reach[i];

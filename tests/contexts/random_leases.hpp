@@ -21,4 +21,11 @@ inline std::array<SmSet, 4> random_leases(std::mt19937& random, int sms) {
   return leases;
 }
 
+/// What each may use if the first two lend and the third borrows. One without lenders or SMs gets what nobody holds.
+inline std::array<SmSet, 4> reach_of(std::array<SmSet, 4> leases, int sms) {
+  leases[2] = leases[0] | leases[1] | leases[2];
+  if (leases[2].empty()) leases[2] = SmSet::range(0, sms) - leases[3];
+  return leases;
+}
+
 }  // namespace smlease::testing

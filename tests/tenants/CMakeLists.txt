@@ -19,7 +19,10 @@ endif()
 # These have a folder to themselves, where nothing else finds the fake. The library path decides which driver it gets.
 add_library(fake_cuda SHARED fake_driver.cpp fake_gpu.cpp fake_graphs.cpp)
 target_include_directories(fake_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_options(fake_cuda PRIVATE LINKER:-Bsymbolic-functions)
+# Like the real driver it exports nothing of the C++ library, which would keep it from being unloaded.
+file(CONFIGURE OUTPUT fake_cuda.map CONTENT "{ global: cu*; local: *; };\n")
+target_link_options(fake_cuda PRIVATE LINKER:-Bsymbolic-functions
+                    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/fake_cuda.map)
 add_executable(scripted_program scripted_program.cpp)
 target_link_libraries(scripted_program PRIVATE fake_cuda)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
