@@ -26,6 +26,10 @@ if(SMLEASE_WITH_CUDA)
 
   smlease_add_test(contexts_gpu_test GPU SOURCES gpu_run_test.cpp gpu_stress_test.cpp gpu_test.cpp
                    LIBRARIES contexts_gpu_kernels)
+  # Under the interposer, the borrower's library kernels use its loan too.
+  add_test(NAME elastic_stress_under_exec COMMAND smlease_front exec -- $<TARGET_FILE:contexts_gpu_test> --gtest_filter=ElasticStress.*)
+  set_tests_properties(elastic_stress_under_exec PROPERTIES LABELS gpu RESOURCE_LOCK gpu TIMEOUT 600
+                       ENVIRONMENT SMLEASE_DOMAIN=elastic-stress SKIP_REGULAR_EXPRESSION "  SKIPPED ")
   smlease_add_test(process_gpu_test GPU PROCESS_PER_TEST SOURCES gpu_process_test.cpp
                    LIBRARIES contexts_gpu_kernels CUDA::cublas)
 endif()

@@ -114,7 +114,7 @@ def cuda_rows() -> list[Row]:
         "512 1 1 0": "tiles of 512",
     }
     return [
-        Row("first start in a process, with CUDA and OpenCL", "first_start:0", "ms", marked),  # Must run first.
+        Row("first start in a process", "first_start:0", "ms", marked),  # Must run first.
         *device_rows("cuda", "marked CUDA kernels", marked),
         *device_rows("cuda", "CUDA kernels on `stream()`", Setting("smlease_cuda", "stream")),
         Row("start and stop of a `Runtime` with a GPU", "start_gpu:0", "ms", marked),

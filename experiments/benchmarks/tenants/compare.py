@@ -114,9 +114,10 @@ def compare_alone(pairs: dict[str, tuple[Tenant, Tenant]], model: str, arguments
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--smlease", default="smlease")
-    parser.add_argument("--modes", nargs="*", default=list(MODES), choices=MODES)
+    # Each mode's programs stay on the GPU, and 80 GB hold three modes with three jobs. `time_slice` is always one.
+    parser.add_argument("--modes", nargs="*", default=["time_slice", "exec", "exec_mps"], choices=MODES)
     parser.add_argument("--services", nargs="*", default=list(CASES), choices=CASES)
-    parser.add_argument("--jobs", nargs="*", default=CASES["bert"], choices=CASES["bert"])
+    parser.add_argument("--jobs", nargs="*", default=["gpt2", "resnet", "resnet-graph"], choices=CASES["bert"])
     parser.add_argument(
         "--overheads", nargs="*", default=["launches"], help="also timed in each role, with the other idle"
     )
