@@ -41,7 +41,7 @@ template <class Values>
 /// What one of those tasks gets for it.
 template <class Given>
 [[nodiscard]] Given& argument_of_task(Given& given, std::size_t /*task*/) {
-  return given;
+  return given;  // NOLINT(bugprone-return-const-ref-from-parameter): it binds to no temporary
 }
 template <class H, Mode M>
 [[nodiscard]] TypedAccess<H, M> argument_of_task(const TypedAccess<Parts<H>, M>& parts, std::size_t task) {

@@ -47,13 +47,19 @@
 
 #else
 
+#ifdef __CUDA__  // Clang's CUDA mode, and nvcc, each accept only one order.
+#define SMLEASE_BODY_SPECIFIERS __attribute__((always_inline)) mutable
+#else
+#define SMLEASE_BODY_SPECIFIERS mutable __attribute__((always_inline))
+#endif
+
 // The body becomes a lambda in which local names hide the built-ins.
 // clang-format off
 #define SMLEASE_BEGIN                                                                                              \
   SMLEASE_MARK_KERNEL;                                                                                             \
   ::smlease::detail::run_body(smlease_attempt, [=](const uint3 blockIdx, const dim3 gridDim,                       \
                                                    ::smlease::detail::VirtualBlock* const smlease_block)           \
-                                                   mutable __attribute__((always_inline)) {                        \
+                                                   SMLEASE_BODY_SPECIFIERS {                                       \
     const auto smlease_count = [&](bool vote) { return ::smlease::detail::count_in_block(smlease_block, vote); };  \
     const auto __syncthreads = [&] { ::smlease::detail::sync_block(smlease_block); };                              \
     const auto __syncthreads_count = [&](int vote) { return smlease_count(vote != 0); };                           \

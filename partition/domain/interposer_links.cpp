@@ -52,7 +52,7 @@ std::optional<fs::path> interposer_folder() {
   const auto driver = interposer ? find_real_driver() : std::nullopt;
   if (!driver) return std::nullopt;
   // The name says what the links lead to, so those who make them at the same time agree.
-  const fs::path folder =
+  fs::path folder =
       private_folder() / fmt::format("driver.{:x}", std::hash<std::string>{}(interposer->string() + driver->string()));
   fs::create_directory(folder);
   for (const auto& [name, target] :

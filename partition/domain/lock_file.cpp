@@ -60,7 +60,7 @@ void LockFile::keep_across_exec() const {
 }
 
 std::filesystem::path private_folder() {
-  const std::string folder = fmt::format("/dev/shm/smlease-{}", geteuid());
+  std::string folder = fmt::format("/dev/shm/smlease-{}", geteuid());
   if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw_errno("make " + folder);
   struct stat status{};
   if (lstat(folder.c_str(), &status) != 0) throw_errno("read " + folder);

@@ -9,11 +9,13 @@
 
 namespace smlease::interposer {
 
-void say_once(const std::string& message) noexcept {
+void say_once(const std::string& message) noexcept try {
   static auto& mutex = *new std::mutex;
   static auto& said = *new std::set<std::string>;
   const std::scoped_lock lock(mutex);
   if (said.insert(message).second) std::fprintf(stderr, "smlease: %s\n", message.c_str());
+} catch (const std::bad_alloc&) {
+  std::fputs("smlease: out of memory\n", stderr);
 }
 
 CUresult result_of_failure(CUstream stream) noexcept {

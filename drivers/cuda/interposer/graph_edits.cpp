@@ -44,7 +44,8 @@ std::vector<CUgraphNode> in_order(CUgraph graph) {
   std::vector<CUgraphNode> order;
   std::unordered_map<CUgraphNode, std::size_t> unmet;
   for (CUgraphNode node : nodes_of(graph)) {
-    if ((unmet[node] = dependencies_of(node).nodes.size()) == 0) order.push_back(node);
+    unmet[node] = dependencies_of(node).nodes.size();
+    if (unmet[node] == 0) order.push_back(node);
   }
   for (std::size_t i = 0; i < order.size(); ++i) {
     for (CUgraphNode next : dependents_of(order[i]).nodes) {
