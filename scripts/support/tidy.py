@@ -119,9 +119,10 @@ def batches(files: list[Path], commands: dict[Path, list[str]]) -> list[list[Pat
     grouped = defaultdict(list)
     for file in files:
         if command := commands.get(file):
-            target = command[command.index("-o") + 1].partition(".dir/")[0]
+            target, _, output = command[command.index("-o") + 1].partition(".dir/")
             # The sanitized builds keep the names within a target apart, but they lack the CUDA folders.
-            grouped[(target, str(file.parent.name == "cuda"), *clang_flags(file, command))].append(file)
+            kind = f"{file.parent.name == 'cuda'} {output.startswith('Unity/')}"
+            grouped[(target, kind, *clang_flags(file, command))].append(file)
         else:
             grouped[(str(file),)].append(file)
     return sorted(grouped.values(), key=len, reverse=True)
