@@ -70,9 +70,12 @@ def load(
     return frame
 
 
-def plot(source: str | os.PathLike[str] | pd.DataFrame, figure: str, axes: Axes, panel: int = 0) -> None:
-    """Draws one panel of a figure of the report. Its lines have labels, for ``axes.legend()``."""
+def plot(
+    source: str | os.PathLike[str] | pd.DataFrame, figure: str, axes: Axes, panel: int = 0, *, legend: bool = True
+) -> None:
+    """Draws one panel of a figure of the report. Without ``legend``, its lines still have labels for your own."""
     from smlease.report.figures import exhibits
+    from smlease.report.style import legend_entries
 
     known = {exhibit.name: exhibit.panels for exhibit in exhibits(_open(source))}
     if figure not in known:
@@ -81,3 +84,5 @@ def plot(source: str | os.PathLike[str] | pd.DataFrame, figure: str, axes: Axes,
         raise ValueError(f"the panels of {figure!r} go from 0 to {len(known[figure]) - 1}")
     _, draw = known[figure][panel]
     draw(axes)
+    if legend and (entries := legend_entries([axes])):
+        axes.legend(entries.values(), entries.keys(), loc="best")

@@ -173,8 +173,10 @@ def test_a_million_requests_make_a_small_report(smlease, tmp_path):
     assert (tmp_path / "out/report.html").stat().st_size < 2_000_000
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_report_of_nothing_but_saturation_or_nothing_at_all_is_drawn(smlease, tmp_path):
-    smlease("run", "s.yaml", *QUICK, "--no-report", "--set", "serve.arrivals={kind: poisson, load: 20}")
+    overload = ("--set", "serve.arrivals={kind: poisson, load: 20}", "--set", "sweep.seed=[1, 2]")
+    smlease("run", "s.yaml", *ONE_RUN, *overload)
     assert "saturated" in Page(write_report(tmp_path / "out").read_text()).texts
     smlease("run", "s.yaml", *QUICK, "--no-report", "--overwrite", "--set", "sharing=green")
     assert "it needs a CUDA GPU" in write_report(tmp_path / "out").read_text()

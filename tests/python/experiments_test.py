@@ -58,7 +58,7 @@ def test_a_functions_parameters_can_be_swept_and_results_load_in_every_form():
 
     axes = Figure().subplots()
     sl.plot(frame, "sweep-1", axes)
-    assert axes.get_legend_handles_labels()[1] == ["shared"]
+    assert [text.get_text() for text in axes.get_legend().texts] == ["shared"]
     with pytest.raises(ValueError, match="sweep-1"):
         sl.plot(frame, "pie", axes)
 
@@ -68,7 +68,8 @@ def test_names_stay_text_in_frames_and_on_ones_own_axes():
     frame = run(counted(nap, sharing=[{"mode": "shared", "label": label} for label in labels]))
     assert sl.load(frame, "runs").label.tolist() == frame.label.tolist() == labels
     figure = Figure()
-    sl.plot(frame, "latency", figure.subplots())
+    sl.plot(frame, "latency", figure.subplots(), legend=False)
+    assert figure.axes[0].get_legend() is None
     assert len(figure.legend().texts) == 4
     figure.draw_without_rendering()  # It fails on a formula that is wrong.
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from smlease.report.style import INK, MUTED, hollow, line_styles, log_ticks, ratio_text, short, time_text
+from smlease.report.style import INK, MUTED, error_bar, hollow, line_styles, log_ticks, ratio_text, short, time_text
 from smlease.results import Point, Record, Results, enough_samples, interval, mean
 
 CURVE_POINTS = 200
@@ -64,8 +64,8 @@ def frontier(axes: Axes, results: Results, points: list[Point], only: str | None
         style = {**styles[label], "linestyle": "none", "markersize": 8, "markeredgecolor": "white", "zorder": 3}
         height = top * math.sqrt(band) if math.isinf(latency) else latency
         axes.plot(throughput, height, clip_on=False, **(hollow(style) if too_few else style))
-        axes.vlines(throughput, max(height - error, bottom), height + error, color=style["color"], alpha=0.35)
-        axes.hlines(height, throughput - width, throughput + width, color=style["color"], alpha=0.35)
+        error_bar(axes, (throughput, max(height - error, bottom)), (throughput, height + error), style)
+        error_bar(axes, (throughput - width, height), (throughput + width, height), style)
     front = pareto_front((throughput, latency) for _, throughput, latency, _ in trials)
     if front:
         steps = [(0, front[0][1]), *front, (front[-1][0], top)]

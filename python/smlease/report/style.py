@@ -9,6 +9,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from smlease.results import Results
@@ -94,6 +95,11 @@ def line_styles(results: Results) -> dict[str, dict[str, Any]]:
 def hollow(style: dict[str, Any]) -> dict[str, Any]:
     """The marker of a percentile with too few samples."""
     return {**style, "markerfacecolor": "white", "markeredgecolor": style["color"]}
+
+
+def error_bar(axes: Axes, start: tuple[float, float], end: tuple[float, float], style: dict[str, Any]) -> None:
+    """An end may be NaN, for a figure that was not measured, and then nothing shows."""
+    axes.add_collection(LineCollection([[start, end]], colors=style["color"], alpha=0.35), autolim=False)
 
 
 def time_text(microseconds: float) -> str:

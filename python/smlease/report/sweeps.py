@@ -8,7 +8,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from smlease.report.style import INK, MODE_COLOURS, MUTED, hollow, line_styles, log_ticks, ratio_text, short, time_text
+from smlease.report.style import (
+    INK,
+    MODE_COLOURS,
+    MUTED,
+    error_bar,
+    hollow,
+    line_styles,
+    log_ticks,
+    ratio_text,
+    short,
+    time_text,
+)
 from smlease.results import Point, Results, enough_samples, interval, mean, value_text
 
 
@@ -36,12 +47,13 @@ def curve(axes: Axes, results: Results, points: list[Point], path: str, tenant: 
         own = [(x + shift, row) for x, row in rows if row["label"] == label]
         xs = [x for x, _ in own]
         ys = np.array([mean(row, metric) for _, row in own])
-        errors = np.array([interval(row, metric) for _, row in own])
         axes.plot(xs, ys, markersize=5, **style)
         if few := [i for i, (_, row) in enumerate(own) if not closed and not enough_samples(row["fewest_samples"], 99)]:
             marks = {**hollow(style), "linestyle": "none", "label": None}
             axes.plot(np.take(xs, few), ys[few], markersize=5, **marks)
-        axes.vlines(xs, np.maximum(ys - errors, ys / 2), ys + errors, color=style["color"], alpha=0.35)
+        for (x, row), y in zip(own, ys, strict=True):
+            error = interval(row, metric)
+            error_bar(axes, (x, max(y - error, y / 2)), (x, y + error), style)
         if lost := [x for x, row in own if row["saturated"] and not closed]:
             top_edge = {"transform": axes.get_xaxis_transform(), "clip_on": False, "in_layout": False, "scaley": False}
             axes.plot(lost, [1 - 0.04 * rank] * len(lost), "x", color=style["color"], **top_edge)
