@@ -89,7 +89,9 @@ class Parser {
         ->check(between(0, 1e6, "a percentage"))
         ->capture_default_str();
     for (const auto& [name, help] : kTenantCommands) add(name, help, nullptr);  // Only for the help.
-    add("report", "Draw a folder's report again", report_command)->add_option("folder", line_.file)->required();
+    add("report", "Draw a folder's report again", report_command)
+        ->add_option("folder", line_.file, "The results of a run")
+        ->required();
   }
 
   int run(int argc, char** argv) {
@@ -186,8 +188,10 @@ class Parser {
     command->add_option("--point", line_.point)->group("");
   }
 
-  CLI::App app_{"Measures what it costs to share a machine. With no command, it runs a built-in experiment.",
-                "smlease"};
+  CLI::App app_{
+      "Shares cores and GPUs between programs, and measures what that costs.\n"
+      "With no command, it runs a built-in experiment.",
+      "smlease"};
   CommandLine line_;
   std::map<std::string, Command> commands_;
 };

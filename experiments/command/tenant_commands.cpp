@@ -75,8 +75,10 @@ int exec(CLI::App& app, int argc, char** argv) {
   app.add_option("--linger", linger, "Seconds of idleness before it lends; by default a share of its requests' length")
       ->check(CLI::Range(1e-6, 3600.0))
       ->needs(lends);
-  app.add_flag("--mps", options.mps, "Run beside other programs with --mps, and not in turn with them");
-  app.footer("Example: smlease exec --name train --borrows -- python train.py");
+  app.add_flag("--mps", options.mps, "Use the GPU at the same time as other programs with --mps, through MPS");
+  app.footer(
+      "The program and its arguments come last, after --.\nExample: smlease exec --name train --borrows -- python "
+      "train.py");
 
   // Nothing from the program's name on is read here.
   char** const end = argv + argc;
