@@ -12,7 +12,7 @@ namespace smlease::cholesky {
 
 /// How a factorization computes, and where.
 struct FactorizationOptions {
-  /// Multiplies by the inverses of the squares on the diagonal instead of substituting. That is much faster on a GPU,
+  /// Multiplies by the inverses of the squares on the diagonal instead of substituting. That is faster on a GPU,
   /// but the residual grows with the condition number of those squares.
   bool invert = false;
   Kinds kinds = kAnyKind;  ///< Of the workers that may run the tasks.

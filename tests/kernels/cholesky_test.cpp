@@ -66,6 +66,27 @@ TEST_P(Cholesky, TheFactorReplacesTheLowerTriangleOfTheCallersMatrixAndNothingEl
   EXPECT_THAT(a, testing::Pointwise(testing::DoubleNear(1e-12), expected));
 }
 
+// A covariance matrix whose condition number is about 10^13. Inverses would leave errors of about 10^-11.
+TEST_P(Cholesky, TheResidualDoesNotGrowWithTheConditionNumber) {
+  constexpr std::size_t kSize = 400;
+  const auto covariance = [](std::size_t i, std::size_t j) {
+    return std::exp(-std::pow(static_cast<double>(i - j) / 100, 2)) + (i == j ? 1e-11 : 0);
+  };
+  std::vector<double> a((kSize + 1) * kSize, std::nan(""));
+  const auto at = [&](std::size_t i, std::size_t j) -> double& { return a[i + j * (kSize + 1)]; };
+  for (std::size_t j = 0; j < kSize; ++j) {
+    for (std::size_t i = j; i < kSize; ++i) at(i, j) = covariance(i, j);
+  }
+  factor(a, kSize, {290, 2});
+  for (std::size_t j = 0; j < kSize; ++j) {
+    for (std::size_t i = j; i < kSize; ++i) {
+      double product = 0;
+      for (std::size_t k = 0; k <= j; ++k) product += at(i, k) * at(j, k);
+      ASSERT_NEAR(product, covariance(i, j), 1e-14) << i << ", " << j;
+    }
+  }
+}
+
 TEST_P(Cholesky, AMatrixThatIsNotPositiveDefiniteIsReported) {
   for (const double bad : {-1.0, std::nan("")}) {
     std::vector<double> a = staircase(100);

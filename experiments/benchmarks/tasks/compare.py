@@ -117,11 +117,12 @@ def cuda_rows() -> list[Row]:
     on_stream = Setting("smlease_cuda", "stream")
     eight_queues = Setting("smlease_cuda", "marked", "CUDA_DEVICE_MAX_CONNECTIONS=8")
     tilings = {
-        "1024 4 0 0 0": "tiles of 4096 x 1024",
-        "1024 4 1 0 0": "those tiles, with inverses",
-        "1024 4 1 0 8": "with inverses, diagonal in a context of 8 SMs",
-        "512 1 1 0 0": "tiles of 512, with inverses",
+        "1024 2 0 0 0": "tiles of 2048 x 1024",
+        "1024 2 1 0 0": "those tiles, with inverses",
+        "1024 2 0 0 8": "without, and the diagonal in a context of 8 SMs",
+        "512 1 0 1 0": "tiles of 512, replayed",
         "512 1 1 1 0": "tiles of 512, with inverses, replayed",
+        "512 1 1 0 0": "tiles of 512, with inverses, not replayed",
     }
     return [
         Row("first start in a process", "first_start:0", "ms", marked),  # Must run first.

@@ -2,6 +2,7 @@
 #include <smlease/kernels/cholesky/cuda/checks.hpp>
 #include <smlease/kernels/cholesky/cuda/inverse.hpp>
 #include <smlease/kernels/cholesky/cuda/products.hpp>
+#include <smlease/kernels/cholesky/cuda/substitution.hpp>
 
 #include <cusolverDn.h>
 
@@ -37,6 +38,7 @@ void factor(CudaTask& task, Out a, VariableView<int> status) {
 }
 
 void solve(CudaTask& task, In l, Out b) {
+  if (can_substitute_on_gpu()) return substitute_on_gpu(task, l, b);
   check(cublasDtrsm(task.cublas(), CUBLAS_SIDE_RIGHT, kLower, CUBLAS_OP_T, CUBLAS_DIAG_NON_UNIT, b.rows(), b.cols(),
                     &kOne, l.data(), l.ld(), b.data(), b.ld()));
 }
