@@ -1,5 +1,5 @@
-target_sources(smlease_partition PRIVATE cuda_waits.cpp dispatcher.cpp form_choice.cpp gpu_support.cpp index_set.cpp
-                                         kernel_call.cpp launch_times.cpp sm_groups.cpp)
+target_sources(smlease_partition PRIVATE cuda_waits.cpp dispatcher.cpp form_choice.cpp gpu_support.cpp
+                                         hardware_queues.cpp index_set.cpp kernel_call.cpp launch_times.cpp sm_groups.cpp)
 target_sources(smlease_partition PRIVATE arbitration/arbiter.cpp arbitration/lease_client.cpp arbitration/ledger.cpp
                                          arbitration/lending_policy.cpp arbitration/local_arbiter.cpp)
 target_sources(smlease_partition PRIVATE domain/domain.cpp domain/gpu_member.cpp domain/gpu_shares.cpp

@@ -34,6 +34,7 @@ bool control_mps(const std::filesystem::path& folder, std::vector<std::string> o
   Environment environment = mps_environment(folder);
   environment["CUDA_VISIBLE_DEVICES"] = std::nullopt;
   environment["CUDA_DEVICE_MAX_CONNECTIONS"] = std::nullopt;  // Each client asks for its own.
+  environment["CUDA_DEVICE_MAX_COPY_CONNECTIONS"] = std::nullopt;
   return run_process({.arguments = std::move(options),
                       .environment = std::move(environment),
                       .descriptors = {{STDIN_FILENO, input.get()},

@@ -4,6 +4,7 @@
 #include <smlease/common/text.hpp>
 #include <smlease/drivers/tenants/mps.hpp>
 #include <smlease/partition/domain/interposer_links.hpp>
+#include <smlease/partition/hardware_queues.hpp>
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -16,16 +17,6 @@
 
 namespace smlease::experiments {
 namespace {
-
-constexpr const char* kConnections = "CUDA_DEVICE_MAX_CONNECTIONS";
-const bool kHadConnections = secure_getenv(kConnections) != nullptr;  // Before any runtime.
-
-/// A runtime sets the variable for its own process. A program that inherited it would not run as it does by itself, and
-/// under MPS three such clients would use up the connections of all.
-bool has_runtimes_connections() {
-  const char* const value = secure_getenv(kConnections);
-  return !kHadConnections && value != nullptr && std::string_view(value) == "32";
-}
 
 /// The entry of `CUDA_VISIBLE_DEVICES` that makes this process's GPU of that number a program's only one.
 std::string visible_device(int gpu) {
@@ -80,7 +71,7 @@ GpuAccess::Grant GpuAccess::grant(const std::string& tenant, const std::optional
   if (terms->mps_percent) environment["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = std::to_string(*terms->mps_percent);
   environment.try_emplace("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
   environment.try_emplace("CUDA_MPS_CLIENT_PRIORITY");
-  if (has_runtimes_connections()) environment.try_emplace(kConnections);
+  for (const char* const name : detail::hardware_queue_variables()) environment.try_emplace(name);
   environment["CUDA_VISIBLE_DEVICES"] = visible_device(terms->gpu);
   if (!terms->lease) return granted;
   granted.lease = std::make_unique<LedgerEntry>(domain_for(terms->lease->ledger), tenant, *terms->lease);

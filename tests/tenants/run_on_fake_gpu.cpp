@@ -2,9 +2,9 @@
 // It has the example's sharing policy.
 #include <smlease/drivers/hardware.hpp>
 #include <smlease/experiments/studies/study.hpp>
+#include <smlease/partition/hardware_queues.hpp>
 #include <smlease/smlease.hpp>
 
-#include <cstdlib>
 #include <iostream>
 
 #include "support/fake_device.hpp"
@@ -12,7 +12,7 @@
 int main(int /*argc*/, char** argv) {
   using namespace smlease;
   Hardware hardware = open_hardware({.gpus = 0, .opencl = 0});
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);  // NOLINT(concurrency-mt-unsafe): as opening a real GPU does.
+  detail::ask_for_hardware_queues();  // As opening a real GPU does.
   hardware.gpus = testing::fake_hardware({.gpus = 1, .sms = 32}).gpus;
   hardware.machine.gpus.emplace_back(hardware.gpus[0]->info()).uuid = "GPU-61206661-6b65-2047-5055-000000000000";
   experiments::Runner runner(Runtime::on(hardware));

@@ -36,7 +36,7 @@ def make(name, hold=0):
         seen["mps"] = os.path.exists(pipes + "/nvidia-cuda-mps-control.pid")
         seen["priority"] = os.environ.get("CUDA_MPS_CLIENT_PRIORITY")
         seen["percent"] = os.environ.get("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")
-        seen["connections"] = os.environ.get("CUDA_DEVICE_MAX_CONNECTIONS")
+        seen["connections"] = sorted(name for name in os.environ if name.endswith("_CONNECTIONS"))
         listed = subprocess.check_output([os.environ["SMLEASE"], "ps", "--json"]) if hold else "[]"
         seen["held_back"] = {tenant["name"]: tenant["held_back_seconds"] for tenant in json.loads(listed)}
         with open("seen.jsonl", "a") as file:
@@ -85,7 +85,9 @@ def test_each_baseline_starts_its_programs_as_a_user_would(run, domain):
         "mps_priority": [[True, True], [None, "1"], [None, None]],
         "tenth": [[True, True], [None, None], [None, "10"]],
     }
-    assert both(seen["mps"], "connections") == [os.environ.get("CUDA_DEVICE_MAX_CONNECTIONS")] * 2
+    assert (
+        both(seen["mps"], "connections") == [sorted(name for name in os.environ if name.endswith("_CONNECTIONS"))] * 2
+    )
     assert len({pair[0]["pid"] for pair in seen.values()}) == 2, "the service is started once under MPS"
     eventually(lambda: not domain.has_mps_daemon())
 

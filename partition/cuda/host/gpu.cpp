@@ -2,6 +2,7 @@
 #include <smlease/partition/cuda/gpu.hpp>
 #include <smlease/partition/cuda/host/gpu_state.hpp>
 #include <smlease/partition/gpu_support.hpp>
+#include <smlease/partition/hardware_queues.hpp>
 #include <smlease/partition/protocol.hpp>
 
 #include <fmt/format.h>
@@ -19,8 +20,7 @@ using detail::GpuFacts;
 struct Driver {
   Driver() {
     if (detail::find_driver_symbol("cuInit") == nullptr) return;
-    // Streams beyond CUDA's default of 8 would share hardware queues, and wait for each other's kernels.
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);  // NOLINT(concurrency-mt-unsafe)
+    detail::ask_for_hardware_queues();
     const CUresult result = SMLEASE_CU_ENTRY(cuInit)(0);
     if (result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY) return;
     try {
