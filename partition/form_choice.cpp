@@ -28,8 +28,9 @@ bool suits_workers(const FormFacts& facts) {
   // The direct form has the shorter way from one launch to the next.
   if (facts.in_small_series) return false;
   if (facts.running) return facts.running == KernelForm::workers;
-  // Workers report their own end, which saves a small launch that is polled for a call into the driver.
-  return facts.polled && facts.blocks <= facts.worker_places;
+  // Workers report their own end, which saves a small launch that is polled for a call into the driver. A launch
+  // without a gate saves more.
+  return !facts.is_brief && facts.polled && facts.blocks <= facts.worker_places;
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ std::optional<Admission::Ticket> Admission::admit(const Candidate& task, std::op
   const double expected = std::max(kLeastExpected, timings_.expect(what, sms).value_or(kUnmeasured));
   const auto pipeline = behind ? behind : choose_pipeline(task.priority, kind, expected);
   if (!pipeline) return std::nullopt;
-  return Ticket{*pipeline, library_sms, expected};
+  return Ticket{*pipeline, library_sms, expected, kind};
 }
 
 // Null means that the task has to wait.

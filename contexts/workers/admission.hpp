@@ -29,6 +29,7 @@ class Admission {
     std::size_t pipeline = 0;
     const SmSet* library_sms = nullptr;  ///< Valid until the next `update`.
     double expected = 0;                 ///< Seconds.
+    std::optional<LaunchKind> kind{};    ///< That the codelet is known to be.
   };
 
   /// `lease` is null for a device without SMs, where all work is opaque. With `gates`, none is.

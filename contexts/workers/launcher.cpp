@@ -69,9 +69,8 @@ void Launcher::issue(const WorkerBinding& binding, TaskRecord& task, const Admis
     issued.kind = queue->launch_kind();
   }
   issued.sms = admission_.sms_for(issued.kind, *ticket.library_sms).size();
-  issued.queued = Clock::now();
   if (issued.kind > LaunchKind::elastic) client_.need_groups();
-  if (!issued.outcome) admission_.learn(*task.codelet, issued.kind);
+  if (!issued.outcome && ticket.kind < issued.kind) admission_.learn(*task.codelet, issued.kind);
   // An empty task would otherwise count as elastic, and keep library kernels from being queued behind it.
   if (queue != nullptr && !queue->task_has_work() && !pipeline.empty()) issued.kind = pipeline.last_kind();
   pipeline.add(std::move(issued));

@@ -17,6 +17,8 @@ Queue& Pipeline::queue() {
 }
 
 void Pipeline::add(IssuedTask issued) {
+  // Only the first of a group needs its own time, and reading the clock costs a fiftieth of a launch.
+  issued.queued = sealed_ < issued_.size() ? issued_.back().queued : Clock::now();
   tally(issued, 1);
   unsealed_seconds_ += issued.expected;
   tasks_.push_back(issued.task);

@@ -43,6 +43,10 @@ TEST(FormChoice, ChangesForNoSmallLaunch) {
             KernelForm::direct);
 }
 
+TEST(FormChoice, IsDirectForASmallLaunchThatNeedsNoGate) {
+  EXPECT_EQ(form_if([](FormFacts& f) { f.blocks = 1, f.polled = f.is_brief = true; }), KernelForm::direct);
+}
+
 TEST(FormChoice, IsDirectForASeriesOfSmallLaunches) {
   EXPECT_EQ(form_if([](FormFacts& f) { f.blocks = 1, f.polled = f.in_small_series = true; }), KernelForm::direct);
   EXPECT_EQ(form_if([](FormFacts& f) { f.blocks = 1, f.resized_in_part = f.in_small_series = true; }),

@@ -14,9 +14,9 @@ using AttemptNumber = Counter<struct AttemptKind>;
 
 /// Direct attempts of one lane that run one after another on a stream, until a resize closes their gate.
 ///
-/// The lane's thread issues them, and any thread may ask whether they have stopped. The atomics are sequentially
-/// consistent: `issue` announces an attempt before it looks at `closed_`, and `has_stopped` reads the announcement
-/// after `close`. So either the attempt is not issued, or whoever closed the chain waits for it.
+/// The lane's thread issues them, and any thread may ask whether they have stopped. `announced_` and `closed_` are
+/// sequentially consistent: `issue` announces an attempt before it looks at `closed_`, and `has_stopped` reads the
+/// announcement after `close`. So either the attempt is not issued, or whoever closed the chain waits for it.
 class DirectChain {
  public:
   struct Place {
@@ -38,14 +38,15 @@ class DirectChain {
     try {
       if (!closed_) {
         enqueue();
-        queued_ = number;
+        queued_.store(number, std::memory_order_release);
+        return true;
       }
     } catch (...) {
       announced_ = queued_.load();
       throw;
     }
     announced_ = queued_.load();
-    return queued_.load() == number;
+    return false;
   }
 
   void close() { closed_ = true; }

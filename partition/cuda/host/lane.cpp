@@ -77,7 +77,12 @@ class Lane::State {
     look_up_time(launch);
     if (launches_.size() == 1) lease_.count_active_lane(1);
     const Sequence sequence = launched();
-    advance(0);
+    // Looking for ends costs a twentieth of a launch, and the owner of a polled lane will do that anyway.
+    if (options_.polled && form_ == KernelForm::direct && given_ > 0 && given_ + 1 == launches_.size()) {
+      keeping_failure([this] { give_launches(); });
+    } else {
+      advance(0);
+    }
     if (awaited_) {
       awaited_->note_launch();
       await_issue();
@@ -139,8 +144,16 @@ class Lane::State {
     }
   }
 
+  template <class Step>
+  void keeping_failure(const Step& step) try {
+    step();
+  } catch (const Error&) {
+    failure_ = std::current_exception();
+    throw;
+  }
+
   void advance(Sequence awaited) {
-    try {
+    keeping_failure([&] {
       if (!snapshot_.resized_under_launches) times_.begin_poll(Clock::now(), given_ == 0);
       if (given_ > 0 && form_ == KernelForm::direct) collect_direct();
       give_launches();
@@ -150,10 +163,7 @@ class Lane::State {
         direct_.expect_end(awaited <= finished_ + given_ ? awaited - finished_ : 1);
       }
       if (given_ > 0) watch(launches_.front());
-    } catch (const Error&) {
-      failure_ = std::current_exception();
-      throw;
-    }
+    });
   }
 
   /// Polls until the last launch is on the device, so that it needs the host no more and waiting for the device is
