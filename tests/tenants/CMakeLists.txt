@@ -45,7 +45,7 @@ smlease_add_tenant_test(scenario SCRIPTED_PROGRAM=$<TARGET_FILE:scripted_program
 if(SMLEASE_WITH_CUDA)
   add_executable(nvcc_program programs/nvcc_program.cu)
   target_compile_options(nvcc_program PRIVATE --default-stream=per-thread)
-  smlease_add_tenant_test(gpu NVCC_PROGRAM=$<TARGET_FILE:nvcc_program>)
+  smlease_add_tenant_test(gpu NVCC_PROGRAM=$<TARGET_FILE:nvcc_program> RUNTIME_PROGRAM=$<TARGET_FILE:runtime_program>)
   smlease_add_tenant_test(scenario_gpu NVCC_PROGRAM=$<TARGET_FILE:nvcc_program>)
   add_executable(long_kernels_program programs/long_kernels.cu)
   set_target_properties(long_kernels_program PROPERTIES CUDA_ARCHITECTURES 90)

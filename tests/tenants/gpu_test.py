@@ -124,6 +124,14 @@ def test_a_framework_computes_the_same_in_every_role(frameworks, alone, name):
 
 
 @needs_mps
+def test_under_mps_there_are_hardware_queues_for_six_runtimes(domain):
+    runtimes = [domain.exec("--mps --sms 16", os.environ["RUNTIME_PROGRAM"], 1, 1) for _ in range(6)]
+    assert [runtime.ask(0) for runtime in runtimes] == [[[], ""]] * 6
+    for runtime in runtimes:
+        runtime.finish()
+
+
+@needs_mps
 def test_under_mps_an_owner_borrows_and_the_daemon_ends_with_its_clients(domain, alone):
     lender, owner = start(domain, "--mps --sms 64 --lends"), start(domain, "--mps --sms all --borrows")
     for program in lender, owner:
