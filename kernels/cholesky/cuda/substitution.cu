@@ -7,7 +7,8 @@
 
 #include <cuda_pipeline.h>
 
-#include <cstdint>
+#include <cstddef>
+#include <type_traits>
 
 namespace smlease::cholesky {
 namespace {
@@ -56,18 +57,20 @@ template <class T>
 class Row {
  public:
   __device__ Row(Submatrix<T> matrix, unsigned row)
-      : first_(reinterpret_cast<std::uintptr_t>(matrix.data + min(row, matrix.rows - 1))),
+      : first_(reinterpret_cast<Byte*>(matrix.data + min(row, matrix.rows - 1))),
         pitch_(matrix.ld * sizeof(T)),
         last_(matrix.cols - 1),
         length_(row < matrix.rows ? matrix.cols : 0) {}
 
   __device__ bool has(unsigned column) const { return column < length_; }
   __device__ T& operator[](unsigned column) const {
-    return *reinterpret_cast<T*>(first_ + std::uintptr_t{min(column, last_)} * pitch_);
+    return *reinterpret_cast<T*>(first_ + std::size_t{min(column, last_)} * pitch_);
   }
 
  private:
-  std::uintptr_t first_;
+  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+
+  Byte* first_;
   unsigned pitch_;
   unsigned last_;
   unsigned length_;
@@ -87,7 +90,7 @@ class Rows {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int column = first + Fragment::column(i % 2);
-      if (rows_[i / 2].has(column)) __stcg(&rows_[i / 2][column], x.at[i / 2][i % 2]);
+      if (rows_[i / 2].has(column)) rows_[i / 2][column] = x.at[i / 2][i % 2];
     }
   }
 
