@@ -16,7 +16,7 @@ endfunction()
 find_program(SMLEASE_TEST_PYTHON python3 VALIDATOR has_test_packages)
 
 if(NOT SMLEASE_TEST_PYTHON)
-  message(WARNING "No python3 has matplotlib, pandas and pytest, so the command and the report go untested")
+  message(STATUS "smlease: tests of the command and the report OFF, as no python3 has matplotlib, pandas and pytest")
   return()
 endif()
 

@@ -8,7 +8,7 @@ function(smlease_add_python_test name)
 endfunction()
 
 if(NOT TARGET smlease_python)
-  message(WARNING "Python_EXECUTABLE lacks nanobind or its headers, so the Python package goes untested")
+  message(STATUS "smlease: Python tests OFF, as Python_EXECUTABLE lacks nanobind or its headers")
   return()
 endif()
 
