@@ -85,9 +85,10 @@ std::string describe_machine(const Machine& machine) {
     text += fmt::format("GPU {}: {}, {} SMs, {}, {}\n{}", i, gpu.name, gpu.sm_count, gibibytes(gpu.memory_bytes),
                         gpu.driver, describe_groups(gpu));
   }
-  if (machine.gpus.empty())
-    text +=
-        fmt::format("GPU: none{}{}\n", machine.gpu_problem.empty() ? " that CUDA drives" : "; ", machine.gpu_problem);
+  if (machine.gpus.empty()) {
+    const std::string advice = "if you have one, check nvidia-smi and CUDA_VISIBLE_DEVICES";
+    text += fmt::format("GPU: none; {}\n", machine.gpu_problem.empty() ? advice : machine.gpu_problem);
+  }
   for (std::size_t i = 0; i < machine.opencl.size(); ++i) {
     const DeviceInfo& device = machine.opencl[i];
     text += fmt::format("OpenCL {}: {}, {}, {}\n", i, device.name, gibibytes(device.memory_bytes), device.driver);
