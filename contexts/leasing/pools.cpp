@@ -144,7 +144,7 @@ Pools::Versions Pools::adopt(const Drafts& drafts) {
   Versions versions;
   for (const auto& [pool, draft] : drafts) {
     drafts_[pool].note_differences();
-    versions.emplace_back(pool, arbiters_[pool].adopt(draft));
+    versions.emplace_back(pool, arbiters_[pool].adopt(draft, changed(pool)));
   }
   const auto has_changed = [this](const auto& old) { return old.second.leased() != ledger(old.first).leased(); };
   if (tenant_ && std::ranges::any_of(drafts, has_changed)) tenant_->publish(holdings({}));

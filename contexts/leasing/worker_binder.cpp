@@ -22,19 +22,18 @@ WorkerBinder::WorkerBinder(const Setup& setup)
 
 WorkerBinder::Conditions WorkerBinder::bind(const Pools::Drafts& changed, std::span<const ContextRequest> requests) {
   Conditions conditions;
-  const int created = workers_created_;
   for (const auto& [pool, ledger] : changed) pool == kCorePool ? bind_cores(conditions) : bind_devices(pool, requests);
   for (const auto& [pool, ledger] : changed) {
     for (ContextState* const context : open_among(pools_.changed(pool))) update_accepted_kinds(*context);
   }
-  if (changed.contains(kCorePool) || workers_created_ != created) assign_helper_affinities();
+  if (changed.contains(kCorePool) || !moved_.empty()) assign_helper_affinities();
   return conditions;
 }
 
 void WorkerBinder::unbind(const ContextState& context) {
   if (recorder_ && !context.cores.empty()) recorder_->leased(context.options.name, {});
   for (const int core : context.cores | context.borrowed_cores) unassigned_[core][context.flow.get()] = nullptr;
-  with_devices_.erase(context.id);
+  for (auto* const contexts : {&device_workers_, &without_cores_, &moved_}) contexts->erase(context.id);
   refused_.erase(context.id);
 }
 
@@ -53,9 +52,11 @@ void WorkerBinder::bind_cores(Conditions& conditions) {
     const Units& cores = ledger.owned(context->id);
     const Units borrowed = ledger.lendable(context->id) - cores;
     if (cores == context->cores && borrowed == context->borrowed_cores) continue;
-    if (recorder_ && cores != context->cores) recorder_->leased(context->options.name, to_cpus(cores, machine()));
     const Units before = context->cores | context->borrowed_cores;
-    context->cores = cores;
+    if (std::exchange(context->cores, cores) != cores) {
+      if (recorder_) recorder_->leased(context->options.name, to_cpus(cores, machine()));
+      note_move(*context);
+    }
     context->borrowed_cores = borrowed;
     rebind(*context, before);
   }
@@ -150,10 +151,11 @@ void WorkerBinder::create_worker(ContextState& context, std::size_t pool, int in
       .options = context.options,
       .flows = {}};
   for (const ContextState* up = &context; up != nullptr; up = up->parent.get()) setup.flows.push_back(up->flow);
-  if (with_devices_.insert(context.id).second)
-    context.helper_affinity->assign(helper_cpus(context, unleased_cpus(), {}));
+  if (context.device_workers.empty()) context.helper_affinity->assign(helper_cpus(context, spare_cores()));
   context.device_workers.emplace(memory, std::make_unique<DeviceWorker>(setup));
   assign_device_cores(context, unleased_cpus());  // Before it is enlisted, and gets tasks.
+  device_workers_.insert(context.id);
+  note_move(context);
 }
 
 void WorkerBinder::note_refusal(ContextState& context, DeviceKind kind) const {
@@ -177,28 +179,38 @@ void WorkerBinder::assign_device_cores(const ContextState& context, const CpuSet
   }
 }
 
+// Its cores or its workers have changed. A nested context's device may be using those cores.
+void WorkerBinder::note_move(const ContextState& context) {
+  without_cores_.erase(context.id);
+  for (std::size_t i = 0; i < context.device_workers.size(); ++i) {
+    moved_.insert(context.id);
+    if (context.cores.empty()) without_cores_.insert(context.id);
+  }
+  for (const HolderId child : context.children) note_move(*contexts_.at(child));
+}
+
+WorkerBinder::SpareCores WorkerBinder::spare_cores() const {
+  const CpuSet cpus = unleased_cpus();
+  return {cpus, std::cmp_greater(cpus.size(), device_workers_.size()), cpus.size() == 1 && without_cores_.size() > 1};
+}
+
 // Device workers poll, so each needs a core's time. They keep to the cores that nobody leases if those leave one over
 // for the application, and otherwise use their context's as well. Where two would have nothing but the same one core,
 // neither has a place, since each would hold up the other's launches.
-CpuSet WorkerBinder::helper_cpus(const ContextState& context, const CpuSet& spare, DeviceThreads threads) const {
-  if (context.cores.empty()) return spare.size() == 1 && threads.without_cores > 1 ? CpuSet() : spare;
-  return std::cmp_greater(spare.size(), threads.all) ? spare : spare | to_cpus(context.cores, machine());
+CpuSet WorkerBinder::helper_cpus(const ContextState& context, const SpareCores& spare) const {
+  if (context.cores.empty()) return spare.contested ? CpuSet() : spare.cpus;
+  return spare.suffice ? spare.cpus : spare.cpus | to_cpus(context.cores, machine());
 }
 
 void WorkerBinder::assign_helper_affinities() {
-  DeviceThreads threads;
-  for (const HolderId id : with_devices_) {
+  const SpareCores before = std::exchange(spare_, spare_cores());
+  helper_affinity_.assign(spare_.cpus);
+  for (const HolderId id : spare_ == before ? moved_ : device_workers_) {
     const ContextState& context = *contexts_.at(id);
-    threads.all += context.device_workers.size();
-    if (context.cores.empty()) threads.without_cores += context.device_workers.size();
+    assign_device_cores(context, spare_.cpus);
+    context.helper_affinity->assign(helper_cpus(context, spare_));
   }
-  const CpuSet spare = unleased_cpus();
-  helper_affinity_.assign(spare);
-  for (const HolderId id : with_devices_) {
-    const ContextState& context = *contexts_.at(id);
-    assign_device_cores(context, spare);
-    context.helper_affinity->assign(helper_cpus(context, spare, threads));
-  }
+  moved_.clear();
 }
 
 // A context takes tasks for every kind of resource that it has ever held, since a resize may bring that back. With an

@@ -45,9 +45,13 @@ class WorkerBinder {
   [[nodiscard]] std::deque<CoreWorker>& cores() { return cores_; }
 
  private:
-  struct DeviceThreads {
-    std::size_t all = 0;
-    std::size_t without_cores = 0;  // Those of contexts that lease none.
+  /// The cores that nobody leases, as device workers find them.
+  struct SpareCores {
+    CpuSet cpus{};
+    bool suffice = false;    // There is one for each worker, and one more.
+    bool contested = false;  // There is only one, and several workers have no other.
+
+    bool operator==(const SpareCores&) const = default;
   };
 
   [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
@@ -60,7 +64,9 @@ class WorkerBinder {
   void note_refusal(ContextState& context, DeviceKind kind) const;
   [[nodiscard]] CpuSet unleased_cpus() const;
   void assign_device_cores(const ContextState& context, const CpuSet& unleased) const;
-  [[nodiscard]] CpuSet helper_cpus(const ContextState& context, const CpuSet& spare, DeviceThreads threads) const;
+  void note_move(const ContextState& context);
+  [[nodiscard]] SpareCores spare_cores() const;
+  [[nodiscard]] CpuSet helper_cpus(const ContextState& context, const SpareCores& spare) const;
   void assign_helper_affinities();
 
   const Hardware& hardware_;
@@ -73,8 +79,11 @@ class WorkerBinder {
   std::deque<CoreWorker> cores_;
   std::vector<CoreAssignment> unassigned_;  // By core: the changes that it has not been told yet.
   Units given_up_;                          // The cores that are to leave a context by those.
-  std::set<HolderId> with_devices_;         // The contexts that have device workers.
-  std::set<HolderId> refused_;              // Those that a device has refused one.
+  std::multiset<HolderId> device_workers_;  // The context of each.
+  std::multiset<HolderId> without_cores_;   // Those of them that lease no core.
+  std::multiset<HolderId> moved_;           // Those whose workers may belong on other cores by now.
+  std::set<HolderId> refused_;              // The contexts that a device has refused a worker.
+  SpareCores spare_;                        // As of the latest `assign_helper_affinities`.
   int workers_created_ = 0;
 };
 

@@ -18,28 +18,39 @@ void remember(std::deque<Record>& records, Record record) {
 ClientId Arbiter::attach(ClientInfo info) {
   const Terms& terms = ledger_.terms(info.holder);
   const ClientId client{++clients_attached_};
-  accounts_.push_back({.id = client, .info = std::move(info), .trades = terms.lends || terms.borrows});
-  parties_.push_back({.lends = terms.lends, .borrow_priority = terms.borrow_priority});
-  read_ledger(accounts_.size() - 1);
+  Account& account = accounts_[client] = {.id = client,
+                                          .info = std::move(info),
+                                          .trades = terms.lends || terms.borrows,
+                                          .party = {.lends = terms.lends, .borrow_priority = terms.borrow_priority}};
+  by_holder_.emplace(account.info.holder, &account);
+  read_ledger(account);
   rebalance(Cause::loan);
   return client;
 }
 
 void Arbiter::detach(ClientId client) {
-  const auto index = static_cast<std::ptrdiff_t>(index_of(client));
-  publish(index, {}, {}, Cause::resize);
-  accounts_.erase(accounts_.begin() + index);
-  parties_.erase(parties_.begin() + index);
+  Account& account = accounts_.at(client);
+  publish(account, {}, {}, Cause::resize);
+  std::erase(active_, &account);
+  auto entry = by_holder_.lower_bound(account.info.holder);
+  while (entry->second != &account) ++entry;
+  by_holder_.erase(entry);
+  accounts_.erase(client);
   rebalance(Cause::loan);
 }
 
-GrantVersion Arbiter::adopt(Ledger& ledger) {
+GrantVersion Arbiter::adopt(Ledger& ledger, std::span<const HolderId> changed) {
   std::swap(ledger_, ledger);
   const GrantVersion adopted = ++version_;
-  for (std::size_t index = 0; index < accounts_.size(); ++index) {
-    read_ledger(index);
-    // A loan that is on its way back may now belong to someone who has not agreed to overlap with it.
-    for (Revocation& revocation : accounts_[index].revocations) {
+  if (ledger_.tolerance() != ledger.tolerance()) {
+    for (auto& [client, account] : accounts_) activate(account);
+  }
+  for (const HolderId holder : changed) {
+    for (auto [entry, end] = by_holder_.equal_range(holder); entry != end; ++entry) read_ledger(*entry->second);
+  }
+  // A loan that is on its way back may now belong to someone who has not agreed to overlap with it.
+  for (Account* const account : active_) {
+    for (Revocation& revocation : account->revocations) {
       if (!revocation.exclusive_since) revocation.exclusive_since = adopted;
     }
   }
@@ -47,19 +58,24 @@ GrantVersion Arbiter::adopt(Ledger& ledger) {
   return version_;
 }
 
-void Arbiter::read_ledger(std::size_t index) {
-  const ClientInfo& info = accounts_[index].info;
-  parties_[index].kept = ledger_.kept(info.holder) & info.scope;
-  parties_[index].lendable = ledger_.lendable(info.holder);
+void Arbiter::activate(Account& account) {
+  const auto place = std::ranges::lower_bound(active_, account.id, {}, &Account::id);
+  if (place == active_.end() || *place != &account) active_.insert(place, &account);
+}
+
+void Arbiter::read_ledger(Account& account) {
+  account.party.kept = ledger_.kept(account.info.holder) & account.info.scope;
+  account.party.lendable = ledger_.lendable(account.info.holder);
+  activate(account);
 }
 
 void Arbiter::busy(ClientId client, Demand demand) { count_users(client, demand, 1); }
 void Arbiter::idle(ClientId client, Demand demand) { count_users(client, demand, -1); }
 
 void Arbiter::count_users(ClientId client, Demand demand, int change) {
-  const std::size_t index = index_of(client);
-  Account& account = accounts_[index];
-  Party& party = parties_[index];
+  Account& account = accounts_.at(client);
+  Party& party = account.party;
+  activate(account);
   account.users += change;
   if (demand == Demand::loan_too) account.borrowing_users += change;
 
@@ -71,12 +87,12 @@ void Arbiter::count_users(ClientId client, Demand demand, int change) {
 }
 
 void Arbiter::need_groups(ClientId client, std::vector<Units> groups) {
-  parties_[index_of(client)].groups = std::move(groups);
+  accounts_.at(client).party.groups = std::move(groups);
   rebalance(Cause::loan);
 }
 
 void Arbiter::vacated(ClientId client, GrantVersion version) {
-  if (end_revocations(accounts_[index_of(client)], version)) rebalance(Cause::loan);
+  if (end_revocations(accounts_.at(client), version)) rebalance(Cause::loan);
 }
 
 // Says whether that has freed units for others.
@@ -93,39 +109,52 @@ bool Arbiter::end_revocations(Account& account, GrantVersion version) {
   return freed;
 }
 
+// The policy takes a span, so the busy parties are moved there and back.
+void Arbiter::decide_loans() {
+  busy_parties_.clear();
+  busy_parties_.reserve(active_.size());
+  for (Account* const account : active_) {
+    account->party.loan = {};
+    if (account->users > 0) busy_parties_.push_back(std::move(account->party));
+  }
+  policy_.lend(busy_parties_);
+  for (auto party = busy_parties_.begin(); Account* const account : active_) {
+    if (account->users > 0) account->party = std::move(*party++);
+  }
+}
+
 // Those who lose units go first, so that what they have yet to vacate is known when the others gain.
 void Arbiter::rebalance(Cause cause) {
-  policy_.lend(parties_);
-  for (std::size_t index = 0; index < accounts_.size(); ++index) {
-    Party& party = parties_[index];
+  decide_loans();
+  for (Account* const account : active_) {
+    Party& party = account->party;
     party.loan = std::move(party.loan) & party.lendable;
-    const Units has = accounts_[index].grant.usable();
+    const Units has = account->grant.usable();
     const Units due = party.kept | party.loan;
     const bool only_gains = due != has && due.contains(has);
-    if (!only_gains) publish(index, party.kept & has, party.loan & has, cause);
+    if (!only_gains) publish(*account, party.kept & has, party.loan & has, cause);
   }
-  for (std::size_t index = 0; index < accounts_.size(); ++index) {
-    const Party& party = parties_[index];
-    const Units has = accounts_[index].grant.usable();
+  for (Account* const account : active_) {
+    const Party& party = account->party;
+    const Units has = account->grant.usable();
     if (has.contains(party.kept | party.loan)) continue;
-    const Units occupied = still_occupied(accounts_[index]) - has;
-    publish(index, party.kept - occupied, party.loan - occupied, cause);
+    const Units occupied = still_occupied(*account) - has;
+    publish(*account, party.kept - occupied, party.loan - occupied, cause);
   }
 }
 
 Units Arbiter::still_occupied(const Account& except) const {
   Units occupied;
-  for (const Account& account : accounts_) {
-    for (const Revocation& revocation : account.revocations) {
-      if (&account != &except && revocation.exclusive_since) occupied = std::move(occupied) | revocation.units;
+  for (const Account* const account : active_) {
+    for (const Revocation& revocation : account->revocations) {
+      if (account != &except && revocation.exclusive_since) occupied = std::move(occupied) | revocation.units;
     }
   }
   return occupied;
 }
 
-void Arbiter::publish(std::size_t index, Units own, Units loan, Cause cause) {
-  Account& account = accounts_[index];
-  const Party& party = parties_[index];
+void Arbiter::publish(Account& account, Units own, Units loan, Cause cause) {
+  const Party& party = account.party;
   Grant& grant = account.grant;
   Units reach = party.kept | party.lendable;
   const bool moved = own != grant.own || loan != grant.loan;
@@ -161,16 +190,12 @@ void Arbiter::publish(std::size_t index, Units own, Units loan, Cause cause) {
 
 GrantVersion Arbiter::in_effect_up_to() const {
   GrantVersion latest = version_;
-  for (const Account& account : accounts_) {
-    for (const Revocation& revocation : account.revocations) {
+  for (const Account* const account : active_) {
+    for (const Revocation& revocation : account->revocations) {
       if (revocation.exclusive_since) latest = std::min(latest, *revocation.exclusive_since - 1);
     }
   }
   return latest;
-}
-
-std::size_t Arbiter::index_of(ClientId client) const {
-  return std::ranges::lower_bound(accounts_, client, {}, &Account::id) - accounts_.begin();
 }
 
 }  // namespace smlease::detail

@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,6 +33,8 @@ struct ClientInfo {
 ///
 /// Units that a resize moves reach their new holder only after the old one has vacated them. A loan that is called back
 /// overlaps instead: the lender's kernels are launched at once, and start as the borrower's blocks leave.
+///
+/// An event takes no time for idle clients that it does not affect.
 class Arbiter {
  public:
   explicit Arbiter(Ledger ledger, const LendingPolicy& policy = lending_by_priority())
@@ -41,8 +45,9 @@ class Arbiter {
   /// The client's work must have ended.
   void detach(ClientId client);
 
-  /// Exchanges `ledger` and the arbiter's. Returns a version for `in_effect`.
-  GrantVersion adopt(Ledger& ledger);
+  /// Exchanges `ledger` and the arbiter's, which must differ in no holders but the `changed`. Returns a version for
+  /// `in_effect`.
+  GrantVersion adopt(Ledger& ledger, std::span<const HolderId> changed);
 
   /// A client is busy from before it reads the grant for some work until that work has ended. These come in pairs,
   /// which may overlap. An idle client has vacated everything.
@@ -58,22 +63,23 @@ class Arbiter {
   /// Calls `visit(client, is_busy)` for each grant that has changed since the last call.
   template <class Visit>
   void take_changes(Visit visit) {
-    for (Account& account : accounts_) {
-      if (std::exchange(account.changed, false)) visit(account.id, account.users > 0);
+    for (Account* const account : active_) {
+      if (std::exchange(account->changed, false)) visit(account->id, account->party.busy);
     }
+    std::erase_if(active_, [](const Account* account) {
+      return !account->party.busy && account->grant.own == account->party.kept;
+    });
   }
 
   [[nodiscard]] const Ledger& ledger() const { return ledger_; }
-  [[nodiscard]] const Grant& grant(ClientId client) const { return accounts_[index_of(client)].grant; }
+  [[nodiscard]] const Grant& grant(ClientId client) const { return accounts_.at(client).grant; }
 
   /// Whether all that was given up until that `adopt` has been vacated.
   [[nodiscard]] bool in_effect(GrantVersion version) const { return version <= in_effect_up_to(); }
   [[nodiscard]] GrantVersion in_effect_up_to() const;
 
   /// The most recent ones.
-  [[nodiscard]] const std::deque<Reclaim>& reclaims(ClientId client) const {
-    return accounts_[index_of(client)].reclaims;
-  }
+  [[nodiscard]] const std::deque<Reclaim>& reclaims(ClientId client) const { return accounts_.at(client).reclaims; }
   [[nodiscard]] const std::deque<LeaseEvent>& history() const { return history_; }
 
  private:
@@ -94,26 +100,31 @@ class Arbiter {
     bool trades = false;  // It lends or borrows.
     int users = 0;
     int borrowing_users = 0;
+    Party party{};
     Grant grant{};
     bool changed = false;
     std::vector<Revocation> revocations{};
     std::deque<Reclaim> reclaims{};
   };
 
-  [[nodiscard]] std::size_t index_of(ClientId client) const;
-  void read_ledger(std::size_t index);
+  void activate(Account& account);
+  void read_ledger(Account& account);
   void count_users(ClientId client, Demand demand, int change);
   [[nodiscard]] static bool end_revocations(Account& account, GrantVersion version);
+  void decide_loans();
   void rebalance(Cause cause);
   [[nodiscard]] Units still_occupied(const Account& except) const;
-  void publish(std::size_t index, Units own, Units loan, Cause cause);
+  void publish(Account& account, Units own, Units loan, Cause cause);
 
   Ledger ledger_;
   const LendingPolicy& policy_;
   GrantVersion version_{};
   std::uint64_t clients_attached_ = 0;
-  std::vector<Account> accounts_;  // By id.
-  std::vector<Party> parties_;     // One for each account.
+  std::map<ClientId, Account> accounts_;
+  std::multimap<HolderId, Account*> by_holder_;
+  // By id: the busy accounts, which alone have loans and revocations, and those that wait for units or have changed.
+  std::vector<Account*> active_;
+  std::vector<Party> busy_parties_;  // Working space.
   std::deque<LeaseEvent> history_;
 };
 

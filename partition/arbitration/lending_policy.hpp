@@ -32,7 +32,7 @@ class LendingPolicy {
   LendingPolicy& operator=(const LendingPolicy&) = delete;
   virtual ~LendingPolicy() = default;
 
-  /// Sets each party's `loan`. What lies outside its `lendable` is ignored.
+  /// Sets each party's `loan`. What lies outside its `lendable` is ignored. Idle parties may have been left out.
   virtual void lend(std::span<Party> parties) const = 0;
 };
 

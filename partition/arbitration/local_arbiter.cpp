@@ -32,9 +32,9 @@ void LocalArbiter::detach(ClientId client) {
   });
 }
 
-GrantVersion LocalArbiter::adopt(Ledger& ledger) {
+GrantVersion LocalArbiter::adopt(Ledger& ledger, std::span<const HolderId> changed) {
   GrantVersion version{};
-  handle([&] { version = arbiter_.adopt(ledger); });
+  handle([&] { version = arbiter_.adopt(ledger, changed); });
   return version;
 }
 

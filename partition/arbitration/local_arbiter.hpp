@@ -43,7 +43,7 @@ class LocalArbiter {
 
   [[nodiscard]] ClientId attach(ClientInfo info, std::shared_ptr<GrantListener> listener);
   void detach(ClientId client);
-  GrantVersion adopt(Ledger& ledger);
+  GrantVersion adopt(Ledger& ledger, std::span<const HolderId> changed);
   void busy(ClientId client, Demand demand);
   void idle(ClientId client, Demand demand);
   void need_groups(ClientId client, std::vector<Units> groups);

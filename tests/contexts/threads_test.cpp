@@ -59,6 +59,18 @@ TEST_F(Threads, TwoDeviceWorkersAreNotForcedOntoOneCore) {
   EXPECT_TRUE(eventually([&] { return device_thread(first) == CpuSet::of({3}); }));
   const Context second = runtime_.context({.sms = 8});
   EXPECT_TRUE(eventually([&] { return device_thread(first).empty(); }));
+  second.close();
+  EXPECT_TRUE(eventually([&] { return device_thread(first) == CpuSet::of({3}); }));
+}
+
+TEST_F(Threads, ADeviceWorkerFollowsAnExchangeOfCores) {
+  const CpuSet low = CpuSet::of({0, 1});
+  const CpuSet high = CpuSet::of({2, 3});
+  const Context context = runtime_.context({.cpus = low, .sms = 8});
+  const Context other = runtime_.context({.cpus = high});
+  EXPECT_TRUE(eventually([&] { return device_thread(context) == low; }));
+  runtime_.resize({{context, {.cpus = high}}, {other, {.cpus = low}}});
+  EXPECT_TRUE(eventually([&] { return device_thread(context) == high; }));
 }
 
 TEST_F(Threads, MovingSmsMovesNoThread) {

@@ -28,14 +28,14 @@ class Arbitration : public ::testing::Test {
     Ledger draft = arbiter_.ledger();
     draft.open(holder, terms);
     ask(draft, holder, units);
-    arbiter_.adopt(draft);
+    arbiter_.adopt(draft, draft.take_changed());
     return {holder, arbiter_.attach({.holder = holder, .scope = Units::range(0, 32)})};
   }
 
   GrantVersion resize(const std::vector<Ledger::Ask>& asks) {
     Ledger draft = arbiter_.ledger();
     draft.assign(asks);
-    return arbiter_.adopt(draft);
+    return arbiter_.adopt(draft, draft.take_changed());
   }
 
   void busy(const Tenant& tenant) { arbiter_.busy(tenant.client, Demand::loan_too); }
@@ -69,6 +69,7 @@ TEST_F(Arbitration, WhatABusyClientGivesUpMovesWhenItHasBeenVacated) {
   busy(giver);
   const GrantVersion before = grant(giver).version;
   const GrantVersion change = resize({{giver.holder, 0}, {taker.holder, all}});
+  EXPECT_THAT(changes(), ElementsAre(giver.client, taker.client));
   EXPECT_EQ(grant(giver).own, none_);
   EXPECT_EQ(grant(taker).kept, low_ | high_);
 
@@ -106,6 +107,15 @@ TEST_F(Arbitration, ALenderNeverWaitsForItsBorrowerAndTheDelayIsRecorded) {
   EXPECT_TRUE(arbiter_.reclaims(borrower.client).empty());
   vacate(borrower);
   EXPECT_EQ(arbiter_.reclaims(borrower.client).size(), 1U);
+}
+
+TEST_F(Arbitration, AnIdleClientLearnsOfAStricterLender) {
+  using namespace std::chrono_literals;
+  open(low_, {.lends = true, .tolerance = 2ms});
+  const Tenant bystander = open(none_);
+  changes();
+  open(high_, {.lends = true, .tolerance = 1ms});
+  EXPECT_EQ(grant(bystander).tolerance, 1ms);
 }
 
 TEST_F(Arbitration, ReclaimsDuringOneLongTaskDoNotPileUp) {
@@ -185,12 +195,16 @@ TEST_F(Arbitration, UnderRandomEventsBusyClientsNeverHaveTheSameUnit) {
     if (event == 0) (is_busy[chosen] = !is_busy[chosen]) ? busy(tenant) : idle(tenant);
     if (event == 1) resize({{tenant.holder, static_cast<int>(random() % (most + 1))}});
     if (event == 2) vacate(tenant);
+    changes();
 
     Units in_use;
     for (std::size_t i = 0; i < 5; ++i) {
       const Units units = is_busy[i] || i >= 3 ? grant(tenants[i]).usable() : none_;
       ASSERT_EQ(in_use & units, none_) << "step " << step;
       in_use = in_use | units;
+      ASSERT_EQ(grant(tenants[i]).kept, arbiter_.ledger().kept(tenants[i].holder)) << "step " << step;
+      ASSERT_EQ(grant(tenants[i]).reach - grant(tenants[i]).kept, arbiter_.ledger().lendable(tenants[i].holder));
+      ASSERT_TRUE(is_busy[i] || grant(tenants[i]).loan.empty()) << "step " << step;
       loans += grant(tenants[i]).loan.empty() ? 0 : 1;
     }
   }
@@ -215,6 +229,7 @@ TEST_F(OwnLendingPolicy, DecidesTheLoansWithinWhatLendersOffer) {
   open(high_);
   const Tenant borrower = open(none_, {.borrows = true});
   busy(lender);
+  busy(borrower);
   EXPECT_EQ(grant(borrower).loan, low_);
   EXPECT_EQ(grant(lender).loan, none_);
 }

@@ -50,7 +50,7 @@ class LeaseClients : public ::testing::Test {
   void resize(int sms) {
     Ledger draft = arbiter_.ledger();
     ask(draft, kHolder, sms);
-    change_ = arbiter_.adopt(draft);
+    change_ = arbiter_.adopt(draft, draft.take_changed());
   }
 
   bool vacates(const DeviceWork& work) {

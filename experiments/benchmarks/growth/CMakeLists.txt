@@ -1,2 +1,2 @@
-add_executable(growth_benchmark contexts.cpp data.cpp main.cpp tasks.cpp)
+add_executable(growth_benchmark contexts.cpp data.cpp devices.cpp main.cpp tasks.cpp)
 target_link_libraries(growth_benchmark PRIVATE smlease::smlease fmt::fmt)

@@ -19,11 +19,11 @@ inline constexpr auto kFill = [](sl::VectorView<int> x) { std::ranges::fill(x, 1
 
 /// What every case starts with: a context on one core, and `n` numbers.
 struct Setup {
-  explicit Setup(std::size_t count) : n(count), values(count) {}
+  Setup(std::size_t count, int gpus) : n(count), values(count), runtime({.gpus = gpus, .opencl = 0, .models = ""}) {}
 
   std::size_t n;
   std::vector<int> values;
-  sl::Runtime runtime{{.gpus = 0, .opencl = 0, .models = ""}};
+  sl::Runtime runtime;
   sl::Context context = runtime.context({.cpus = 1, .lends = true, .shares = true});
 
   [[nodiscard]] sl::Vector<int> whole() { return runtime.vector(std::span{values}); }
@@ -38,6 +38,10 @@ struct Setup {
     made.reserve(n);
     for (std::size_t i = 0; i < n; ++i) made.push_back(make(i));
     return made;
+  }
+
+  std::vector<sl::Context> open(const sl::ContextOptions& options) const {
+    return times([&](std::size_t) { return runtime.context(options); });
   }
 
   template <class Handles>
@@ -62,6 +66,11 @@ struct Setup {
   }
 };
 
+template <class Body>
+void run_in_each(const std::vector<sl::Context>& contexts, Body body) {
+  for (const sl::Context& context : contexts) context.submit(body).wait();
+}
+
 inline void expect_failure(const sl::Context& context) try {
   context.wait();
   throw std::logic_error("no task has failed");
@@ -74,10 +83,12 @@ struct Case {
   std::string_view name;
   std::size_t size;
   void (*run)(Setup&);
+  int gpus = 0;  ///< It is left out on a machine with fewer.
 };
 
 [[nodiscard]] std::vector<Case> context_cases();
 [[nodiscard]] std::vector<Case> task_cases();
 [[nodiscard]] std::vector<Case> data_cases();
+[[nodiscard]] std::vector<Case> gpu_cases();
 
 }  // namespace growth

@@ -3,23 +3,17 @@
 namespace growth {
 namespace {
 
-std::vector<sl::Context> open(const Setup& s, const sl::ContextOptions& options) {
-  return s.times([&](std::size_t) { return s.runtime.context(options); });
-}
+std::vector<sl::Context> sharing(const Setup& s) { return s.open({.cpus = s.context.lease().cpus, .shares = true}); }
 
-std::vector<sl::Context> sharing(const Setup& s) { return open(s, {.cpus = s.context.lease().cpus, .shares = true}); }
-
-void run_a_task_in_each(const std::vector<sl::Context>& contexts) {
-  for (const sl::Context& context : contexts) context.submit(kNothing).wait();
-}
+void run_a_task_in_each(const std::vector<sl::Context>& contexts) { run_in_each(contexts, kNothing); }
 
 }  // namespace
 
 std::vector<Case> context_cases() {
   return {
-      {"plain contexts", 100, [](Setup& s) { open(s, {}); }},
+      {"plain contexts", 100, [](Setup& s) { s.open({}); }},
       {"sharing contexts", 100, [](Setup& s) { run_a_task_in_each(sharing(s)); }},
-      {"borrowers", 100, [](Setup& s) { run_a_task_in_each(open(s, {.borrows = true})); }},
+      {"borrowers", 100, [](Setup& s) { run_a_task_in_each(s.open({.borrows = true})); }},
       {"priorities of borrowers", 100,
        [](Setup& s) {
          run_a_task_in_each(s.times([&](std::size_t i) {
@@ -41,7 +35,7 @@ std::vector<Case> context_cases() {
        }},
       {"contexts with one heir", 100,
        [](Setup& s) {
-         for (const sl::Context& context : open(s, {})) context.set_heir(s.context);
+         for (const sl::Context& context : s.open({})) context.set_heir(s.context);
        }},
       {"contexts resized in turn", 100,
        [](Setup& s) {
@@ -54,12 +48,12 @@ std::vector<Case> context_cases() {
        }},
       {"contexts that are asked about", 100,
        [](Setup& s) {
-         for (const sl::Context& context : open(s, {}))
+         for (const sl::Context& context : s.open({}))
            static_cast<void>(context.lease()), static_cast<void>(context.stats());
        }},
       {"supervised contexts", 100,
        [](Setup& s) {
-         const auto contexts = open(s, {});
+         const auto contexts = s.open({});
          const auto members = s.times([&](std::size_t i) { return sl::Supervised{.context = contexts[i]}; });
          s.runtime.supervise({.contexts = members}).stop();
        }},
