@@ -51,6 +51,7 @@ CoreWorker::WorkerThread::~WorkerThread() {
 
 void CoreWorker::WorkerThread::work() {
   const Scope scope(*this);
+  in_charge = true;
   state_.confine(CpuSet::of({worker_.cpu_}));
   while (!handed_over_ && (is_current() || read_assignment())) {
     Job job = find();
@@ -86,7 +87,8 @@ void CoreWorker::WorkerThread::try_to_run(const NodeRef& awaited) {
   const auto stack_used = stack_base_ - reinterpret_cast<std::intptr_t>(__builtin_frame_address(0));
   const bool has_core =
       !is_paused() && is_current() && (resumed_on_ == nullptr ? !handed_over_ : resumed_on_ == &worker_);
-  if (task() == nullptr || !has_core || stack_used > kMostStackForNesting || std::uncaught_exceptions() > 0) return;
+  const bool has_room = stack_used <= kMostStackForNesting && activity_.has_room();
+  if (task() == nullptr || !has_core || !has_room || std::uncaught_exceptions() > 0) return;
   TaskRecord* const inner = take_awaited(awaited);
   if (inner == nullptr) return;
 
@@ -96,10 +98,10 @@ void CoreWorker::WorkerThread::try_to_run(const NodeRef& awaited) {
     state_.after_task();
   }
   Outcome outcome;
-  activity_.begin_inner(*inner);
+  activity_.begin(*inner);
   const bool ran = run(*binding_, *inner, outcome);
-  activity_.end_inner();
-  if (ran) static_cast<void>(running->finish_on(core, *inner, std::move(outcome), spent_, false));
+  activity_.end();
+  if (ran) running->finish_nested(*this, *inner, std::move(outcome), spent_);
   if (outer_modes) outer_modes->restore();
 }
 
@@ -325,6 +327,7 @@ void CoreWorker::WorkerThread::hand_over() {
     worker_.call_thread("to take over the core of a task that waits");
   }
   handed_over_ = true;
+  in_charge = false;
 }
 
 }  // namespace smlease::detail

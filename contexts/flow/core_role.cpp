@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <ranges>
 #include <thread>
 
 namespace smlease::detail {
@@ -32,30 +31,31 @@ void Activity::enter_thread(std::optional<std::thread::id> team_submitter) {
   team_submitter_ = team_submitter;
 }
 
-void Activity::begin_inner(TaskRecord& inner) {
-  const std::scoped_lock lock(lock_);
-  outer_.push_back(task());
-  begin(inner);
-}
-
-void Activity::end_inner() {
-  const std::scoped_lock lock(lock_);
-  begin(*outer_.back());
-  outer_.pop_back();
+// From the bottom, as far as it holds still.
+std::vector<NodeRef> Activity::read_stack() const {
+  std::vector<NodeRef> stack;
+  for (std::size_t level = 0; level == stack.size() && level < depth(); ++level) {
+    const NodeRef task = at(level)->ref();
+    Node::if_in_use(task, [&] {
+      const bool is_there = level < depth() && at(level) == task.node;
+      if (is_there && (level == 0 || at(level - 1)->ref() == stack.back())) stack.push_back(task);
+    });
+  }
+  return stack;
 }
 
 void Activity::locate(const Worker& core, std::vector<TaskStatus>& tasks) const {
   const std::scoped_lock lock(lock_);
-  TaskRecord* const record = task();
-  if (record == nullptr) return;
+  const std::vector<NodeRef> stack = read_stack();
+  if (stack.empty()) return;
   TaskStatus status = hindrance_.value_or(TaskStatus{.cause = "is running on"});
-  status.task = record->ref();
+  status.task = stack.back();
   status.worker = core;
   status.thread = thread_;
   status.team_submitter = team_submitter_;
   tasks.push_back(status);
-  for (TaskRecord* const outer : outer_ | std::views::reverse) {
-    tasks.push_back({outer->ref(), TaskState::waiting, kWaitsInBody, core, {tasks.back().task}});
+  for (std::size_t level = stack.size() - 1; level > 0; --level) {
+    tasks.push_back({stack[level - 1], TaskState::waiting, kWaitsInBody, core, {stack[level]}});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <smlease/contexts/tasks/task_record.hpp>
 #include <smlease/contexts/tasks/task_status.hpp>
 
+#include <array>
 #include <atomic>
 #include <exception>
 #include <functional>
@@ -13,16 +14,22 @@ namespace smlease::detail {
 
 class TaskFlow;
 
-/// What a core's thread shows to others of the task that it has.
+/// What a core's thread shows to others of the tasks that it has: a stack, in which each waits for the one above.
+///
+/// The thread changes the stack without a lock, and calls `end` before it finishes a task. So while another thread
+/// keeps a task from finishing and finds it in the stack, those below it stay as they are.
 class Activity {
  public:
-  void begin(TaskRecord& task) { task_.store(&task, std::memory_order_release); }
-  void end() { task_.store(nullptr, std::memory_order_release); }
-  [[nodiscard]] TaskRecord* task() const { return task_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool has_room() const { return depth() < stack_.size(); }
+  void begin(TaskRecord& task) {
+    const std::size_t level = depth();
+    stack_[level].store(&task, std::memory_order_release);
+    depth_.store(level + 1, std::memory_order_release);
+  }
+  void end() { depth_.store(depth() - 1, std::memory_order_release); }
 
-  /// The task waits for `inner`, which this thread runs until `end_inner`.
-  void begin_inner(TaskRecord& inner);
-  void end_inner();
+  /// The one on top, or null. For the thread that runs the bodies.
+  [[nodiscard]] TaskRecord* task() const { return depth() > 0 ? at(depth() - 1) : nullptr; }
 
   /// From now on the calling thread runs the bodies. See `TaskStatus` for the argument.
   void enter_thread(std::optional<std::thread::id> team_submitter = {});
@@ -34,12 +41,18 @@ class Activity {
   void locate(const Worker& core, std::vector<TaskStatus>& tasks) const;
 
  private:
-  std::atomic<TaskRecord*> task_ = nullptr;
-  mutable SpinLock lock_;
+  static constexpr std::size_t kDeepest = 512;
+
+  [[nodiscard]] std::size_t depth() const { return depth_.load(std::memory_order_acquire); }
+  [[nodiscard]] TaskRecord* at(std::size_t level) const { return stack_[level].load(std::memory_order_acquire); }
+  [[nodiscard]] std::vector<NodeRef> read_stack() const;
+
+  std::atomic<std::size_t> depth_ = 0;
+  std::array<std::atomic<TaskRecord*>, kDeepest> stack_{};
+  mutable SpinLock lock_;  // For the rest.
   int thread_ = 0;
   std::optional<std::thread::id> team_submitter_;
   std::optional<TaskStatus> hindrance_;
-  std::vector<TaskRecord*> outer_;  // Each waits for the next, and the last for `task_`.
 };
 
 /// The role of a thread that runs tasks on cores. It lets go of them while its task waits, and afterwards goes on only
@@ -61,6 +74,10 @@ class CoreRole : public TaskRole {
 
   const WorkerId core;
   TaskFlow* running = nullptr;
+
+  /// It is the one thread that takes tasks for `core`, and so may use what a context keeps for that without a lock. The
+  /// charge passes from thread to thread under the core's mutex.
+  bool in_charge = false;
 
  protected:
   [[nodiscard]] bool is_paused() const { return waits_ > 0; }

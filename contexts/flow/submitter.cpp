@@ -17,6 +17,14 @@ using namespace std::chrono_literals;
 // Without a window, a submitter looks how far ahead it is once in so many tasks.
 constexpr std::uint64_t kCheckPeriod = 1024;
 
+// Waits give a core many threads, so by thread, two busy cores would often meet in one shard. Copying options, or
+// values that own something, runs the user's code, which could wait and so lose the charge of the core.
+std::size_t shard_of(const CoreRole& role, const Submission& submission) {
+  const auto core = static_cast<std::size_t>(role.core);
+  const bool keeps_charge = submission.codelet->values.destroy == nullptr && submission.options == nullptr;
+  return role.in_charge && keeps_charge ? kShards + core : core % kShards;
+}
+
 }  // namespace
 
 // Makes sure that `codelet` outlives `task`. Counting references for every task would have the submitter and the
@@ -50,7 +58,8 @@ void Submitter::Shard::release_refs() const {
   if (refs != nullptr) refs->release(TaskRefBlock::kSize - refs_used + 1);
 }
 
-Submitter::Submitter(TaskFlow& flow, std::optional<std::size_t> window) : flow_(flow), window_(window) {
+Submitter::Submitter(TaskFlow& flow, std::optional<std::size_t> window, std::size_t cores)
+    : flow_(flow), window_(window), shards_(kShards + cores) {
   if (window_ == 0U) throw UsageError("a window must hold at least one task");
 }
 
@@ -68,25 +77,26 @@ std::uint64_t Submitter::submitted() const {
 }
 
 bool Submitter::close_if(const std::function<bool()>& condition) {
-  for (Shard& shard : shards_) shard.lock.lock();
+  const std::span shared = std::span(shards_).first(kShards);
+  for (Shard& shard : shared) shard.lock.lock();
   const bool first = condition() && !closed_.exchange(true);
-  for (Shard& shard : shards_) shard.lock.unlock();
+  for (Shard& shard : shared) shard.lock.unlock();
   return first;
 }
 
 Task Submitter::submit(const Submission& submission) {
-  const std::size_t index = own_shard();
-  Shard& shard = shards_[index];
   const bool from_outside = ThreadRole::current() == nullptr;
+  const CoreRole* const role = from_outside ? nullptr : own_core();
+  const bool is_child = role != nullptr && role->running == &flow_;
+  const std::size_t index = is_child ? shard_of(*role, submission) : own_shard();
+  Shard& shard = shards_[index];
   const std::uint64_t count = shard.submitted.load(std::memory_order_relaxed);
-  if (!from_outside) {
-    require_may_call();
-  } else if (window_ || count % kCheckPeriod == kCheckPeriod - 1) {
-    throttle();
-  }
+  if (from_outside && (window_ || count % kCheckPeriod == kCheckPeriod - 1)) throttle();
+  if (!from_outside && !is_child) require_may_call();
   validate(submission);
 
-  std::unique_lock lock(shard.lock);
+  std::unique_lock lock(shard.lock, std::defer_lock);
+  if (index < kShards) lock.lock();
   TaskRecord& task = make_record(shard, submission);
   Task result(ArenaRef(*shard.refs), task.ref());
   shard.refs->keys[shard.refs_used++].store(TaskRefBlock::key(result.ref_), std::memory_order_relaxed);
@@ -94,8 +104,11 @@ Task Submitter::submit(const Submission& submission) {
   const std::span<const NodeRef> after = task.extras ? task.extras->after : std::span<const NodeRef>();
   const bool monitored = flow_.monitor().active();
   if (monitored) flow_.monitor().submitting(task);
-  shard.linker.enter(task, task.accesses(), after);
-  const std::span<const NodeRef> predecessors = shard.linker.predecessors();
+  std::span<const NodeRef> predecessors;
+  if (!submission.accesses.empty() || !after.empty()) {
+    shard.linker.enter(task, task.accesses(), after);
+    predecessors = shard.linker.predecessors();
+  }
   if (monitored) flow_.monitor().submitted(result.ref_, *submission.codelet, predecessors);
 
   const Scheduler::Edits edits = flow_.scheduler().edits();
@@ -104,7 +117,7 @@ Task Submitter::submit(const Submission& submission) {
   shard.wide = deferred || submission.accesses.size() > 1;
   if (deferred) task.defer_edges(predecessors, flow_);
   const bool at_once = !deferred && task.follow(predecessors, flow_);
-  lock.unlock();
+  if (lock) lock.unlock();
 
   if (deferred) {
     flow_.scheduler().push_to_inbox(task, index);
@@ -112,7 +125,7 @@ Task Submitter::submit(const Submission& submission) {
   }
   if (!at_once) return result;
   // What a task submits runs next on its core, depth first, which keeps recursion's width small.
-  if (const CoreRole* role = from_outside ? nullptr : own_core(); role != nullptr && role->running == &flow_) {
+  if (is_child) {
     flow_.route(task, role->core, Scheduler::End::front);
   } else {
     flow_.route(task);

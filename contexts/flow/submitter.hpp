@@ -4,7 +4,6 @@
 #include <smlease/contexts/tasks/task_arena.hpp>
 #include <smlease/interfaces/store/linker.hpp>
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -20,7 +19,7 @@ class TaskFlow;
 /// Thread-safe.
 class Submitter {
  public:
-  Submitter(TaskFlow& flow, std::optional<std::size_t> window);
+  Submitter(TaskFlow& flow, std::optional<std::size_t> window, std::size_t cores);
   Submitter(const Submitter&) = delete;
   Submitter& operator=(const Submitter&) = delete;
   ~Submitter();
@@ -42,7 +41,7 @@ class Submitter {
   [[nodiscard]] bool is_closed() const { return closed_; }
 
  private:
-  /// What some of the submitting threads use, under its lock. Nothing here is shared with workers.
+  /// What some of the submitting threads use. Nothing here is shared with workers.
   struct alignas(kCacheLine) Shard {
     void retain(const std::shared_ptr<const CodeletState>& codelet, TaskRecord& task);
     void reserve_ref(TaskArena& of);
@@ -68,8 +67,10 @@ class Submitter {
 
   TaskFlow& flow_;
   const std::optional<std::size_t> window_;
-  std::atomic<bool> closed_ = false;  // Changed with every shard locked.
-  std::array<Shard, kShards> shards_;
+  std::atomic<bool> closed_ = false;  // Changed with every shared shard locked.
+  // The first `kShards` are shared, and locked. Then each core has one, for what this context's tasks submit on the
+  // thread in charge of it. That needs no lock, since a context cannot close while one of its tasks runs.
+  std::vector<Shard> shards_;
 };
 
 }  // namespace smlease::detail

@@ -22,7 +22,7 @@ TaskFlow::TaskFlow(const ContextOptions& options, Store& store, std::shared_ptr<
                          }),
                  cores),
       monitor_(observers, name_),
-      submitter_(*this, options.window) {}
+      submitter_(*this, options.window, cores) {}
 
 // Routing
 
@@ -137,11 +137,22 @@ TaskRecord* TaskFlow::finish_on(WorkerId core, TaskRecord& task, Outcome&& outco
   return kept;
 }
 
+void TaskFlow::finish_nested(const CoreRole& role, TaskRecord& task, Outcome&& outcome, TaskBatch& spent) {
+  scheduler_.before_finishing();
+  complete(task, std::move(outcome), spent, [&](TaskRecord& next) { route(next, role.core, Scheduler::End::back); });
+  Tally& tally = finished_[static_cast<std::size_t>(role.core)];
+  if (role.in_charge) {
+    tally.nested.store(tally.nested.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  } else {
+    ++tally.value;
+  }
+}
+
 // Waiting, cancelling and closing
 
 std::uint64_t TaskFlow::finished() const {
   std::uint64_t sum = 0;
-  for (const Tally& tally : finished_) sum += tally.value.load();
+  for (const Tally& tally : finished_) sum += tally.value.load() + tally.nested.load();
   return sum;
 }
 

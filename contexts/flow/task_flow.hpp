@@ -131,6 +131,9 @@ class TaskFlow final : public TaskOwner, public std::enable_shared_from_this<Tas
   [[nodiscard]] TaskRecord* finish_on(WorkerId core, TaskRecord& task, Outcome&& outcome, TaskBatch& spent,
                                       bool keep_one);
 
+  /// The same for a task that has run inside another of this context, which goes on.
+  void finish_nested(const CoreRole& role, TaskRecord& task, Outcome&& outcome, TaskBatch& spent);
+
   /// Wakes those who wait for the context if it has drained. Workers call it when they run out of its tasks.
   void announce() {
     if (quiet_.has_sleepers() && drained()) quiet_.notify();
@@ -139,6 +142,9 @@ class TaskFlow final : public TaskOwner, public std::enable_shared_from_this<Tas
  private:
   struct alignas(kCacheLine) Tally {
     std::atomic<std::uint64_t> value = 0;
+    // Only the thread in charge of the core adds to this. It needs no fence, since it never counts the last task: that
+    // thread raises `value` for the outer task afterwards.
+    std::atomic<std::uint64_t> nested = 0;
   };
 
   void ready(Node& node) override;
@@ -153,7 +159,7 @@ class TaskFlow final : public TaskOwner, public std::enable_shared_from_this<Tas
   // A push takes no lock that `reschedule` holds. That raises the count of edits before it empties the deques, so it
   // either finds the task, or the second load below sees the new count.
   template <class Push>
-  void route(TaskRecord& task, Push push) {
+  [[gnu::always_inline]] void route(TaskRecord& task, Push push) {
     const Scheduler::Edits edits = scheduler_.edits();
     if (is_cancelled(task) || (gives_up_on(task) && !scheduler_.has_worker_for(task))) return discard(task);
     push();

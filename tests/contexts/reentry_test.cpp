@@ -45,6 +45,39 @@ TEST_F(Tasks, RecursionWithWaitsEndsOnAnyNumberOfCores) {
   }
 }
 
+TEST_F(Tasks, ARecursionIsCountedExactlyWhileAnotherThreadLooksOn) {
+  context_.resize({.cpus = 4}).wait();
+  std::atomic<std::uint64_t> bodies = 0;
+  std::function<void(int)> branch = [&](int height) {
+    ++bodies;
+    if (height == 0) return;
+    const Task left = context_.submit([&] { branch(height - 1); });
+    if (height % 4 == 0) std::this_thread::sleep_for(100us);  // So that it is stolen, and the core changes hands.
+    context_.submit([&] { branch(height - 1); }).wait();
+    left.wait();
+  };
+  for (const Task root = context_.submit([&] { branch(11); }); !root.done();) {
+    static_cast<void>(context_.backlog());
+    const ContextStats stats = context_.stats();
+    EXPECT_LE(stats.finished, stats.submitted);
+  }
+  context_.wait();
+  EXPECT_EQ(bodies, 4095U);
+  EXPECT_EQ(context_.stats().submitted, 4095U);
+  EXPECT_EQ(context_.stats().finished, 4095U);
+}
+
+TEST_F(Tasks, TheBacklogShowsEveryLevelOfARecursion) {
+  context_.resize({.cpus = 1}).wait();
+  std::function<void(int)> descend = [&](int left) {
+    if (left > 0) return context_.submit([&] { descend(left - 1); }).wait();
+    EXPECT_TRUE(eventually([&] {
+      return std::ranges::count(context_.backlog(1000).tasks, TaskState::waiting, &UnfinishedTask::state) == 600;
+    }));
+  };
+  context_.submit([&] { descend(600); }).wait();
+}
+
 TEST_F(Tasks, ATaskRunsTheChildrenThatItWaitsForOnItsOwnThread) {
   context_.resize({.cpus = 1}).wait();
   context_
