@@ -65,10 +65,7 @@ def cpu_rows(cores: int) -> list[Row]:
         Row(f"stencil 64 x 2000, {usual} workers", f"stencil:{usual}", "µs"),
         Row(f"Cholesky graph of 40 x 40 tiles, {usual} workers", f"cholesky_graph:{usual}", "µs"),
         Row(f"smallest task at 50% efficiency, {most} workers", f"smallest_task:{most}", "µs"),
-        *(
-            Row(f"fib(22) by recursive tasks, {n} workers", f"fibonacci:{n}", "ms")
-            for n in sorted({1, min(2, most), usual})
-        ),
+        *(Row(f"fib(22) by recursive tasks, {n} workers", f"fibonacci:{n}", "ms") for n in sorted({1, usual, most})),
         Row(f"submit one task and wait, {usual} workers", f"round_trip:{usual}", "µs"),
         Row(f"start, one task and stop, {most} workers", f"start_cpu:{most}", "ms"),
         Row(f"speed-up of 50 µs tasks on {most} workers", f"speedup:{most}", "times"),
