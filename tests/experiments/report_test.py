@@ -235,6 +235,7 @@ def test_tune_says_whether_a_split_meets_the_goal(smlease, tmp_path):
     )
     split = (*tune, "--no-report")
     assert "Best split: serve.lease.cpus=1, batch.lease.cpus=1" in smlease(*split, "--require", "serve.throughput>=0")
-    assert "too few samples" in smlease(*split, "--require", "serve.p99_us<=1e9", "--set", "requests=20")
+    ten_requests = ("--set", "serve.arrivals={kind: periodic, rate: 200}")
+    assert "too few samples" in smlease(*split, "--require", "serve.p99_us<=1e9", *ten_requests)
     assert "No split met the goal" in smlease(*tune, "--require", "serve.throughput>=1e12")
     assert page_of(tmp_path / "out").sections() == ["frontier", "sweep-1"]
