@@ -84,8 +84,9 @@ class CoreWorker {
   std::atomic<int> resumed_count_ = 0;
   std::atomic<bool> lent_ = false;  // It has borrowers, and has found nothing to do for its owners.
   Rotation rotation_;               // It passes from thread to thread with the charge of the core, under the mutex.
+  alignas(kCacheLine) TaskBatch spare_records_;  // So do these. All contexts draw on them, as a batch takes 64 KiB.
 
-  mutable std::mutex mutex_;
+  alignas(kCacheLine) mutable std::mutex mutex_;
   std::condition_variable resumed_ended_;
   std::vector<const TaskFlow*> resumed_;
   std::unordered_set<const TaskFlow*> served_;  // The owners in the rotation.

@@ -52,6 +52,7 @@ CoreWorker::WorkerThread::~WorkerThread() {
 void CoreWorker::WorkerThread::work() {
   const Scope scope(*this);
   in_charge = true;
+  spare_records = &worker_.spare_records_;
   state_.confine(CpuSet::of({worker_.cpu_}));
   while (!handed_over_ && (is_current() || read_assignment())) {
     Job job = find();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <smlease/contexts/tasks/task_arena.hpp>
 #include <smlease/contexts/tasks/task_record.hpp>
 #include <smlease/contexts/tasks/task_status.hpp>
 
@@ -75,9 +76,10 @@ class CoreRole : public TaskRole {
   const WorkerId core;
   TaskFlow* running = nullptr;
 
-  /// It is the one thread that takes tasks for `core`, and so may use what a context keeps for that without a lock. The
-  /// charge passes from thread to thread under the core's mutex.
+  /// It is the one thread that takes tasks for `core`, and so may use what is kept for that without a lock. The charge
+  /// passes from thread to thread under the core's mutex.
   bool in_charge = false;
+  TaskBatch* spare_records = nullptr;  ///< The core's, for the thread in charge.
 
  protected:
   [[nodiscard]] bool is_paused() const { return waits_ > 0; }

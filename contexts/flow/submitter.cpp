@@ -17,12 +17,17 @@ using namespace std::chrono_literals;
 // Without a window, a submitter looks how far ahead it is once in so many tasks.
 constexpr std::uint64_t kCheckPeriod = 1024;
 
-// Waits give a core many threads, so by thread, two busy cores would often meet in one shard. Copying options, or
-// values that own something, runs the user's code, which could wait and so lose the charge of the core.
+// Waits give a core many threads, so by thread, two busy cores would often meet in one shard. Copying options or
+// moving values may run the user's code, which could wait and so lose the charge of the core.
 std::size_t shard_of(const CoreRole& role, const Submission& submission) {
   const auto core = static_cast<std::size_t>(role.core);
-  const bool keeps_charge = submission.codelet->values.destroy == nullptr && submission.options == nullptr;
+  const bool keeps_charge = !submission.codelet->values.move_runs_code && submission.options == nullptr;
   return role.in_charge && keeps_charge ? kShards + core : core % kShards;
+}
+
+// Whether the user's code could call the runtime while the record is filled. Never true in a core's own shard.
+bool may_call_back(const Submission& submission) {
+  return submission.codelet->values.move_may_throw || (submission.options != nullptr && submission.options->on_done);
 }
 
 }  // namespace
@@ -97,7 +102,7 @@ Task Submitter::submit(const Submission& submission) {
 
   std::unique_lock lock(shard.lock, std::defer_lock);
   if (index < kShards) lock.lock();
-  TaskRecord& task = make_record(shard, submission);
+  TaskRecord& task = make_record(shard, lock ? shard.records : *role->spare_records, submission);
   Task result(ArenaRef(*shard.refs), task.ref());
   shard.refs->keys[shard.refs_used++].store(TaskRefBlock::key(result.ref_), std::memory_order_relaxed);
   shard.submitted.store(shard.submitted.load(std::memory_order_relaxed) + 1, std::memory_order_release);
@@ -136,7 +141,7 @@ Task Submitter::submit(const Submission& submission) {
 TaskRecord& Submitter::make_unlinked(const Submission& submission) {
   Shard& shard = shards_[own_shard()];
   const std::scoped_lock lock(shard.lock);
-  TaskRecord& task = make_record(shard, submission);
+  TaskRecord& task = make_record(shard, shard.records, submission);
   shard.submitted.store(shard.submitted.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   return task;
 }
@@ -218,10 +223,38 @@ void Submitter::throttle() const {
   if (!options.after.empty()) task.extras->followed = options.after;
 }
 
-[[gnu::always_inline]] inline TaskRecord& Submitter::make_record(Shard& shard, const Submission& submission) {
+inline void Submitter::fill(TaskRecord& task, const Submission& submission) {
+  if (submission.options != nullptr) apply(*submission.options, task);
+  task.store(submission);
+}
+
+// What this makes sure of holds until the shard is unlocked.
+[[gnu::always_inline]] inline void Submitter::admit(Shard& shard) {
   if (closed_.load(std::memory_order_relaxed)) throw UsageError(fmt::format("context '{}' is closed", flow_.name()));
   shard.reserve_ref(flow_.arena());
-  TaskRecord& task = flow_.arena().records().take(shard.records, [&shard](const TaskRecord& later) {
+}
+
+// The user's code may submit, close the context, or wait for a task that does. The shard is locked before and after.
+[[gnu::noinline]] void Submitter::fill_unlocked(Shard& shard, TaskRecord& task, const Submission& submission) {
+  bool filled = false;
+  shard.lock.unlock();
+  try {
+    fill(task, submission);
+    filled = true;
+    std::unique_lock lock(shard.lock);
+    admit(shard);
+    lock.release();
+  } catch (...) {
+    filled ? task.clear() : task.extras.reset();
+    shard.lock.lock();
+    throw;
+  }
+}
+
+[[gnu::always_inline]] inline TaskRecord& Submitter::make_record(Shard& shard, TaskBatch& records,
+                                                                 const Submission& submission) {
+  admit(shard);
+  TaskRecord& task = flow_.arena().records().take(records, [&shard](const TaskRecord& later) {
     later.prefetch();
     if (shard.wide) later.prefetch_rest();
   });
@@ -231,11 +264,10 @@ void Submitter::throttle() const {
   task.priority = 0;
   try {
     shard.retain(submission.codelet, task);
-    if (submission.options != nullptr) apply(*submission.options, task);
-    task.store(submission);
+    may_call_back(submission) ? fill_unlocked(shard, task, submission) : fill(task, submission);
   } catch (...) {
     task.extras.reset();
-    flow_.arena().records().give(shard.records, task);
+    flow_.arena().records().give(records, task);
     throw;
   }
   return task;

@@ -52,16 +52,19 @@ class Submitter {
     std::atomic<std::uint64_t> submitted = 0;
     TaskRefBlock* refs = nullptr;  // Its count has one for the shard, and one for each task that is yet to use it.
     std::size_t refs_used = TaskRefBlock::kSize;
-    TaskBatch records;
+    TaskBatch records;  // Only a shared one has its own.
     bool wide = false;  // The last task used all of its record, so the next few probably will.
     NodeRef last;
     Linker linker;
     std::vector<std::shared_ptr<const CodeletState>> codelets;
   };
 
-  [[nodiscard]] TaskRecord& make_record(Shard& shard, const Submission& submission);
+  [[nodiscard]] TaskRecord& make_record(Shard& shard, TaskBatch& records, const Submission& submission);
+  void admit(Shard& shard);
+  void fill_unlocked(Shard& shard, TaskRecord& task, const Submission& submission);
   [[nodiscard]] bool should_defer_edges(const TaskRecord& task, std::span<const NodeRef> predecessors,
                                         std::size_t index);
+  static void fill(TaskRecord& task, const Submission& submission);
   static void apply(const TaskOptions& options, TaskRecord& task);
   void validate(const Submission& submission) const;
 

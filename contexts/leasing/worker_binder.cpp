@@ -153,9 +153,9 @@ void WorkerBinder::create_worker(ContextState& context, std::size_t pool, int in
   for (const ContextState* up = &context; up != nullptr; up = up->parent.get()) setup.flows.push_back(up->flow);
   if (context.device_workers.empty()) context.helper_affinity->assign(helper_cpus(context, spare_cores()));
   context.device_workers.emplace(memory, std::make_unique<DeviceWorker>(setup));
-  assign_device_cores(context, unleased_cpus());  // Before it is enlisted, and gets tasks.
   device_workers_.insert(context.id);
   note_move(context);
+  assign_device_cores(context, unleased_cpus());  // Before it is enlisted, and gets tasks.
 }
 
 void WorkerBinder::note_refusal(ContextState& context, DeviceKind kind) const {

@@ -1,6 +1,8 @@
 // Bodies and callbacks that call the runtime.
 #include "tasks_fixture.hpp"
 
+#include <smlease/contexts/flow/task_flow.hpp>
+
 #include <gmock/gmock.h>
 
 #include <array>
@@ -25,6 +27,70 @@ TEST_F(Tasks, CallbacksGetTheErrorAndMaySubmitButNotWait) {
   EXPECT_THROW(context_.wait(), TaskError);
   EXPECT_THAT(log, ElementsAre(HasSubstr("no"), HasSubstr("cannot wait")));
   EXPECT_EQ(context_.stats().finished, 2U);
+}
+
+/// It has no move of its own, and nothing to destroy.
+struct CallsWhenCopied {
+  explicit CallsWhenCopied(const std::function<void()>& function) : action(&function) {}
+  CallsWhenCopied(const CallsWhenCopied& other) : action(other.action) { (*action)(); }
+  CallsWhenCopied& operator=(const CallsWhenCopied&) = delete;
+  ~CallsWhenCopied() = default;
+
+  const std::function<void()>* action;
+};
+
+TEST_F(Tasks, CopyingAValueOrACallbackMaySubmitAndWait) {
+  context_.resize({.cpus = 1}).wait();
+  std::atomic<int> copies = 0;
+  std::atomic<int> bodies = 0;
+  const std::function<void()> action = [&] {
+    ++copies;
+    EXPECT_TRUE(context_.submit([&] { context_.submit({.priority = 1}, [&] { ++bodies; }); }).wait_for(60s));
+  };
+  const auto submit_both = [&] {
+    const CallsWhenCopied value(action);
+    context_.submit([&bodies, value] { ++bodies; });
+    context_.submit({.on_done = [value](const std::exception_ptr&) {}}, [&] { ++bodies; });
+  };
+  context_.submit(submit_both).wait();
+  submit_both();
+  context_.wait();
+  EXPECT_EQ(bodies, copies + 4);
+}
+
+TEST_F(Tasks, AContextThatClosesWhileAValueIsMovedRefusesTheTask) {
+  const auto owned = std::make_shared<int>();
+  const std::function<void()> nothing = [] {};
+  const std::function<void()> close = [&] { context_.close(); };
+  const Codelet codelet{"kept", on_cpu([](CpuTask&, const CallsWhenCopied&, const std::shared_ptr<int>&) {})};
+  auto arguments = codelet.sort(CallsWhenCopied(nothing), owned);
+  std::get<0>(arguments.values).action = &close;
+  detail::TaskFlow* flow = nullptr;
+  context_.submit([&] { flow = detail::own_core()->running; }).wait();
+  const detail::Submission submission{codelet.state(), {}, &arguments.values, sizeof arguments.values};
+  EXPECT_THAT(message_of<UsageError>([&] { static_cast<void>(flow->submit(submission)); }), HasSubstr("is closed"));
+  EXPECT_EQ(owned.use_count(), 1);
+}
+
+TEST_F(Tasks, TheContextsOfACoreShareItsSpareRecords) {
+  constexpr std::size_t kContexts = 16;
+  const Context first = runtime_.context({.cpus = 1, .shares = true});
+  std::atomic<bool> go = false;
+  detail::TaskArena* arena = nullptr;
+  std::vector<Context> contexts;
+  contexts.reserve(kContexts);
+  while (contexts.size() < kContexts)
+    contexts.push_back(runtime_.context({.cpus = first.lease().cpus, .shares = true}));
+  for (const Context& context : contexts) {
+    context.submit([&] {
+      EXPECT_TRUE(eventually([&] { return go.load(); }));
+      arena = &detail::own_core()->running->arena();
+      context.submit([] {});
+    });
+  }
+  go = true;
+  for (const Context& context : contexts) context.wait();
+  EXPECT_LE(arena->records().slabs().size(), kContexts + 2);  // This thread has taken one for each.
 }
 
 TEST_F(Tasks, RecursionWithWaitsEndsOnAnyNumberOfCores) {
