@@ -17,12 +17,9 @@ using namespace std::chrono_literals;
 // Without a window, a submitter looks how far ahead it is once in so many tasks.
 constexpr std::uint64_t kCheckPeriod = 1024;
 
-// Waits give a core many threads, so by thread, two busy cores would often meet in one shard. Copying options or
-// moving values may run the user's code, which could wait and so lose the charge of the core.
-std::size_t shard_of(const CoreRole& role, const Submission& submission) {
-  const auto core = static_cast<std::size_t>(role.core);
-  const bool keeps_charge = !submission.codelet->values.move_runs_code && submission.options == nullptr;
-  return role.in_charge && keeps_charge ? kShards + core : core % kShards;
+// Copying options or moving values may run the user's code, which could wait and so lose the charge of the core.
+bool keeps_charge(const CoreRole& role, const Submission& submission) {
+  return role.in_charge && !submission.codelet->values.move_runs_code && submission.options == nullptr;
 }
 
 // Whether the user's code could call the runtime while the record is filled. Never true in a core's own shard.
@@ -64,7 +61,7 @@ void Submitter::Shard::release_refs() const {
 }
 
 Submitter::Submitter(TaskFlow& flow, std::optional<std::size_t> window, std::size_t cores)
-    : flow_(flow), window_(window), shards_(kShards + cores) {
+    : flow_(flow), window_(window), core_shards_(cores) {
   if (window_ == 0U) throw UsageError("a window must hold at least one task");
 }
 
@@ -73,19 +70,28 @@ Submitter::~Submitter() {
     flow_.arena().records().flush(shard.records);
     shard.release_refs();
   }
+  for (const auto& slot : core_shards_) {
+    if (const std::unique_ptr<Shard> shard(slot.load()); shard) shard->release_refs();
+  }
+}
+
+inline Submitter::Shard& Submitter::core_shard(std::size_t core) {
+  if (Shard* const shard = core_shards_[core].load(std::memory_order_relaxed)) [[likely]]
+    return *shard;
+  return *(core_shards_[core] = new Shard);
 }
 
 std::uint64_t Submitter::submitted() const {
   std::uint64_t sum = 0;
   for (const Shard& shard : shards_) sum += shard.submitted.load();
+  for (const Shard* const shard : core_shards_) sum += shard != nullptr ? shard->submitted.load() : 0;
   return sum;
 }
 
 bool Submitter::close_if(const std::function<bool()>& condition) {
-  const std::span shared = std::span(shards_).first(kShards);
-  for (Shard& shard : shared) shard.lock.lock();
+  for (Shard& shard : shards_) shard.lock.lock();
   const bool first = condition() && !closed_.exchange(true);
-  for (Shard& shard : shared) shard.lock.unlock();
+  for (Shard& shard : shards_) shard.lock.unlock();
   return first;
 }
 
@@ -93,16 +99,18 @@ Task Submitter::submit(const Submission& submission) {
   const bool from_outside = ThreadRole::current() == nullptr;
   const CoreRole* const role = from_outside ? nullptr : own_core();
   const bool is_child = role != nullptr && role->running == &flow_;
-  const std::size_t index = is_child ? shard_of(*role, submission) : own_shard();
-  Shard& shard = shards_[index];
+  // Waits give a core many threads, so by thread, two busy cores would often meet in one shard.
+  const std::size_t index = is_child ? static_cast<std::size_t>(role->core) : own_shard();
+  const bool alone = is_child && keeps_charge(*role, submission);
+  Shard& shard = alone ? core_shard(index) : shards_[index % kShards];
   const std::uint64_t count = shard.submitted.load(std::memory_order_relaxed);
   if (from_outside && (window_ || count % kCheckPeriod == kCheckPeriod - 1)) throttle();
   if (!from_outside && !is_child) require_may_call();
   validate(submission);
 
   std::unique_lock lock(shard.lock, std::defer_lock);
-  if (index < kShards) lock.lock();
-  TaskRecord& task = make_record(shard, lock ? shard.records : *role->spare_records, submission);
+  if (!alone) lock.lock();
+  TaskRecord& task = make_record(shard, alone ? *role->spare_records : shard.records, submission);
   Task result(ArenaRef(*shard.refs), task.ref());
   shard.refs->keys[shard.refs_used++].store(TaskRefBlock::key(result.ref_), std::memory_order_relaxed);
   shard.submitted.store(shard.submitted.load(std::memory_order_relaxed) + 1, std::memory_order_release);

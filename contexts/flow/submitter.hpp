@@ -4,6 +4,7 @@
 #include <smlease/contexts/tasks/task_arena.hpp>
 #include <smlease/interfaces/store/linker.hpp>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -59,6 +60,7 @@ class Submitter {
     std::vector<std::shared_ptr<const CodeletState>> codelets;
   };
 
+  [[nodiscard]] Shard& core_shard(std::size_t core);
   [[nodiscard]] TaskRecord& make_record(Shard& shard, TaskBatch& records, const Submission& submission);
   void admit(Shard& shard);
   void fill_unlocked(Shard& shard, TaskRecord& task, const Submission& submission);
@@ -71,9 +73,10 @@ class Submitter {
   TaskFlow& flow_;
   const std::optional<std::size_t> window_;
   std::atomic<bool> closed_ = false;  // Changed with every shared shard locked.
-  // The first `kShards` are shared, and locked. Then each core has one, for what this context's tasks submit on the
-  // thread in charge of it. That needs no lock, since a context cannot close while one of its tasks runs.
-  std::vector<Shard> shards_;
+  // By core, for what this context's tasks submit on the thread in charge of it, which makes the shard when it first
+  // needs it. These need no lock, since a context cannot close while one of its tasks runs.
+  std::vector<std::atomic<Shard*>> core_shards_;
+  std::array<Shard, kShards> shards_;  // Shared, and locked.
 };
 
 }  // namespace smlease::detail
