@@ -25,8 +25,7 @@ struct ValueType {
   std::size_t alignment = alignof(std::max_align_t);
   void (*move)(void* to, void* from) = nullptr;
   void (*destroy)(void* values) = nullptr;
-  bool move_runs_code = false;  ///< Constructors of the user's.
-  bool move_may_throw = false;  ///< As it does if they submit or wait.
+  bool move_runs_code = false;  ///< Constructors of the user's, which may submit or wait.
 };
 
 struct CodeletState {

@@ -151,8 +151,7 @@ class Codelet : private AnyCodelet {
     detail::ValueType type{.alignment = alignof(Values), .move = [](void* to, void* from) {
                              std::construct_at(static_cast<Values*>(to), std::move(*static_cast<Values*>(from)));
                            }};
-    type.move_may_throw = !std::is_nothrow_move_constructible_v<Values>;
-    type.move_runs_code = type.move_may_throw || !(std::is_trivially_move_constructible_v<Parameters> && ...);
+    type.move_runs_code = !(std::is_trivially_move_constructible_v<Parameters> && ...);
     if constexpr (!std::is_trivially_destructible_v<Values>) {
       type.destroy = [](void* values) { std::destroy_at(static_cast<Values*>(values)); };
     }

@@ -24,7 +24,7 @@ bool keeps_charge(const CoreRole& role, const Submission& submission) {
 
 // Whether the user's code could call the runtime while the record is filled. Never true in a core's own shard.
 bool may_call_back(const Submission& submission) {
-  return submission.codelet->values.move_may_throw || (submission.options != nullptr && submission.options->on_done);
+  return submission.codelet->values.move_runs_code || (submission.options != nullptr && submission.options->on_done);
 }
 
 }  // namespace

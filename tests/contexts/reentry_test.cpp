@@ -32,7 +32,7 @@ TEST_F(Tasks, CallbacksGetTheErrorAndMaySubmitButNotWait) {
 /// It has no move of its own, and nothing to destroy.
 struct CallsWhenCopied {
   explicit CallsWhenCopied(const std::function<void()>& function) : action(&function) {}
-  CallsWhenCopied(const CallsWhenCopied& other) : action(other.action) { (*action)(); }
+  CallsWhenCopied(const CallsWhenCopied& other) noexcept : action(other.action) { (*action)(); }
   CallsWhenCopied& operator=(const CallsWhenCopied&) = delete;
   ~CallsWhenCopied() = default;
 
