@@ -94,14 +94,15 @@ void Ledger::take(Holder& holder, const Amount<Units>& amount) {
   if (!amount.named() || (count != nullptr && *count == holder.owned.size())) return;
   const Units possible = holder.owned | allowed(holder);
   const auto refuse = [&](const std::string& asked) {
-    throw ResourceError(fmt::format("asked for {}, but {} of {} can be had: {}", asked, possible.size(),
-                                    pool_->everything.size(), possible.to_string()));
+    const std::string which = possible.empty() ? "" : fmt::format(" ({} {})", pool_->noun, possible.to_string());
+    throw ResourceError(fmt::format("cannot lease {}, with {} of {} available{}", asked, possible.size(),
+                                    pool_->everything.size(), which));
   };
   if (const auto* members = std::get_if<Units>(&amount.value)) {
     if (!possible.contains(*members)) refuse(fmt::format("{} {}", pool_->noun, members->to_string()));
     set_owned(holder, *members);
   } else if (count != nullptr) {
-    if (*count > possible.size()) refuse(fmt::format("{} {}", *count, pool_->noun));
+    if (*count > possible.size()) refuse(*count == 1 ? "any " + pool_->noun : fmt::format("{} {}", *count, pool_->noun));
     // Overlapping a context that shares is agreed to, and so comes before overlapping another process.
     Units units = holder.owned;
     if (holder.terms.shares || !pool_->common.empty())

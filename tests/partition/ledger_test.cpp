@@ -2,7 +2,7 @@
 
 #include <smlease/common/error.hpp>
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <random>
@@ -50,6 +50,18 @@ TEST_F(Ledgers, ACountIsMetExactlyOrRefusedAndKeepsWhatItCan) {
     ASSERT_TRUE((after & others).empty());
     ASSERT_TRUE(after.contains(before) || before.contains(after));
   }
+}
+
+TEST_F(Ledgers, ARefusalSaysWhatIsAvailable) {
+  using ::testing::ThrowsMessage;
+  ask(ledger_, open(), Units::range(0, 120));
+  EXPECT_THAT([&] { ask(ledger_, open(), 16); },
+              ThrowsMessage<ResourceError>("cannot lease 16 SMs, with 12 of 132 available (SMs 120-131)"));
+  ask(ledger_, open(), all);
+  EXPECT_THAT([&] { ask(ledger_, open(), Units::range(0, 8)); },
+              ThrowsMessage<ResourceError>("cannot lease SMs 0-7, with 0 of 132 available"));
+  EXPECT_THAT([&] { ask(ledger_, open(), 1); },
+              ThrowsMessage<ResourceError>("cannot lease any SMs, with 0 of 132 available"));
 }
 
 TEST_F(Ledgers, WhatOtherProcessesHoldIsChosenLast) {
