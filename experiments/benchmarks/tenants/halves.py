@@ -5,7 +5,7 @@ import sys
 import time
 
 import numpy as np
-from compare import Tenant
+from compare import TENANT, Tenant
 
 MODELS = ["fp32-products", "bf16-products"]
 
@@ -14,7 +14,8 @@ def main() -> None:
     smlease = sys.argv[1] if len(sys.argv) > 1 else "smlease"
 
     def start(domain: str, *options: str) -> Tenant:
-        return Tenant([smlease, "exec", "--sms", "64", *options, "--"], MODELS, os.environ | {"SMLEASE_DOMAIN": domain})
+        command = [smlease, "exec", "--sms", "64", *options, "--", *TENANT, *MODELS]
+        return Tenant(command, os.environ | {"SMLEASE_DOMAIN": domain})
 
     alone, *halves = start("benchmark-half"), start("benchmark-halves", "--mps"), start("benchmark-halves", "--mps")
     for tenant in alone, *halves:
