@@ -96,6 +96,18 @@ std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node) {
   return attributes;
 }
 
+void replace(CUgraph graph, CUgraphNode node, CUgraphNode replacement) {
+  const Edges before = dependencies_of(node);
+  const Edges after = dependents_of(node);
+  SMLEASE_CU(cuGraphDestroyNode, node);
+  for (std::size_t i = 0; i < before.nodes.size(); ++i) {
+    SMLEASE_CU(cuGraphAddDependencies_v2, graph, &before.nodes[i], &replacement, &before.data[i], 1);
+  }
+  for (std::size_t i = 0; i < after.nodes.size(); ++i) {
+    SMLEASE_CU(cuGraphAddDependencies_v2, graph, &replacement, &after.nodes[i], &after.data[i], 1);
+  }
+}
+
 // A node's context can be set only if it has a `CUkernel`, which one from a module, such as Triton's, has not. So its
 // launch is captured anew on a stream of the partition, and that node takes its place.
 void recapture(CUgraph graph, CUgraphNode node, CUstream stream) {
@@ -118,16 +130,24 @@ void recapture(CUgraph graph, CUgraphNode node, CUstream stream) {
   CUgraph same = nullptr;
   SMLEASE_CU(cuStreamEndCapture, stream, &same);
   check_cuda(launched, "capturing a kernel on a green context");
+  replace(graph, node, replacement);
+}
 
-  const Edges before = dependencies_of(node);
-  const Edges after = dependents_of(node);
-  SMLEASE_CU(cuGraphDestroyNode, node);
-  for (std::size_t i = 0; i < before.nodes.size(); ++i) {
-    SMLEASE_CU(cuGraphAddDependencies_v2, graph, &before.nodes[i], &replacement, &before.data[i], 1);
-  }
-  for (std::size_t i = 0; i < after.nodes.size(); ++i) {
-    SMLEASE_CU(cuGraphAddDependencies_v2, graph, &replacement, &after.nodes[i], &after.data[i], 1);
-  }
+// Fills and copies may run as kernels. The driver does not say which context such a node has, so it is made anew.
+void move_fill(CUgraph graph, CUgraphNode node, CUcontext context) {
+  CUDA_MEMSET_NODE_PARAMS fill{};
+  CUgraphNode replacement = nullptr;
+  SMLEASE_CU(cuGraphMemsetNodeGetParams, node, &fill);
+  SMLEASE_CU(cuGraphAddMemsetNode, &replacement, graph, nullptr, 0, &fill, context);
+  replace(graph, node, replacement);
+}
+
+void move_copy(CUgraph graph, CUgraphNode node, CUcontext context) {
+  CUDA_MEMCPY3D copy{};
+  CUgraphNode replacement = nullptr;
+  SMLEASE_CU(cuGraphMemcpyNodeGetParams, node, &copy);
+  SMLEASE_CU(cuGraphAddMemcpyNode, &replacement, graph, nullptr, 0, &copy, context);
+  replace(graph, node, replacement);
 }
 
 double seconds_of(CUgraphNode node, KernelTimes& times) {
@@ -183,13 +203,17 @@ OwnedGraph clone(CUgraph graph) {
   return OwnedGraph(copy);
 }
 
-bool move_kernels(CUgraph graph, detail::GreenContext partition) {
+bool move_nodes(CUgraph graph, detail::GreenContext partition) {
   CUcontext context = as_context(partition);
   GpuStream stream;
   bool moved = false;
   for (CUgraphNode node : nodes_of(graph)) {
     const CUgraphNodeType type = type_of(node);
-    if (type == CU_GRAPH_NODE_TYPE_GRAPH) moved |= move_kernels(child_of(node), partition);
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH) moved |= move_nodes(child_of(node), partition);
+    if (partition != nullptr && (type == CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_MEMCPY)) {
+      type == CU_GRAPH_NODE_TYPE_MEMSET ? move_fill(graph, node, context) : move_copy(graph, node, context);
+      moved = true;
+    }
     if (type != CU_GRAPH_NODE_TYPE_KERNEL) continue;
     CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(node);
     if (kernel.ctx == context) continue;

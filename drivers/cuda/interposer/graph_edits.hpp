@@ -22,9 +22,9 @@ using OwnedGraph = std::unique_ptr<CUgraph_st, GraphDestroyer>;
   return make_key(function, grid_x, grid_y, grid_z, shared_bytes);
 }
 
-/// A graph's kernels run on the SMs that they were captured on, whichever stream launches it. This moves them to
-/// `partition` of the current context, and says whether any were elsewhere.
-bool move_kernels(CUgraph graph, detail::GreenContext partition);
+/// A graph's kernels, fills and copies run on the SMs that they were captured on, whichever stream launches it. This
+/// moves them to `partition` of the current context, and says whether it has changed the graph.
+bool move_nodes(CUgraph graph, detail::GreenContext partition);
 
 struct GraphGates {
   bool any = false;

@@ -117,7 +117,7 @@ Graphs::Variant Graphs::make_variant(CUgraphExec executable, CUgraph original, E
   // The gates come first, as the kernels' times are known by the handles that the program has used.
   const GraphGates gates =
       edit.gate != 0 ? insert_gates(graph.get(), edit.gate, edit.partition, context.times) : GraphGates{};
-  if (!move_kernels(graph.get(), edit.partition) && !gates.any)
+  if (!move_nodes(graph.get(), edit.partition) && !gates.any)
     return {.own = {}, .long_kernel_seconds = gates.long_kernel_seconds};
   return {.own = instantiate(graph.get(), executable, context), .long_kernel_seconds = gates.long_kernel_seconds};
 } catch (const Error& error) {

@@ -108,6 +108,32 @@ def test_a_block_holds_other_streams_and_graphs_from_elsewhere(runtime, torch, c
             assert [set(row) for row in seen.tolist()] == [ids_of(context)] * 3
 
 
+def test_a_graphs_fills_and_copies_move_with_its_kernels(runtime, torch, cupy_record, ids_of):
+    cupy = pytest.importorskip("cupy")
+    seen, filled, copied = (torch.zeros(BLOCKS, dtype=torch.int32, device="cuda") for _ in range(3))
+    given, answer = torch.arange(BLOCKS, dtype=torch.int32).pin_memory(), torch.zeros_like(seen).cpu().pin_memory()
+
+    def work():
+        stream = torch.cuda.current_stream()
+        cupy_record(stream, seen.data_ptr())
+        cupy.cuda.runtime.memsetAsync(filled.data_ptr(), 1, filled.nbytes, stream.cuda_stream)
+        copied.copy_(given, non_blocking=True)
+        filled.copy_(copied.add_(filled))
+        answer.copy_(filled, non_blocking=True)
+
+    work()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        work()
+    with runtime.context(sms=16) as context:
+        for sms in 16, 64:
+            context.resize(sms=sms).wait()
+            given += 1
+            with sl.pytorch.stream(context):
+                graph.replay()
+            assert torch.equal(answer, given + 0x01010101)
+            assert set(seen.tolist()) == ids_of(context)
+
+
 def test_cudnn_keeps_to_the_lease_on_streams_of_its_own(runtime, torch):
     model, inputs = torch.nn.LSTM(1024, 1024, 4).cuda(), torch.randn(32, 256, 1024, device="cuda")
     with runtime.context(sms=64) as context:
