@@ -23,6 +23,11 @@ constexpr double kTiny = 20e-6;
 // Leaving a worker idle loses little, and holding up the others for it loses much.
 constexpr double kCaution = 1.5;
 
+// A device gets through tasks that are shorter than this as fast as its thread can issue them. Busy cores slow that
+// thread by more than they add, if they need `kSlowCore` times as long.
+constexpr double kHostBound = 100e-6;
+constexpr double kSlowCore = 8;
+
 // Shares of a task's time, and of what the cores would have saved on it, that may go into trying another lane.
 constexpr double kCuriosity = 0.01;
 constexpr double kRegret = 0.1;
@@ -230,10 +235,12 @@ Heft::Pick Heft::steal(std::size_t thief) {
     for (const auto entry : {lane.movable.begin(), std::prev(lane.movable.end())}) {
       if (!entry->task.runs_on(worker)) continue;
       estimate(*entry->sort, entry->task);
-      const double own = entry->sort->seconds[victim] + entry->copying;
+      const double at_home = entry->sort->seconds[victim];
+      const double own = at_home + entry->copying;
       const double ahead = entry == lane.movable.begin() ? 0 : (lane.backlog - own) / std::max(lane.width, 1);
       const double there = wait_at(lane) + ahead + own;
       const double seconds = entry->sort->seconds[thief];
+      if (thief == cores_ && lane.width > 0 && at_home < kHostBound && seconds > kSlowCore * at_home) continue;
       double gain = there - ready_in - seconds * (seconds > own ? kCaution : 1);
       if (gain <= best_gain) continue;
       const double copying = entry->task.transfer_seconds(worker);

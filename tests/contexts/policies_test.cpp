@@ -1,6 +1,8 @@
 #include "../../examples/smallest_first.hpp"
 #include "support/tasks.hpp"
 
+#include <smlease/contexts/policies/heft.hpp>
+#include <smlease/contexts/policies/task_owner.hpp>
 #include <smlease/contexts/scheduling/stealing.hpp>
 
 #include <gmock/gmock.h>
@@ -289,6 +291,41 @@ TEST_F(Heft, CoresThatAreWorthItHelpWithALongBacklog) {
   run(sleeper, runtime_.context({.cpus = 2, .sms = 8}), 600, 600);
   EXPECT_GT(sleeper.runs(0), 150);
   EXPECT_GT(sleeper.runs(1), 10);
+}
+
+/// Stands in for a context that has timed its tasks at a second on a core.
+struct KnownTimes final : detail::TaskOwner {
+  explicit KnownTimes(double seconds) : on_device(seconds) {}
+  void ready(detail::Node& /*node*/) override {}
+  std::optional<double> expected_seconds(const detail::TaskRecord& /*task*/, const Worker& worker) override {
+    return worker.kind == DeviceKind::cpu ? 1 : on_device;
+  }
+  void set_short_on_cores(const detail::TaskRecord& /*task*/, bool /*is_short*/) override {}
+  [[nodiscard]] bool has_core_at_hand() const override { return true; }
+
+  double on_device;
+};
+
+TEST_F(Heft, SlowCoresHelpADeviceOnlyWithTasksThatItsThreadKeepsUpWith) {
+  const std::vector<Worker> workers{{.id = WorkerId{0}},
+                                    {.id = WorkerId{1}},
+                                    {.id = WorkerId{2}},
+                                    {.id = WorkerId{3}, .kind = DeviceKind::cuda, .memory = MemoryId{1}, .sms = 8}};
+  for (const auto& [on_device, helpers] : {std::pair(90e-6, 0), std::pair(1e-3, 3)}) {
+    KnownTimes owner(on_device);
+    detail::Heft heft(workers);
+    std::vector<detail::TaskRecord> tasks(static_cast<std::size_t>(1.6 / on_device));
+    for (detail::TaskRecord& task : tasks) {
+      task.codelet = affine().state().get();
+      task.kinds = task.codelet->kinds;
+      ASSERT_TRUE(task.follow({}, owner));
+      heft.push(ReadyTask(task));
+    }
+    const auto gets_one = [&](const Worker& worker) { return heft.pop(worker).has_value(); };
+    EXPECT_EQ(std::ranges::count_if(std::span(workers).first(3), gets_one), helpers);
+    EXPECT_EQ(heft.has_task_for_cores(), helpers == 3);
+    EXPECT_TRUE(gets_one(workers.back()));
+  }
 }
 
 TEST_F(Heft, AChainMovesToTheFasterWorkerThoughOneTaskWouldNotPayForTheCopy) {
