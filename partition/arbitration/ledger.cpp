@@ -102,7 +102,8 @@ void Ledger::take(Holder& holder, const Amount<Units>& amount) {
     if (!possible.contains(*members)) refuse(fmt::format("{} {}", pool_->noun, members->to_string()));
     set_owned(holder, *members);
   } else if (count != nullptr) {
-    if (*count > possible.size()) refuse(*count == 1 ? "any " + pool_->noun : fmt::format("{} {}", *count, pool_->noun));
+    if (*count > possible.size())
+      refuse(*count == 1 ? "any " + pool_->noun : fmt::format("{} {}", *count, pool_->noun));
     // Overlapping a context that shares is agreed to, and so comes before overlapping another process.
     Units units = holder.owned;
     if (holder.terms.shares || !pool_->common.empty())
