@@ -87,9 +87,8 @@ TEST_F(Leases, AKernelShrunkToNothingFinishesAfterGrowing) {
   SmSet seen;
   const Task task = context.submit(marked(), [&](const SmSet& sms) { seen = sms; });
   ASSERT_TRUE(eventually([&] { return gpu_.counts().launches == 1; }));
-  const Change change = context.resize({.sms = 0});
+  context.resize({.sms = 0}).wait();
   gpu_.resume();
-  change.wait();
   EXPECT_FALSE(task.wait_for(kMoment));
   context.resize({.sms = SmSet::range(100, 103)});
   task.wait();
@@ -154,7 +153,7 @@ TEST_F(Leases, ClosingCancelsWhatNothingCanRunAndSaysSo) {
   gpu_.hold();
   const Task launched = context.submit(marked(), [](const SmSet&) { FAIL(); });
   ASSERT_TRUE(eventually([&] { return gpu_.counts().launches == 1; }));
-  context.resize({.sms = 0});
+  context.resize({.sms = 0}).wait();
   gpu_.resume();
   const Task parked = context.submit(call(), [] { FAIL(); });
   ::testing::internal::CaptureStderr();

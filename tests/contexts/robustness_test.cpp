@@ -61,7 +61,7 @@ TEST_F(Robustness, UnwindingPastAHandleCancelsAParkedKernel) {
     gpu_.hold();
     task = context.submit(launch, write(x));
     EXPECT_TRUE(eventually([&] { return gpu_.counts().launches == 1; }));
-    context.resize({.sms = 0});
+    context.resize({.sms = 0}).wait();
     gpu_.resume();
     give_up();
   };
